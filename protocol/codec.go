@@ -1,0 +1,145 @@
+package protocol
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"reflect"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/vmihailenco/msgpack/v5"
+)
+
+// Limits on what is decoded.
+const (
+	MaxCommandBytes = 8 << 20
+	MaxDepth        = 64
+	// MaxValues bounds memory: a one-byte value costs sixteen once decoded.
+	MaxValues = 1 << 20
+)
+
+// MaxReplyBytes leaves room under the 16 MiB that RabbitMQ 4 accepts by default.
+const MaxReplyBytes = 15 << 20
+
+// Codec is an encoding, named by its content type.
+type Codec string
+
+// The two encodings.
+const (
+	JSON    Codec = "application/json"
+	Msgpack Codec = "application/msgpack"
+)
+
+// CodecFor picks the codec for a content type. With an error it returns JSON,
+// so that the error can be sent.
+func CodecFor(contentType string) (Codec, error) {
+	media, _, _ := strings.Cut(strings.ToLower(contentType), ";")
+	media = strings.TrimSpace(media)
+	switch media[strings.LastIndexAny(media, "/+")+1:] {
+	case "", "json", "x-json":
+		return JSON, nil
+	case "msgpack", "x-msgpack", "vnd.msgpack", "messagepack", "x-messagepack":
+		return Msgpack, nil
+	}
+	return JSON, Errorf(CodeBadRequest, "unknown content type %q", contentType).
+		WithHint("use %s or %s", JSON, Msgpack)
+}
+
+// Marshal encodes a request or a result.
+func (c Codec) Marshal(value any) ([]byte, error) {
+	var out bytes.Buffer
+	if c == Msgpack {
+		enc := msgpack.NewEncoder(&out)
+		enc.SetCustomStructTag("json")
+		enc.UseCompactInts(true)
+		err := enc.Encode(value)
+		return out.Bytes(), err
+	}
+	enc := json.NewEncoder(&out)
+	enc.SetEscapeHTML(false)
+	err := enc.Encode(value)
+	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
+}
+
+// Unmarshal decodes data into what into points to, and ignores unknown fields.
+// It is safe on any input. Numbers in an untyped value keep their precision:
+// JSON gives json.Number.
+func (c Codec) Unmarshal(data []byte, into any) error {
+	if c == Msgpack {
+		if err := guardMsgpack(data); err != nil {
+			return err
+		}
+		dec := msgpack.NewDecoder(bytes.NewReader(data))
+		dec.SetCustomStructTag("json")
+		return malformed("msgpack", dec.Decode(into))
+	}
+	data = bytes.TrimPrefix(data, byteOrderMark)
+	if err := guardJSON(data); err != nil {
+		return err
+	}
+	return malformed("JSON", unmarshalJSON(data, into))
+}
+
+var byteOrderMark = []byte("\uFEFF")
+
+func unmarshalJSON(data []byte, into any) error {
+	dec := json.NewDecoder(bytes.NewReader(data))
+	dec.UseNumber()
+	if err := dec.Decode(into); err != nil {
+		return err
+	}
+	if _, err := dec.Token(); !errors.Is(err, io.EOF) {
+		return errors.New("more text follows the first value")
+	}
+	return nil
+}
+
+func malformed(encoding string, err error) error {
+	if _, known := errors.AsType[*Error](err); known || err == nil {
+		return err
+	}
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return Errorf(CodeBadRequest, "not valid JSON at byte %d: %v", syntax.Offset, err)
+	}
+	return Errorf(CodeBadRequest, "not valid %s: %v", encoding, err)
+}
+
+// Decode reads a caller's parameters into the struct that into points to, and
+// validates them. An unknown name is an error; an empty body is an empty object.
+func (c Codec) Decode(data []byte, into any) error {
+	if len(data) > MaxCommandBytes {
+		return Errorf(CodeTooLarge, "the command is %d bytes long; the limit is %d", len(data), MaxCommandBytes)
+	}
+	if c == JSON {
+		if !utf8.Valid(data) {
+			return Errorf(CodeBadRequest, "not valid JSON: the text is not UTF-8").
+				WithHint("save it as UTF-8; for msgpack, set content_type to %s", Msgpack)
+		}
+		data = bytes.TrimSpace(bytes.TrimPrefix(data, byteOrderMark))
+	}
+	var loose any
+	if len(data) > 0 {
+		if err := c.Unmarshal(data, &loose); err != nil {
+			return err
+		}
+	}
+	if loose != nil {
+		if err := checkShape("", loose, reflect.TypeOf(into).Elem()); err != nil {
+			return err
+		}
+		if err := c.Unmarshal(data, into); err != nil {
+			return err
+		}
+	}
+	return Validate(into)
+}
+
+// Validate applies the rules that a request has beyond the types of its fields.
+func Validate(request any) error {
+	if ruled, ok := request.(interface{ validate() error }); ok {
+		return ruled.validate()
+	}
+	return nil
+}

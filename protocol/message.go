@@ -1,0 +1,182 @@
+package protocol
+
+import (
+	"encoding/base64"
+	"strings"
+	"unicode/utf8"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+	"github.com/vmihailenco/msgpack/v5"
+)
+
+// Message is a queue's message as list and export give it and publish takes it.
+// Headers hold AMQP's own types and Body the exact bytes, in either encoding.
+type Message struct {
+	Checksum    string
+	Exchange    string
+	RoutingKey  string
+	Redelivered bool
+	Properties  Properties
+	Headers     amqp.Table
+	Body        []byte
+	Size        int // of the whole body
+	Truncated   bool
+	Origin      *Origin
+}
+
+// Properties are a message's AMQP properties other than its headers.
+type Properties struct {
+	ContentType     string `json:"content_type,omitempty"`
+	ContentEncoding string `json:"content_encoding,omitempty"`
+	DeliveryMode    uint8  `json:"delivery_mode,omitempty" help:"1 is transient, 2 persistent."`
+	Priority        uint8  `json:"priority,omitempty"`
+	CorrelationID   string `json:"correlation_id,omitempty"`
+	ReplyTo         string `json:"reply_to,omitempty"`
+	Expiration      string `json:"expiration,omitempty"`
+	MessageID       string `json:"message_id,omitempty"`
+	Timestamp       *Time  `json:"timestamp,omitempty"`
+	// RawTimestamp keeps the milliseconds that some publishers put where seconds belong.
+	RawTimestamp int64  `json:"raw_timestamp,omitempty" help:"The timestamp's number, where it is no time that RFC 3339 can spell."`
+	Type         string `json:"type,omitempty"`
+	UserID       string `json:"user_id,omitempty"`
+	AppID        string `json:"app_id,omitempty"`
+}
+
+// Origin is where a message failed, and why.
+type Origin struct {
+	Queue      string `json:"queue" help:"Empty where the framework does not record it."`
+	Exchange   string `json:"exchange"`
+	RoutingKey string `json:"routing_key"`
+	Reason     string `json:"reason"`
+	Error      string `json:"error" help:"The error text, where the framework records one."`
+	Time       *Time  `json:"time,omitempty"`
+	Deaths     int    `json:"deaths" help:"How often it has failed."`
+	Convention string `json:"convention" help:"Whose record this was read from."`
+}
+
+// The values of body_encoding.
+const (
+	BodyText   = "text"
+	BodyBase64 = "base64"
+	BodyBinary = "binary" // msgpack only
+)
+
+// wireMessage is a Message on the wire: Body is a string in JSON and binary in msgpack.
+type wireMessage[Body string | []byte] struct {
+	Checksum     string     `json:"checksum,omitempty" help:"Identifies the message in first and checksums."`
+	Exchange     string     `json:"exchange"`
+	RoutingKey   string     `json:"routing_key"`
+	Redelivered  bool       `json:"redelivered"`
+	Properties   Properties `json:"properties"`
+	Headers      Headers    `json:"headers"`
+	Types        wireTypes  `json:"types,omitempty" help:"By JSON Pointer, the AMQP type of each value whose plain form does not tell it."`
+	Body         Body       `json:"body"`
+	BodyEncoding string     `json:"body_encoding" help:"text or base64; binary with msgpack."`
+	Size         int        `json:"size" help:"Bytes in the whole body."`
+	Truncated    bool       `json:"truncated" help:"Only the start of the body is here."`
+	Origin       *Origin    `json:"origin,omitempty"`
+}
+
+func toWire[Body string | []byte](m Message, body Body, encoding string) wireMessage[Body] {
+	wire := wireMessage[Body]{
+		Checksum: m.Checksum, Exchange: m.Exchange, RoutingKey: m.RoutingKey, Redelivered: m.Redelivered,
+		Properties: m.Properties, Types: wireTypes{}, Body: body, BodyEncoding: encoding,
+		Size: m.Size, Truncated: m.Truncated,
+	}
+	wire.Headers = wire.Types.plainTable("/headers", m.Headers)
+	for _, field := range wire.texts() {
+		*field.text = wire.Types.plainText(field.pointer, *field.text)
+	}
+	if m.Origin != nil {
+		origin := *m.Origin
+		for _, text := range []*string{&origin.Queue, &origin.Exchange, &origin.RoutingKey, &origin.Reason, &origin.Error} {
+			*text = strings.ToValidUTF8(*text, "\uFFFD")
+		}
+		wire.Origin = &origin
+	}
+	return wire
+}
+
+type textField struct {
+	pointer string
+	text    *string
+}
+
+// texts lists the short strings, which AMQP lets hold any bytes.
+func (w *wireMessage[Body]) texts() [11]textField {
+	p := &w.Properties
+	return [...]textField{
+		{"/exchange", &w.Exchange}, {"/routing_key", &w.RoutingKey},
+		{"/properties/content_type", &p.ContentType}, {"/properties/content_encoding", &p.ContentEncoding},
+		{"/properties/correlation_id", &p.CorrelationID}, {"/properties/reply_to", &p.ReplyTo},
+		{"/properties/expiration", &p.Expiration}, {"/properties/message_id", &p.MessageID},
+		{"/properties/type", &p.Type}, {"/properties/user_id", &p.UserID}, {"/properties/app_id", &p.AppID},
+	}
+}
+
+func (m *Message) fromWire(wire *wireMessage[string]) error {
+	for _, field := range wire.texts() {
+		if wire.Types[field.pointer] == typeBinaryString {
+			raw, err := fromBase64(field.pointer, *field.text)
+			if err != nil {
+				return err
+			}
+			*field.text = string(raw)
+		}
+	}
+	headers, err := wire.Types.typedTable("/headers", wire.Headers)
+	if err != nil {
+		return err
+	}
+	body, err := decodeBody(wire.Body, wire.BodyEncoding)
+	*m = Message{
+		Checksum: wire.Checksum, Exchange: wire.Exchange, RoutingKey: wire.RoutingKey, Redelivered: wire.Redelivered,
+		Properties: wire.Properties, Headers: headers, Body: body,
+		Size: wire.Size, Truncated: wire.Truncated, Origin: wire.Origin,
+	}
+	return err
+}
+
+func decodeBody(body, encoding string) ([]byte, error) {
+	switch strings.ToLower(strings.TrimSpace(encoding)) {
+	case "", BodyText, BodyBinary:
+		return []byte(body), nil
+	case BodyBase64:
+		return fromBase64("body", body)
+	}
+	return nil, Errorf(CodeBadRequest, "body_encoding must be %q or %q", BodyText, BodyBase64)
+}
+
+// MarshalJSON gives the body as text if it is UTF-8, and else as base64.
+func (m Message) MarshalJSON() ([]byte, error) {
+	if utf8.Valid(m.Body) {
+		return JSON.Marshal(toWire(m, string(m.Body), BodyText))
+	}
+	return JSON.Marshal(toWire(m, base64.StdEncoding.EncodeToString(m.Body), BodyBase64))
+}
+
+// UnmarshalJSON restores the body's bytes and the headers' types.
+func (m *Message) UnmarshalJSON(data []byte) error {
+	var wire wireMessage[string]
+	if err := unmarshalJSON(data, &wire); err != nil {
+		return err
+	}
+	return m.fromWire(&wire)
+}
+
+// EncodeMsgpack gives the body as binary.
+func (m Message) EncodeMsgpack(enc *msgpack.Encoder) error {
+	if m.Body == nil {
+		m.Body = []byte{}
+	}
+	return enc.Encode(toWire(m, m.Body, BodyBinary))
+}
+
+// DecodeMsgpack restores the headers' types.
+func (m *Message) DecodeMsgpack(dec *msgpack.Decoder) error {
+	var wire wireMessage[string]
+	if err := dec.Decode(&wire); err != nil {
+		return err
+	}
+	return m.fromWire(&wire)
+}

@@ -1,0 +1,83 @@
+package protocol
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"strings"
+)
+
+// MaxName is the most bytes that AMQP allows in a name, a routing key or a header's key.
+const MaxName = 255
+
+// Headers that the agent adds to copies.
+const (
+	HeaderJob              = "x-warrener-job"
+	HeaderOriginalExchange = "x-warrener-original-exchange"
+	HeaderOriginalDeath    = "x-warrener-original-death"
+	HeaderOriginalCC       = "x-warrener-original-cc"
+	HeaderOriginalUserID   = "x-warrener-original-user-id"
+	HeaderMoveCount        = "x-rmqmgmt-move-count"
+	HeaderRequeueCount     = "x-rmqmgmt-requeue-count"
+)
+
+// HeaderPath carries a command's API path when that is too long for a routing key.
+const HeaderPath = "x-warrener-path"
+
+// Names is the prefix of everything that one deployment declares.
+type Names string
+
+// DefaultNames is the prefix unless WARRENER_NAME gives another.
+const DefaultNames Names = "warrener"
+
+// Control is the exchange that takes commands.
+func (n Names) Control() string { return string(n) + ".control" }
+
+// Commands is the queue that the replicas share.
+func (n Names) Commands() string { return string(n) + ".commands" }
+
+// Events is the exchange that announces jobs.
+func (n Names) Events() string { return string(n) + ".events" }
+
+// Journal is the stream that records jobs.
+func (n Names) Journal() string { return string(n) + ".journal" }
+
+// Lock is the exclusive queue whose owner holds the lock called key.
+func (n Names) Lock(key string) string { return n.lockPrefix() + digest(key) }
+
+func (n Names) lockPrefix() string { return string(n) + ".lock." }
+
+// To is the fanout exchange that leads only to queue.
+func (n Names) To(queue string) string {
+	prefix := string(n) + ".to."
+	if len(prefix)+len(queue) > MaxName {
+		return prefix + digest(queue)
+	}
+	return prefix + queue
+}
+
+// OwnsQueue reports whether queue is one that no message may be moved into or out of.
+func (n Names) OwnsQueue(queue string) bool {
+	return queue == n.Commands() || queue == n.Journal() || strings.HasPrefix(queue, n.lockPrefix())
+}
+
+// OwnsExchange reports whether exchange is one that no message may be moved into.
+func (n Names) OwnsExchange(exchange string) bool {
+	return exchange == n.Control() || exchange == n.Events()
+}
+
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:16])
+}
+
+// CheckName refuses a name that would close the connection, or that the broker
+// would read in two ways: it drops line breaks when declaring but not when routing.
+func CheckName(what, name string) error {
+	switch {
+	case len(name) > MaxName:
+		return Errorf(CodeBadRequest, "%s is %d bytes long; AMQP allows %d", what, len(name), MaxName)
+	case strings.ContainsAny(name, "\r\n"):
+		return Errorf(CodeBadRequest, "%s %q contains a line break", what, name)
+	}
+	return nil
+}

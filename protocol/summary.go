@@ -1,0 +1,17 @@
+package protocol
+
+// Summary is a queue's messages, counted by kind.
+type Summary struct {
+	GroupBy []string `json:"group_by" help:"The expressions that each key holds the values of."`
+	Groups  []Group  `json:"groups"`
+	Other   int      `json:"other" help:"Matches that are in none of the groups given."`
+}
+
+// Group is one kind of message.
+type Group struct {
+	Key    []*string `json:"key" help:"One value for each expression, as text; null where a message has none."`
+	Count  int       `json:"count"`
+	Oldest *Time     `json:"oldest" help:"The earliest failure, or else timestamp; null if no message has one."`
+	Newest *Time     `json:"newest"`
+	Where  string    `json:"where" help:"A filter that selects exactly this group."`
+}

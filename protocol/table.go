@@ -1,0 +1,111 @@
+package protocol
+
+// The method table. A new method is a row here and a handler in the agent.
+var (
+	Ping = define[PingResult](Spec{
+		Name: "ping", Verb: "ping", Target: TargetNone, Role: RoleViewer,
+		Summary: "Check that an agent answers.",
+	}, "", Scope{})
+	Describe = define[DescribeResult](Spec{
+		Name: "describe", Verb: "describe", Target: TargetNone, Role: RoleViewer,
+		Summary: "List every method with its JSON Schemas and an example.",
+	}, "", Scope{})
+
+	QueuesList = define[QueuesResult](Spec{
+		Name: "queues.list", Verb: "queues", Target: TargetNone, Role: RoleViewer,
+		Summary: "List queues with their depth and dead-letter settings.",
+	}, "", ListingRequest{Name: "orders"})
+	ExchangesList = define[ExchangesResult](Spec{
+		Name: "exchanges.list", Verb: "exchanges", Target: TargetNone, Role: RoleViewer,
+		Summary: "List exchanges.",
+	}, "", ListingRequest{Name: "shop"})
+	BindingsList = define[BindingsResult](Spec{
+		Name: "bindings.list", Verb: "bindings", Target: TargetExchange, Role: RoleViewer,
+		Summary: "List what is bound to an exchange.",
+	}, "shop", ListingRequest{})
+	RoutesExplain = define[ExplainResult](Spec{
+		Name: "routes.explain", Verb: "explain", Target: TargetExchange, Role: RoleViewer,
+		Summary: "Name the queues that a message would reach, without publishing it.",
+	}, "shop", ExplainRequest{RoutingKey: "order.created"})
+
+	MessagesList = define[ListResult](Spec{
+		Name: "messages.list", Verb: "list", Target: TargetQueue, Role: RoleViewer,
+		Summary: "Show messages and leave them in the queue.",
+	}, "orders.dlq", ListRequest{Selection: Selection{Limit: 5}})
+	MessagesSummary = define[SummaryResult](Spec{
+		Name: "messages.summary", Verb: "summary", Target: TargetQueue, Role: RoleViewer,
+		Summary: "Count a queue's messages by kind, largest group first.",
+	}, "orders.dlq", SummaryRequest{GroupBy: []string{"origin.queue"}})
+	MessagesRequeue = define[Counts](Spec{
+		Name: "messages.requeue", Verb: "requeue", Target: TargetQueue, Role: RoleOperator, Changes: true,
+		Summary: "Send messages back to where they failed.",
+	}, "orders.dlq", RequeueRequest{Selection: Selection{Where: `origin.reason == "rejected"`}})
+	MessagesMove = define[Counts](Spec{
+		Name: "messages.move", Verb: "move", Target: TargetQueue, Role: RoleOperator, Changes: true,
+		Summary: "Move messages to a queue or an exchange.",
+	}, "orders.dlq", MoveRequest{Selection: Selection{All: true}, ToQueue: "orders.parked"})
+	MessagesCopy = define[Counts](Spec{
+		Name: "messages.copy", Verb: "copy", Target: TargetQueue, Role: RoleOperator, Changes: true,
+		Summary: "Copy messages to a queue or an exchange, and keep the originals.",
+	}, "orders.dlq", MoveRequest{Selection: Selection{Limit: 5}, ToQueue: "orders.debug"})
+	MessagesDelete = define[Counts](Spec{
+		Name: "messages.delete", Verb: "delete", Target: TargetQueue, Role: RoleOperator, Changes: true,
+		Summary: "Delete messages for good.",
+	}, "orders.dlq", ScanRequest{Selection: Selection{Limit: 1}, Run: Run{DryRun: true}})
+	MessagesExport = define[Counts](Spec{
+		Name: "messages.export", Verb: "export", Target: TargetQueue, Role: RoleViewer,
+		Summary: "Stream whole messages in pages, and leave them in the queue.",
+	}, "orders.dlq", ScanRequest{})
+	MessagesPublish = define[Counts](Spec{
+		Name: "messages.publish", Verb: "publish", Target: TargetExchange, Role: RoleOperator, Changes: true,
+		Summary: "Publish messages, confirmed and mandatory.",
+	}, "shop", PublishRequest{Messages: []Message{{RoutingKey: "order.created", Body: []byte(`{"id":7}`)}}})
+
+	JobsList = define[JobsResult](Spec{
+		Name: "jobs.list", Verb: "jobs list", Target: TargetNone, Role: RoleViewer,
+		Summary: "List jobs, newest first.",
+	}, "", JobsRequest{State: JobRunning})
+	JobsGet = define[Job](Spec{
+		Name: "jobs.get", Verb: "jobs get", Target: TargetJob, Role: RoleViewer,
+		Summary: "Show one job.",
+	}, exampleJob, Scope{})
+	JobsCancel = define[Job](Spec{
+		Name: "jobs.cancel", Verb: "jobs cancel", Target: TargetJob, Role: RoleOperator, Changes: true,
+		Summary: "Stop a running job. What it has done stays done.",
+	}, exampleJob, Scope{})
+
+	ShipStatus = define[ShipResult](Spec{
+		Name: "ship.status", Verb: "ship status", Target: TargetNone, Role: RoleViewer,
+		Summary: "Show the Redis transports.",
+	}, "", Scope{})
+	ShipPause = define[Transport](Spec{
+		Name: "ship.pause", Verb: "ship pause", Target: TargetTransport, Role: RoleOperator, Changes: true,
+		Summary: "Pause a Redis transport. Its items wait in Redis.",
+	}, "logs", Scope{})
+	ShipResume = define[Transport](Spec{
+		Name: "ship.resume", Verb: "ship resume", Target: TargetTransport, Role: RoleOperator, Changes: true,
+		Summary: "Resume a paused Redis transport.",
+	}, "logs", Scope{})
+
+	APIGet = define[Raw](Spec{
+		Name: "GET", Verb: "api", Target: TargetPath, Role: RoleViewer,
+		Summary: "Read from the management API.",
+	}, "/overview", Raw(nil))
+	APIPut = define[Raw](Spec{
+		Name: "PUT", Verb: "api", Target: TargetPath, Role: RoleAdmin, Changes: true,
+		Summary: "Create or update through the management API.",
+	}, "/queues/%2F/orders.parked", Raw(`{"durable":true}`))
+	APIPost = define[Raw](Spec{
+		Name: "POST", Verb: "api", Target: TargetPath, Role: RoleAdmin, Changes: true,
+		Summary: "Post to the management API.",
+	}, "/bindings/%2F/e/shop/q/orders.parked", Raw(`{"routing_key":"order.parked"}`))
+	APIDelete = define[Raw](Spec{
+		Name: "DELETE", Verb: "api", Target: TargetPath, Role: RoleAdmin, Changes: true,
+		Summary: "Delete through the management API.",
+	}, "/queues/%2F/orders.parked", Raw(nil))
+)
+
+const exampleJob = "k3v7q2xw5m4ndr6t"
+
+// Raw is a body of the management API. It passes through without being decoded.
+type Raw []byte
