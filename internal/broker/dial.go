@@ -1,0 +1,111 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrener/warrener/protocol"
+)
+
+const dialTimeout = 10 * time.Second
+
+// Dialer opens connections to one broker or cluster.
+type Dialer struct {
+	nodes   []node
+	tls     *tls.Config
+	last    atomic.Int32 // the node that answered last is tried first
+	blocked atomic.Int32
+}
+
+type node struct {
+	url string
+	uri amqp.URI
+}
+
+// URI is the first node's address. Every node has its user and vhost.
+func (d *Dialer) URI() amqp.URI { return d.nodes[0].uri }
+
+// URIs are the addresses of all nodes.
+func (d *Dialer) URIs() []amqp.URI {
+	uris := make([]amqp.URI, len(d.nodes))
+	for i, node := range d.nodes {
+		uris[i] = node.uri
+	}
+	return uris
+}
+
+// TLS returns a copy of the TLS settings, or nil for the system's defaults.
+func (d *Dialer) TLS() *tls.Config { return d.tls.Clone() }
+
+// Blocked reports whether a broker alarm is blocking any connection made by d.
+func (d *Dialer) Blocked() bool { return d.blocked.Load() > 0 }
+
+// Dial connects to vhost, or to the URL's if that is empty. The purpose names
+// the connection for those who look at the broker. ctx covers only the dial.
+func (d *Dialer) Dial(ctx context.Context, vhost, purpose string) (*Conn, error) {
+	var failure error
+	first := int(d.last.Load())
+	for i := range d.nodes {
+		index := (first + i) % len(d.nodes)
+		conn, err := d.dialNode(ctx, d.nodes[index], vhost, purpose)
+		if err == nil {
+			d.last.Store(int32(index))
+			return conn, nil
+		}
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		failure = cmp.Or[error](failure, explainDial(d.nodes[index].uri, vhost, err))
+	}
+	return nil, failure
+}
+
+func (d *Dialer) dialNode(ctx context.Context, node node, vhost, purpose string) (*Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	raw, err := new(net.Dialer).DialContext(ctx, "tcp", address(node.uri))
+	if err != nil {
+		return nil, err
+	}
+	socket := newSocket(raw)
+	stop := context.AfterFunc(ctx, func() { _ = socket.Close() })
+	properties := amqp.Table{"product": "Warrener", "version": protocol.Version, "connection_name": "warrener " + purpose}
+	// Recovery stays nil: after a reconnect the library would ack the wrong message.
+	connection, err := amqp.DialConfig(node.url, amqp.Config{
+		Vhost: vhost, TLSClientConfig: d.TLS(), Properties: properties,
+		Dial: func(string, string) (net.Conn, error) { return socket, nil },
+	})
+	if !stop() {
+		err = ctx.Err()
+	}
+	if err != nil {
+		_ = socket.Close()
+		return nil, err
+	}
+	return newConn(connection, socket, node.uri.Username, &d.blocked), nil
+}
+
+func address(uri amqp.URI) string { return net.JoinHostPort(uri.Host, strconv.Itoa(uri.Port)) }
+
+func explainDial(uri amqp.URI, vhost string, err error) *protocol.Error {
+	refusal, _ := errors.AsType[*amqp.Error](err)
+	switch {
+	case errors.Is(err, amqp.ErrVhost) || refusal != nil && refusal.Code == amqp.NotAllowed:
+		return protocol.Errorf(protocol.CodeForbidden, "RabbitMQ does not let %q into vhost %q: %s",
+			uri.Username, cmp.Or(vhost, uri.Vhost), refusal.Reason).
+			WithHint("check that the vhost exists and that the user has permissions in it")
+	case refusal != nil && refusal.Code == amqp.AccessRefused:
+		return protocol.Errorf(protocol.CodeBrokerUnavailable, "RabbitMQ at %s refused the login of %q", address(uri), uri.Username).
+			WithHint("check the user and password in WARRENER_AMQP_URL")
+	}
+	return protocol.Errorf(protocol.CodeBrokerUnavailable, "cannot reach RabbitMQ at %s: %v", address(uri), err).
+		WithHint("check that it is running, and WARRENER_AMQP_URL")
+}

@@ -1,0 +1,118 @@
+// Package broker connects to RabbitMQ and publishes with confirms.
+//
+// A Publisher reports a message as Confirmed only if the broker confirmed it
+// and did not return it. No error from this package holds a password.
+package broker
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrener/warrener/protocol"
+)
+
+// DefaultURL is a broker on this machine as it is first installed.
+const DefaultURL = "amqp://guest:guest@localhost:5672/"
+
+// Settings say how to reach the broker. The agent and the CLI both read them
+// with envconfig, under the prefix WARRENER.
+type Settings struct {
+	AmqpURL     string `split_words:"true" desc:"Broker and control vhost; for a cluster several, separated by commas. Default amqp://guest:guest@localhost:5672/."`
+	AmqpURLFile string `split_words:"true" desc:"A file that holds WARRENER_AMQP_URL."`
+	Name        string `default:"warrener" desc:"Prefix of every exchange and queue that the agent declares."`
+	TLSCaFile   string `split_words:"true" desc:"PEM certificates to trust for amqps and https, in place of the system's."`
+	TLSCertFile string `split_words:"true" desc:"PEM client certificate for amqps and https."`
+	TLSKeyFile  string `split_words:"true" desc:"PEM key of the client certificate."`
+}
+
+var validName = regexp.MustCompile(`^[\w.:-]{1,100}$`)
+
+// Names returns the checked prefix.
+func (s Settings) Names() (protocol.Names, error) {
+	name := cmp.Or(strings.TrimSpace(s.Name), string(protocol.DefaultNames))
+	if !validName.MatchString(name) || strings.HasPrefix(name+".", "amq.") {
+		return "", errors.New("WARRENER_NAME must be 1 to 100 letters, digits or any of _ . : - and must not start with amq")
+	}
+	return protocol.Names(name), nil
+}
+
+// Secret returns the setting called name, given either itself or as name_FILE.
+func Secret(name, value, file string) (string, error) {
+	if file = strings.TrimSpace(file); file == "" {
+		return strings.TrimSpace(value), nil
+	}
+	if value != "" {
+		return "", fmt.Errorf("%s and %[1]s_FILE are both set; keep one", name)
+	}
+	content, err := os.ReadFile(file)
+	if err != nil {
+		return "", fmt.Errorf("%s_FILE: %w", name, err)
+	}
+	if value = strings.TrimSpace(strings.TrimPrefix(string(content), "\uFEFF")); value == "" {
+		return "", fmt.Errorf("%s_FILE: %s is empty", name, file)
+	}
+	return value, nil
+}
+
+// A comma may also be part of a password, so only one before a scheme separates.
+var urlSeparator = regexp.MustCompile(`(?i)[,\s]+(amqps?://)`)
+
+// Dialer checks the settings and returns a Dialer for them.
+func (s Settings) Dialer() (*Dialer, error) {
+	urls, err := Secret("WARRENER_AMQP_URL", s.AmqpURL, s.AmqpURLFile)
+	if err != nil {
+		return nil, err
+	}
+	dialer := &Dialer{}
+	urls = urlSeparator.ReplaceAllString(strings.Trim(cmp.Or(urls, DefaultURL), ","), "\n$1")
+	for i, url := range strings.Split(urls, "\n") {
+		// The parser's error would quote the password. An @ past the host means that
+		// an unescaped one was split, and a part of it taken for the host.
+		uri, err := amqp.ParseURI(url)
+		if err != nil || !wellSplit.MatchString(url) {
+			return nil, fmt.Errorf("WARRENER_AMQP_URL: entry %d is not like amqp://user:password@host:5672/vhost "+
+				"(percent-encode any of / ? # @ %% and spaces in the password or vhost)", i+1)
+		}
+		if i > 0 && (uri.Vhost != dialer.URI().Vhost || uri.Username != dialer.URI().Username) {
+			return nil, fmt.Errorf("WARRENER_AMQP_URL: entry %d has another user or vhost than the first", i+1)
+		}
+		dialer.nodes = append(dialer.nodes, node{url, uri})
+	}
+	dialer.tls, err = s.tlsConfig()
+	return dialer, err
+}
+
+var wellSplit = regexp.MustCompile(`^\w+://[^/?#]*([/?#][^@]*)?$`)
+
+func (s Settings) tlsConfig() (*tls.Config, error) {
+	if s.TLSCaFile == "" && s.TLSCertFile == "" && s.TLSKeyFile == "" {
+		return nil, nil
+	}
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if s.TLSCaFile != "" {
+		pem, err := os.ReadFile(s.TLSCaFile)
+		if err != nil {
+			return nil, fmt.Errorf("WARRENER_TLS_CA_FILE: %w", err)
+		}
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("WARRENER_TLS_CA_FILE: %s holds no PEM certificate", s.TLSCaFile)
+		}
+	}
+	if s.TLSCertFile != "" || s.TLSKeyFile != "" {
+		certificate, err := tls.LoadX509KeyPair(s.TLSCertFile, s.TLSKeyFile)
+		if err != nil {
+			return nil, fmt.Errorf("WARRENER_TLS_CERT_FILE and WARRENER_TLS_KEY_FILE: %w", err)
+		}
+		config.Certificates = []tls.Certificate{certificate}
+	}
+	return config, nil
+}

@@ -1,0 +1,86 @@
+package broker
+
+import (
+	"bufio"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	socketBuffer = 64 << 10
+	// StallTimeout is how long the broker may take to accept or confirm a message.
+	// It lets a short alarm or a leader election pass.
+	StallTimeout = time.Minute
+)
+
+// socket sits under the library, which reads 4 KiB at a time without limit and
+// makes a system call for each publish and ack.
+type socket struct {
+	net.Conn
+	reader   *bufio.Reader
+	throttle atomic.Pointer[func()]
+	failed   atomic.Bool // the network or Close ended it
+
+	mutex   sync.Mutex
+	writer  *bufio.Writer
+	holders atomic.Int32
+}
+
+func newSocket(conn net.Conn) *socket {
+	s := &socket{Conn: conn}
+	s.reader = bufio.NewReaderSize(network{s}, socketBuffer)
+	s.writer = bufio.NewWriterSize(network{s}, socketBuffer)
+	return s
+}
+
+func (s *socket) Read(p []byte) (int, error) { return s.reader.Read(p) }
+
+func (s *socket) Write(p []byte) (int, error) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	n, err := s.writer.Write(p)
+	if err == nil && s.holders.Load() == 0 {
+		err = s.writer.Flush()
+	}
+	return n, err
+}
+
+// hold leaves what write writes in the buffer, until a flush or any other write.
+func (s *socket) hold(write func() error) error {
+	s.holders.Add(1)
+	defer s.holders.Add(-1)
+	return write()
+}
+
+func (s *socket) flush() error {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.writer.Flush()
+}
+
+// network is the unbuffered side of a socket.
+type network struct{ *socket }
+
+func (n network) Read(p []byte) (int, error) {
+	if wait := n.throttle.Load(); wait != nil && *wait != nil {
+		(*wait)()
+	}
+	return n.note(n.Conn.Read(p))
+}
+
+func (n network) Write(p []byte) (int, error) {
+	if err := n.SetWriteDeadline(time.Now().Add(StallTimeout)); err != nil {
+		return n.note(0, err)
+	}
+	return n.note(n.Conn.Write(p))
+}
+
+func (n network) note(count int, err error) (int, error) {
+	if err != nil {
+		n.failed.Store(true)
+		_ = n.Close() // a failed flush must end the reader too
+	}
+	return count, err
+}
