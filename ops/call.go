@@ -1,0 +1,40 @@
+// Package ops does what commands ask for. It knows nothing of replies or metrics.
+//
+// Each method returns its result even with an error, so that a caller learns
+// what was done before the failure. An operation whose context ends settles
+// what it holds and returns the context's cause.
+package ops
+
+import (
+	"context"
+
+	"github.com/warrener/warrener/protocol"
+)
+
+// Call is what an operation knows of its command, beside the parameters.
+type Call struct {
+	Vhost  string
+	Target string
+	// ID marks the operation's copies. For a job it is the job's id.
+	ID     string
+	Rights Rights
+	// Progress, if set, gets the counts so far a few times a second. It must not block.
+	Progress func(protocol.Counts)
+	// Page sends one page of an export, and blocks while the caller is behind.
+	Page func(context.Context, protocol.Page) error
+}
+
+// Rights are the caller's permissions that only come into question while an
+// operation runs. The agent has checked the method and its target before.
+type Rights interface {
+	// MayPublish refuses, as forbidden, a message that the caller could not publish itself.
+	MayPublish(vhost, exchange, routingKey string) error
+	SeesVhost(vhost string) bool
+}
+
+// Locker keeps two operations off one queue.
+type Locker interface {
+	// Lock waits a short while for the queue, then fails with queue_busy.
+	// The context that it returns also ends if the lock is lost.
+	Lock(ctx context.Context, vhost, queue string) (held context.Context, unlock func(), err error)
+}

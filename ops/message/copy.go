@@ -1,0 +1,101 @@
+package message
+
+import (
+	"maps"
+	"math"
+	"reflect"
+	"strconv"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrener/warrener/ops/origin"
+	"github.com/warrener/warrener/protocol"
+)
+
+// deliveryHeaders describe one delivery, not the message.
+var deliveryHeaders = [...]string{"x-delivery-count", "x-acquired-count", "x-stream-offset"}
+
+// Deliveries is at least the number of times that a quorum queue has taken the message back.
+func (m *Message) Deliveries() int64 {
+	delivered, _ := wholeNumber(m.Headers["x-delivery-count"])
+	acquired, _ := wholeNumber(m.Headers["x-acquired-count"])
+	return max(delivered, acquired, 0)
+}
+
+// Job is the id of the operation that published this copy, if one did.
+func (m *Message) Job() string {
+	job, _ := m.Headers[protocol.HeaderJob].(string)
+	return job
+}
+
+// Copy is a message on its way out. Its headers are its own to change.
+type Copy amqp.Publishing
+
+// Copy returns the message without what the broker added on delivery.
+func (m *Message) Copy() Copy {
+	headers := make(amqp.Table, len(m.Headers)+3)
+	maps.Copy(headers, m.Headers)
+	for _, name := range deliveryHeaders {
+		delete(headers, name)
+	}
+	return Copy{
+		Headers: headers, Body: m.Body, ContentType: m.ContentType, ContentEncoding: m.ContentEncoding,
+		DeliveryMode: m.DeliveryMode, Priority: m.Priority, CorrelationId: m.CorrelationId, ReplyTo: m.ReplyTo,
+		Expiration: m.Expiration, MessageId: m.MessageId, Timestamp: m.Timestamp, Type: m.Type,
+		UserId: m.UserId, AppId: m.AppId,
+	}
+}
+
+// HideCC keeps the broker from sending the copy to the CC keys once more.
+func (c *Copy) HideCC() {
+	if cc, ok := c.Headers["CC"]; ok {
+		c.Headers[protocol.HeaderOriginalCC] = cc
+		delete(c.Headers, "CC")
+	}
+}
+
+// HideUserID moves the user_id into a header, where the broker does not validate it.
+func (c *Copy) HideUserID() {
+	if c.UserId != "" {
+		c.Headers[protocol.HeaderOriginalUserID], c.UserId = c.UserId, ""
+	}
+}
+
+// HideDeaths moves x-death out of the broker's sight: RabbitMQ 3 drops a
+// message that expires into a queue named there, taking it for a cycle.
+func (c *Copy) HideDeaths() {
+	if deaths := origin.Deaths(c.Headers); deaths != nil {
+		c.Headers[protocol.HeaderOriginalDeath] = deaths
+		delete(c.Headers, "x-death")
+	}
+}
+
+// RememberExchange records the exchange that the copy is not going through, unless one is recorded.
+func (c *Copy) RememberExchange(exchange string) {
+	if _, ok := c.Headers[protocol.HeaderOriginalExchange].(string); !ok {
+		c.Headers[protocol.HeaderOriginalExchange] = exchange
+	}
+}
+
+// Count adds one to a counter header: an int32, or a string for consumers that can read no other type.
+func (c *Copy) Count(header string, asString bool) {
+	count, _ := wholeNumber(c.Headers[header])
+	next := int32(min(max(count, 0), math.MaxInt32-1)) + 1
+	if c.Headers[header] = next; asString {
+		c.Headers[header] = strconv.Itoa(int(next))
+	}
+}
+
+func wholeNumber(value any) (int64, bool) {
+	if text, ok := value.(string); ok {
+		number, err := strconv.ParseInt(text, 10, 64)
+		return number, err == nil
+	}
+	switch number := reflect.ValueOf(value); {
+	case number.CanInt():
+		return number.Int(), true
+	case number.CanUint():
+		return int64(number.Uint()), true
+	}
+	return 0, false
+}

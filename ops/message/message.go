@@ -1,0 +1,89 @@
+// Package message is a message taken from a queue: its checksum, its form on
+// the wire, and the faithful copies that moving and rotating publish.
+package message
+
+import (
+	"time"
+	"unicode/utf8"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrener/warrener/ops/origin"
+	"github.com/warrener/warrener/protocol"
+)
+
+// Message works out its checksum and origin only when asked, and once.
+// Nothing may change its headers or body.
+type Message struct {
+	amqp.Delivery
+	// Queue is where it was read from.
+	Queue string
+
+	checksum    protocol.Checksum
+	hasChecksum bool
+	origin      *protocol.Origin
+	hasOrigin   bool
+}
+
+// PublishedTo is the exchange that the message came through before any rotation or requeue.
+func (m *Message) PublishedTo() string {
+	if original, ok := m.Headers[protocol.HeaderOriginalExchange].(string); ok {
+		return original
+	}
+	return m.Exchange
+}
+
+// Origin is where the message failed, or nil if nothing in it says so.
+func (m *Message) Origin() *protocol.Origin {
+	if !m.hasOrigin {
+		m.origin, m.hasOrigin = origin.Find(&m.Delivery, m.Queue), true
+	}
+	return m.origin
+}
+
+// Properties are the message's properties as callers see them.
+func (m *Message) Properties() protocol.Properties {
+	properties := protocol.Properties{
+		ContentType: m.ContentType, ContentEncoding: m.ContentEncoding, DeliveryMode: m.DeliveryMode,
+		Priority: m.Priority, CorrelationID: m.CorrelationId, ReplyTo: m.ReplyTo, Expiration: m.Expiration,
+		MessageID: m.MessageId, Timestamp: protocol.At(m.Timestamp), Type: m.Type, UserID: m.UserId, AppID: m.AppId,
+	}
+	if properties.Timestamp == nil && !m.Timestamp.IsZero() {
+		properties.RawTimestamp = m.Timestamp.Unix()
+	}
+	return properties
+}
+
+// Wire is the message as callers see it, with at most maxBody bytes of its body.
+func (m *Message) Wire(maxBody int) protocol.Message {
+	body := m.Body
+	if len(body) > maxBody {
+		end := maxBody
+		for end > 0 && end > maxBody-utf8.UTFMax && !utf8.RuneStart(body[end]) {
+			end-- // text that is cut inside a character would turn into base64
+		}
+		body = append([]byte{}, body[:end]...) // lets go of the rest
+	}
+	return protocol.Message{
+		Checksum: m.Checksum().String(), Exchange: m.PublishedTo(), RoutingKey: m.RoutingKey, Redelivered: m.Redelivered,
+		Properties: m.Properties(), Headers: m.Headers, Body: body,
+		Size: len(m.Body), Truncated: len(body) < len(m.Body), Origin: m.Origin(),
+	}
+}
+
+// FromWire is the message that a caller gave.
+func FromWire(wire protocol.Message) *Message {
+	p := wire.Properties
+	m := &Message{Delivery: amqp.Delivery{
+		Exchange: wire.Exchange, RoutingKey: wire.RoutingKey, Headers: wire.Headers, Body: wire.Body,
+		ContentType: p.ContentType, ContentEncoding: p.ContentEncoding, DeliveryMode: p.DeliveryMode,
+		Priority: p.Priority, CorrelationId: p.CorrelationID, ReplyTo: p.ReplyTo, Expiration: p.Expiration,
+		MessageId: p.MessageID, Type: p.Type, UserId: p.UserID, AppId: p.AppID,
+	}}
+	if p.Timestamp != nil {
+		m.Timestamp = p.Timestamp.Time
+	} else if p.RawTimestamp != 0 {
+		m.Timestamp = time.Unix(p.RawTimestamp, 0)
+	}
+	return m
+}
