@@ -79,6 +79,9 @@ func (p *Publisher[T]) Pending() int { return len(p.pending) }
 // Full reports whether an outcome must be taken before the next Publish.
 func (p *Publisher[T]) Full() bool { return len(p.pending) >= Window || p.bytes >= WindowBytes }
 
+// Broken reports whether the channel has ended, so that nothing more can be sent.
+func (p *Publisher[T]) Broken() bool { return p.channel.IsClosed() }
+
 // Publish sends m, which has passed Conn.Check, without waiting for its confirm.
 // After an error the message has no outcome, and may have been sent.
 func (p *Publisher[T]) Publish(ctx context.Context, m Message, token T) error {
