@@ -1,0 +1,162 @@
+package mgmt
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/warrener/warrener/protocol"
+)
+
+// The built-in types of queue.
+const (
+	Classic = "classic"
+	Quorum  = "quorum"
+	Stream  = "stream"
+)
+
+// Queue is a queue's settings: the effective values of argument, policy and operator policy. Nil is none.
+type Queue struct {
+	Vhost, Name, Type                                    string
+	Durable, AutoDelete, Exclusive, SingleActiveConsumer bool
+	MaxPriority                                          int
+
+	DeliveryLimit             *int64 // never negative
+	MaxLength, MaxLengthBytes *int64
+	MessageTTL                *time.Duration
+	// Expires is the lowest that is set. A quorum queue on 3.x lets a longer one from a policy win.
+	Expires                                  *time.Duration
+	ConsumerTimeout                          *time.Duration
+	RejectsPublish                           bool // when full, it refuses new messages and keeps the old
+	DeadLetterExchange, DeadLetterRoutingKey *string
+	// PoliciesKnown is false if the agent cannot tell which policies apply, so that values may be wrong or missing.
+	PoliciesKnown bool
+}
+
+// withoutStatistics makes the API answer from the definitions, which are never late.
+const withoutStatistics = "?disable_stats=true"
+
+type queueRecord struct {
+	resource
+	Type       string `json:"type"`
+	Durable    bool   `json:"durable"`
+	AutoDelete bool   `json:"auto_delete"`
+	Exclusive  bool   `json:"exclusive"`
+	Arguments  table  `json:"arguments"`
+	// Policy is the name of the policy in force. 3.x gives it only in listings.
+	Policy string `json:"policy"`
+	// Effective merges policy and operator policy. Without statistics, only 4.2.5 and later give it.
+	Effective *table `json:"effective_policy_definition"`
+	Messages  int    `json:"messages"`
+}
+
+// Queue reads a queue's settings as they are now, also with a policy that was set a moment ago.
+func (c *Client) Queue(ctx context.Context, vhost, name string) (Queue, error) {
+	var rules queueRules
+	var group errgroup.Group
+	prefetch := !c.reportsPolicies.Load()
+	if prefetch {
+		group.Go(func() error { return rules.load(ctx, c, vhost) })
+	}
+	record, err := c.queueRecord(ctx, vhost, name)
+	rulesErr := group.Wait()
+	if err != nil {
+		return Queue{}, err
+	}
+	c.reportsPolicies.Store(record.Effective != nil)
+	if record.Effective != nil {
+		major, err := c.major(ctx)
+		queue := record.effective(*record.Effective, nil, major)
+		queue.PoliciesKnown = true
+		return queue, err
+	}
+	if !prefetch {
+		rulesErr = rules.load(ctx, c, vhost)
+	}
+	if rulesErr != nil {
+		return Queue{}, rulesErr
+	}
+	return rules.apply(ctx, c, &record)
+}
+
+// queueRules is what it takes to work out a queue's policies where the broker does not report them in time.
+type queueRules struct {
+	user, operator policies
+	major          int
+}
+
+func (r *queueRules) load(ctx context.Context, c *Client, vhost string) error {
+	var group errgroup.Group
+	group.Go(func() (err error) { r.user, err = c.policies(ctx, "policies", vhost); return err })
+	group.Go(func() (err error) { r.operator, err = c.policies(ctx, "operator-policies", vhost); return err })
+	group.Go(func() (err error) { r.major, err = c.major(ctx); return err })
+	return group.Wait()
+}
+
+func (r *queueRules) apply(ctx context.Context, c *Client, record *queueRecord) (Queue, error) {
+	user, userSure := r.user.match(record)
+	operator, operatorSure := r.operator.match(record)
+	if !userSure && !r.user.hidden {
+		// The listing names the broker's own choice, but its cost grows with the vhost.
+		all, err := list[queueRecord](ctx, c, "queues", record.Vhost, withoutStatistics+"&columns=vhost,name,policy")
+		if err != nil {
+			return Queue{}, err
+		}
+		if i := slices.IndexFunc(all, func(other queueRecord) bool { return other.resource == record.resource }); i >= 0 {
+			if chosen, found := r.user.named(record.Vhost, all[i].Policy); found {
+				user, userSure = chosen, true
+			}
+		}
+	}
+	queue := record.effective(user, operator, r.major)
+	queue.PoliciesKnown = userSure && operatorSure
+	return queue, nil
+}
+
+// QueueExists is cheaper than Queue.
+func (c *Client) QueueExists(ctx context.Context, vhost, name string) (bool, error) {
+	if name == "" {
+		return false, nil
+	}
+	_, err := c.queueRecord(ctx, vhost, name)
+	if errors.Is(err, protocol.CodeQueueNotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+func (c *Client) queueRecord(ctx context.Context, vhost, name string) (queueRecord, error) {
+	record, err := find[queueRecord](ctx, c, "queues", resource{vhost, name}, withoutStatistics)
+	return record, queueError(err, vhost, name)
+}
+
+func queueError(err error, vhost, name string) error {
+	if errors.Is(err, errNotFound) {
+		return protocol.Errorf(protocol.CodeQueueNotFound, "no queue %q in vhost %q", name, vhost).
+			WithHint("queues.list shows the queues; vhost selects another vhost")
+	}
+	return err
+}
+
+// Backlog is what a queue holds, by statistics that are up to ten seconds old.
+type Backlog struct {
+	Ready      int
+	ReadyBytes int64
+	Known      bool // false for a new queue, or where statistics are off
+}
+
+// Backlog reads the statistics of a queue.
+func (c *Client) Backlog(ctx context.Context, vhost, name string) (Backlog, error) {
+	stats, err := find[struct {
+		resource
+		Ready *int   `json:"messages_ready"`
+		Bytes *int64 `json:"message_bytes_ready"`
+	}](ctx, c, "queues", resource{vhost, name}, "?columns=vhost,name,messages_ready,message_bytes_ready")
+	if err != nil || stats.Ready == nil || stats.Bytes == nil {
+		return Backlog{}, queueError(err, vhost, name)
+	}
+	return Backlog{Ready: *stats.Ready, ReadyBytes: *stats.Bytes, Known: true}, nil
+}
