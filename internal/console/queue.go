@@ -1,0 +1,144 @@
+package console
+
+import (
+	"cmp"
+	"context"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/warrener/warrener/client"
+	"github.com/warrener/warrener/protocol"
+)
+
+// How many messages a queue's page shows: at first, and at most.
+const (
+	firstShown = 20
+	mostShown  = 200
+)
+
+var queueTemplate = parse("queue.html")
+
+type queuePage struct {
+	location
+	Where    string
+	Read     time.Time
+	Summary  *protocol.SummaryResult
+	Groups   []groupRow
+	Messages []messageView
+	Failure  *protocol.Error
+	Fault    *filterFault
+	show     int
+}
+
+// Matching is a plan for the messages that match where, or for all if it is empty.
+func (p queuePage) Matching(where string) plan {
+	return plan{location: p.location, Where: where, All: where == ""}
+}
+
+// Again is this page's own address.
+func (p queuePage) Again() string { return p.showing(p.show) }
+
+// More is the address of this page with more messages, if there are more.
+func (p queuePage) More() string {
+	if len(p.Messages) != p.show || p.show >= min(p.Summary.Matched, mostShown) {
+		return ""
+	}
+	return p.showing(mostShown) + "#messages"
+}
+
+func (p queuePage) showing(n int) string {
+	return link("/queue", with(p.Values(), "where", p.Where, "show", countText(n)))
+}
+
+func (c *console) showQueue(ctx context.Context, query url.Values) (view, error) {
+	show, err := count(query, "show")
+	if err != nil {
+		return view{}, err
+	}
+	page := queuePage{
+		location: locationOf(query), Where: strings.TrimSpace(query.Get("where")),
+		Read: time.Now(), show: min(cmp.Or(show, firstShown), mostShown),
+	}
+	page.Failure = failureOf(c.read(ctx, &page))
+	if page.Failure != nil && page.Failure.Code == protocol.CodeBadFilter {
+		page.Fault = locateFault(page.Where, page.Failure.Message)
+	}
+	return view{queueTemplate, page, page.Failure}, nil
+}
+
+// read costs the queue two reads at most, and does not try again after a failed one.
+func (c *console) read(ctx context.Context, page *queuePage) error {
+	selection := protocol.Selection{Where: page.Where}
+	summary, err := client.Call(ctx, c.agent, protocol.MessagesSummary, page.Queue,
+		protocol.SummaryRequest{Scope: page.scope(), Selection: selection})
+	if err != nil {
+		return err
+	}
+	page.Summary = &summary
+	for _, group := range summary.Groups {
+		page.Groups = append(page.Groups, newGroupRow(group))
+	}
+	// With this limit the list ends at the last match, and need not read the queue to its end again.
+	if selection.Limit = min(page.show, summary.Matched); selection.Limit == 0 {
+		return nil
+	}
+	list, err := client.Call(ctx, c.agent, protocol.MessagesList, page.Queue,
+		protocol.ListRequest{Scope: page.scope(), Selection: selection})
+	if err != nil {
+		return err
+	}
+	for _, message := range list.Messages {
+		shown, err := newMessageView(page.location, message)
+		if err != nil {
+			return err
+		}
+		page.Messages = append(page.Messages, shown)
+	}
+	return nil
+}
+
+// groupRow is a group of the default summary, whose key is origin queue, reason and error.
+type groupRow struct {
+	protocol.Group
+	Cause   string
+	Details []string
+}
+
+func newGroupRow(group protocol.Group) groupRow {
+	var key [3]string
+	for i, value := range group.Key[:min(len(group.Key), len(key))] {
+		if value != nil {
+			key[i] = *value
+		}
+	}
+	queue, reason, failure := key[0], key[1], key[2]
+	row := groupRow{Group: group, Cause: cmp.Or(failure, reason, "No failure recorded")}
+	if queue != "" {
+		row.Details = append(row.Details, "from "+queue)
+	}
+	if failure != "" && reason != "" {
+		row.Details = append(row.Details, reason)
+	}
+	return row
+}
+
+// filterFault is the filter's faulty line, split around the character at fault.
+type filterFault struct{ Before, At, After string }
+
+var faultPosition = regexp.MustCompile(`(?:line (\d+), )?column (\d+)`)
+
+func locateFault(where, complaint string) *filterFault {
+	position := faultPosition.FindStringSubmatch(complaint)
+	if position == nil {
+		return nil
+	}
+	line, _ := strconv.Atoi(position[1]) // 0 if the filter has only one
+	column, _ := strconv.Atoi(position[2])
+	lines := strings.Split(where, "\n")
+	runes := []rune(lines[min(max(line, 1), len(lines))-1] + " ") // the space stands for the filter's end
+	at := min(max(column, 1), len(runes)) - 1
+	return &filterFault{string(runes[:at]), string(runes[at]), string(runes[at+1:])}
+}

@@ -1,0 +1,89 @@
+package console
+
+import (
+	"bytes"
+	"context"
+	"embed"
+	"html/template"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+
+	"github.com/warrener/warrener/client"
+	"github.com/warrener/warrener/protocol"
+)
+
+//go:embed static templates
+var files embed.FS
+
+// parse joins one page's template with the layout. It runs at first use, so that other verbs start no slower.
+func parse(name string) func() *template.Template {
+	return sync.OnceValue(func() *template.Template {
+		return template.Must(template.New("layout.html").Funcs(formats).ParseFS(files, "templates/layout.html", "templates/"+name))
+	})
+}
+
+// view is a page that is ready to be written.
+type view struct {
+	template func() *template.Template
+	data     any
+	failure  *protocol.Error // decides the status
+}
+
+var errorTemplate = parse("error.html")
+
+type errorPage struct {
+	Failure *protocol.Error
+	Retry   string
+}
+
+func errorView(err error, retry string) view {
+	failure := protocol.AsError(err)
+	return view{errorTemplate, errorPage{failure, retry}, failure}
+}
+
+// page makes a handler of a function from a query to a view.
+func (c *console) page(show func(context.Context, url.Values) (view, error)) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		v, err := show(r.Context(), r.URL.Query())
+		if err != nil {
+			v = errorView(err, r.URL.RequestURI())
+		}
+		c.render(w, r, v)
+	})
+}
+
+func (c *console) render(w http.ResponseWriter, r *http.Request, v view) {
+	var page bytes.Buffer
+	err := v.template().Execute(&page, struct {
+		Page   any
+		Login  string
+		InJobs bool
+	}{v.data, c.login, strings.HasPrefix(r.URL.Path, "/job")})
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.WriteHeader(statusOf(v.failure))
+	_, _ = page.WriteTo(w) // it fails only if the browser has left
+}
+
+func statusOf(failure *protocol.Error) int {
+	switch {
+	case failure == nil:
+		return http.StatusOK
+	case failure.Code == client.CodeNoAgent, failure.Code == client.CodeNoReply:
+		return http.StatusServiceUnavailable
+	}
+	return failure.Code.Status()
+}
+
+// failureOf is err for a page that shows it among its other content.
+func failureOf(err error) *protocol.Error {
+	if err == nil {
+		return nil
+	}
+	return protocol.AsError(err)
+}
