@@ -1,0 +1,106 @@
+package ship
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"strings"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrener/warrener/internal/broker"
+)
+
+// A state's Mail is one of these, then a random word by which its sender knows it.
+const (
+	mailFailing   = "failing "
+	mailRecovered = "recovered "
+)
+
+// alarm decides when this replica sends a mail about a transport. Replicas agree
+// on one sender through Redis or, while Redis is what fails, through RabbitMQ.
+type alarm struct {
+	*transport
+	bid string // the Mail that this replica tried to record; seeing it there means it won
+
+	decided    bool         // this outage of Redis has its sender
+	unrecorded bool         // that is this replica, and Redis does not know yet
+	lock       *broker.Conn // keeps the others from sending too
+}
+
+func (a *alarm) consider(ctx context.Context, now *state) {
+	announced := strings.HasPrefix(now.Mail, mailFailing)
+	due := now.Problem != "" && !now.Paused && !announced && now.failingFor() >= a.service.mailer.after
+	if now.cutOff {
+		if due && !a.decided {
+			if a.decided, a.unrecorded = true, a.unrecorded || a.elected(ctx, now); a.unrecorded {
+				a.sendFailing(now)
+			}
+		}
+		return
+	}
+	// A swap that fails or is lost shows in the next state, and is then tried again.
+	switch {
+	case a.unrecorded && !announced:
+		_ = a.store.swapMail(ctx, now.Mail, mailFailing+rand.Text())
+		return
+	case a.bid != "" && a.bid == now.Mail && announced:
+		a.sendFailing(now)
+	case a.bid != "" && a.bid == now.Mail:
+		a.sendRecovered(now)
+	}
+	a.unlock()
+	a.bid, a.decided, a.unrecorded = "", false, false
+	switch {
+	case due:
+		a.bid = mailFailing + rand.Text()
+	case announced && now.Problem == "" && now.Owner != "":
+		a.bid = mailRecovered + rand.Text()
+	default:
+		return
+	}
+	_ = a.store.swapMail(ctx, now.Mail, a.bid)
+}
+
+// elected picks the sender without Redis: whoever gets an exclusive queue, or failing that the last known owner.
+func (a *alarm) elected(ctx context.Context, last *state) bool {
+	ctx, cancel := context.WithTimeout(ctx, managementTime)
+	defer cancel()
+	conn, err := a.service.dialer.Dial(ctx, "", "ship mail")
+	if err == nil {
+		defer conn.AbortAfter(ctx, 0)()
+		a.lock = conn
+		err = conn.WithChannel(func(channel *amqp.Channel) error {
+			_, err := channel.QueueDeclare(a.service.names.Lock("ship mail\n"+a.queue), false, false, true, false,
+				amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeClassic})
+			return err
+		})
+	}
+	if err == nil {
+		return true
+	}
+	a.unlock()
+	return !broker.Refused(err, amqp.ResourceLocked) && (last.Owner == "" || last.owner() == a.service.instance)
+}
+
+func (a *alarm) unlock() {
+	if a.lock != nil {
+		a.lock.Close()
+		a.lock = nil
+	}
+}
+
+func (a *alarm) sendFailing(now *state) {
+	a.send("is failing", fmt.Sprintf("has been failing since %s:\n\n    %s\n\nIts items stay in Redis, and the agent keeps trying.",
+		now.FailingSince.time().UTC().Format(time.RFC3339), now.Problem), now)
+}
+
+func (a *alarm) sendRecovered(now *state) { a.send("has recovered", "is working again.", now) }
+
+func (a *alarm) send(news, detail string, now *state) {
+	a.service.mailer.post(
+		fmt.Sprintf("%s: transport %s %s", a.service.names, a.queue, news),
+		fmt.Sprintf("The transport from the Redis list %s to the RabbitMQ queue %s\n%s\n\nBacklog when last seen: %d\nSent by: %s\n",
+			a.store.source(), a.queue, detail, now.Backlog, a.service.instance))
+}

@@ -1,0 +1,170 @@
+package ship
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/ops/mgmt"
+	"github.com/warrener/warrener/ops/route"
+)
+
+// managementTime bounds a look at the management API, which holds up publishing.
+const managementTime = 5 * time.Second
+
+// destination keeps the queue declared and bound, and knows how much it can take.
+// A return is not enough to go by: another binding or an alternate exchange prevents it.
+type destination struct {
+	*transport
+	conn   *broker.Conn
+	router *route.Router
+	room   room
+
+	checked      time.Time
+	limitsKnown  bool
+	inspectAfter time.Time
+}
+
+func newDestination(t *transport, conn *broker.Conn) *destination {
+	return &destination{transport: t, conn: conn, router: route.New(t.service.management, conn.Config.Vhost)}
+}
+
+// overdue says that a busy pipeline should empty itself for a refresh.
+func (d *destination) overdue(now time.Time) bool { return now.Sub(d.checked) > 5*d.beat() }
+
+// refresh is called with no confirm outstanding, so that the queue's length counts all that was sent.
+func (d *destination) refresh(ctx context.Context) error {
+	if time.Since(d.checked) > d.beat() {
+		if err := d.declare(); err != nil {
+			return broker.Explain(err)
+		}
+		if err := d.inspect(ctx); err != nil {
+			return err
+		}
+		d.checked = time.Now()
+	}
+	var queue amqp.Queue
+	if d.room.limited() {
+		err := d.conn.WithChannel(func(channel *amqp.Channel) (err error) {
+			queue, err = channel.QueueDeclarePassive(d.queue, true, false, false, false, nil)
+			return err
+		})
+		if err != nil {
+			return broker.Explain(err)
+		}
+	}
+	d.room.measure(queue.Messages)
+	return nil
+}
+
+// declare creates only what is missing, so what exists keeps its type and arguments.
+func (d *destination) declare() error {
+	exchange := d.envelope.Exchange
+	var match amqp.Table
+	if d.exchangeType == amqp.ExchangeHeaders {
+		match = amqp.Table{"queue": d.queue}
+	}
+	bind := func(channel *amqp.Channel) error {
+		return channel.QueueBind(d.queue, d.envelope.Key, exchange, false, match)
+	}
+	if err := d.conn.WithChannel(bind); !broker.Refused(err, amqp.NotFound) {
+		return err
+	}
+	err := d.conn.WithChannel(func(channel *amqp.Channel) error {
+		return channel.ExchangeDeclarePassive(exchange, d.exchangeType, true, false, false, false, nil)
+	})
+	if broker.Refused(err, amqp.NotFound) {
+		err = d.conn.WithChannel(func(channel *amqp.Channel) error {
+			return channel.ExchangeDeclare(exchange, d.exchangeType, true, false, false, false, nil)
+		})
+	}
+	if err != nil {
+		return err
+	}
+	if err := d.conn.WithChannel(bind); !broker.Refused(err, amqp.NotFound) {
+		return err
+	}
+	return d.conn.WithChannel(func(channel *amqp.Channel) error {
+		if _, err := channel.QueueDeclare(d.queue, true, false, false, false, nil); err != nil {
+			return err
+		}
+		return bind(channel)
+	})
+}
+
+// inspect learns the queue's limits and where else a message goes. A term does not
+// begin without them, but goes on with what it knows if the management API fails later.
+func (d *destination) inspect(ctx context.Context) error {
+	if time.Now().Before(d.inspectAfter) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, managementTime)
+	defer cancel()
+	reached, err := d.router.Route(ctx, d.envelope.Exchange, d.envelope.Key, d.envelope.Headers)
+	if err == nil {
+		if err := d.checkRoute(reached); err != nil {
+			return err
+		}
+		err = d.readLimits(ctx)
+	}
+	if err != nil && !d.limitsKnown {
+		return fmt.Errorf("cannot learn the length limit and routes of %q: %w", d.queue, err)
+	}
+	if d.limitsKnown = true; err != nil {
+		d.inspectAfter = time.Now().Add(6 * managementTime)
+		d.log.Warn("shipping on with the queue's last known limits", "error", err)
+	}
+	return nil
+}
+
+func (d *destination) checkRoute(reached route.Result) error {
+	names := d.service.names
+	if slices.ContainsFunc(reached.Exchanges, names.OwnsExchange) || slices.ContainsFunc(reached.Queues, names.OwnsQueue) {
+		return fmt.Errorf("the exchange %q routes the key %q to one of the agent's own exchanges or queues; remove that binding",
+			d.envelope.Exchange, d.envelope.Key)
+	}
+	if d.exchangeType == amqp.ExchangeFanout || reached.Uncertain != "" {
+		return nil
+	}
+	// The host "a" with the name "b.c" has the key of the host "a.b" with the name "c".
+	for _, other := range d.service.transports {
+		if other != d.transport && slices.Contains(reached.Queues, other.queue) {
+			return fmt.Errorf("the exchange %q also routes the key %q to %q, which belongs to another list; remove that binding",
+				d.envelope.Exchange, d.envelope.Key, other.queue)
+		}
+	}
+	return nil
+}
+
+func (d *destination) readLimits(ctx context.Context) error {
+	management, vhost := d.service.management, d.conn.Config.Vhost
+	queue, err := management.Queue(ctx, vhost, d.queue)
+	if err != nil {
+		return err
+	}
+	if queue.Type == mgmt.Stream { // its limit is how much history it keeps
+		queue = mgmt.Queue{}
+	}
+	d.room.maxMessages, d.room.maxBytes, d.room.overhead = queue.MaxLength, queue.MaxLengthBytes, 0
+	if queue.MaxLengthBytes == nil {
+		return nil
+	}
+	if queue.Type == mgmt.Quorum && d.conn.Major() >= 4 {
+		d.room.overhead = d.propertiesSize()
+	}
+	d.room.statistics, err = management.Backlog(ctx, vhost, d.queue)
+	return err
+}
+
+// propertiesSize is at least what a quorum queue of 4.x counts for a message besides its body.
+func (d *destination) propertiesSize() int {
+	size := 32 + len(d.envelope.AppId)
+	for name, value := range d.envelope.Headers {
+		size += len(name) + len(fmt.Sprint(value))
+	}
+	return size
+}

@@ -1,0 +1,187 @@
+// Package ship carries the items of Redis lists to RabbitMQ queues, in order.
+//
+// An item leaves Redis only after the broker has confirmed its message and not
+// returned it. Replicas share the lists, one owner each. After a fault, shipping
+// starts again at the oldest item not known to be confirmed.
+package ship
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/ops/mgmt"
+	"github.com/warrener/warrener/protocol"
+)
+
+const (
+	defaultLeaseTime = 6 * time.Second
+	// answerTime is how long a command waits for Redis.
+	answerTime = 2 * time.Second
+)
+
+// Service runs every configured transport.
+type Service struct {
+	dialer     *broker.Dialer
+	management *mgmt.Client
+	names      protocol.Names
+	instance   string
+	leaseTime  time.Duration
+
+	connect    func() *redis.Client
+	mailer     *mailer // nil without mail settings
+	transports []*transport
+}
+
+// New checks the settings and connects to nothing. Without a Redis URL the Service has no transports.
+func New(settings Settings, dialer *broker.Dialer, management *mgmt.Client, names protocol.Names,
+	instance string, log *slog.Logger,
+) (*Service, error) {
+	s := &Service{dialer: dialer, management: management, names: names, instance: instance, leaseTime: defaultLeaseTime}
+	url, err := broker.Secret("WARRENER_REDIS_URL", settings.RedisURL, settings.RedisURLFile)
+	if err != nil {
+		return nil, err
+	}
+	queues := splitList(settings.ShipQueues)
+	if (url == "") != (len(queues) == 0) {
+		log.Warn("nothing is shipped: that takes both WARRENER_REDIS_URL and WARRENER_SHIP_QUEUES")
+	}
+	if url == "" {
+		return s, nil
+	}
+	if s.connect, err = redisConnector(url, settings.RedisCaFile, dialer.TLS(), len(queues)); err != nil {
+		return nil, err
+	}
+	if s.mailer, err = newMailer(settings, log); err != nil {
+		return nil, err
+	}
+	host, err := os.Hostname()
+	if err != nil {
+		return nil, fmt.Errorf("the host name is part of the routing key: %w", err)
+	}
+	for _, queue := range queues {
+		address, err := settings.address(names, host, queue)
+		if err != nil {
+			return nil, err
+		}
+		s.transports = append(s.transports, newTransport(s, address, log))
+	}
+	return s, nil
+}
+
+// Run ships until ctx ends, then takes a few seconds at most to hand its lists back. Call it once.
+func (s *Service) Run(ctx context.Context) {
+	var running sync.WaitGroup
+	for _, t := range s.transports {
+		running.Go(func() { t.run(ctx) })
+		running.Go(func() { t.watch(ctx) })
+	}
+	if s.mailer != nil {
+		running.Go(func() { s.mailer.run(ctx) })
+	}
+	<-ctx.Done()
+	if len(s.transports) == 0 {
+		running.Wait()
+		return
+	}
+	// Only closing the client ends a call that Redis does not answer.
+	hangUp := sync.OnceFunc(func() { _ = s.connect().Close() })
+	defer time.AfterFunc(confirmGrace+answerTime, hangUp).Stop()
+	running.Wait()
+	hangUp()
+}
+
+// Status reports on every transport. One whose Redis does not answer is failing, with the counts last seen.
+func (s *Service) Status(ctx context.Context) (protocol.ShipResult, error) {
+	result := protocol.ShipResult{Transports: make([]protocol.Transport, len(s.transports))}
+	var asking sync.WaitGroup
+	for i, t := range s.transports {
+		asking.Go(func() { result.Transports[i] = t.look(ctx).describe(t.queue) })
+	}
+	asking.Wait()
+	return result, nil
+}
+
+// Pause stops a transport on every replica until Resume. It gives items in flight a moment to land.
+func (s *Service) Pause(ctx context.Context, name string) (protocol.Transport, error) {
+	t, err := s.setPaused(ctx, name, true)
+	if err != nil {
+		return protocol.Transport{}, err
+	}
+	deadline := time.Now().Add(s.leaseTime)
+	for {
+		now := t.look(ctx)
+		if now.InFlight == 0 || now.Owner == "" || time.Now().After(deadline) || !sleep(ctx, 50*time.Millisecond) {
+			return now.describe(t.queue), nil
+		}
+	}
+}
+
+// Resume undoes Pause.
+func (s *Service) Resume(ctx context.Context, name string) (protocol.Transport, error) {
+	t, err := s.setPaused(ctx, name, false)
+	if err != nil {
+		return protocol.Transport{}, err
+	}
+	select {
+	case t.resumed <- struct{}{}:
+	default:
+	}
+	return t.look(ctx).describe(t.queue), nil
+}
+
+func (s *Service) setPaused(ctx context.Context, name string, paused bool) (*transport, error) {
+	ctx, cancel := context.WithTimeout(ctx, answerTime)
+	defer cancel()
+	known := make([]string, len(s.transports))
+	for i, t := range s.transports {
+		if known[i] = t.queue; t.queue == strings.TrimSpace(name) {
+			return t, t.store.setPaused(ctx, paused)
+		}
+	}
+	unknown := protocol.Errorf(protocol.CodeTransportNotFound, "no transport is named %q", name)
+	if len(known) == 0 {
+		return nil, unknown.WithHint("this agent ships nothing; set WARRENER_REDIS_URL and WARRENER_SHIP_QUEUES")
+	}
+	return nil, unknown.WithHint("this agent ships %s", strings.Join(known, ", "))
+}
+
+// Stats are one transport's figures for metrics.
+type Stats struct {
+	Queue string
+	// Backlog and LastSuccess cover all replicas, and are about a second old.
+	Backlog     int64
+	LastSuccess time.Time
+	// These count what this process did.
+	Shipped, Failures, Oversize int64
+}
+
+// Stats does no I/O.
+func (s *Service) Stats() []Stats {
+	stats := make([]Stats, len(s.transports))
+	for i, t := range s.transports {
+		seen := t.seen.Load()
+		stats[i] = Stats{
+			Queue: t.queue, Backlog: int64(seen.Backlog), LastSuccess: seen.LastSuccess.time(),
+			Shipped: t.shipped.Load(), Failures: t.failures.Load(), Oversize: t.oversize.Load(),
+		}
+	}
+	return stats
+}
+
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
