@@ -1,16 +1,17 @@
 package origin
 
 import (
-	"iter"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrener/warrener/protocol"
 )
+
+// usualDeaths is the length of history that is read without allocating.
+const usualDeaths = 4
 
 // deathHeaders are the broker's record of a message's past.
 var deathHeaders = []string{
@@ -21,25 +22,34 @@ var deathHeaders = []string{
 
 // Deaths is a message's death history, newest first: x-death, then what an
 // earlier copy hid from the broker. It is nil if the message has neither header.
-func Deaths(headers amqp.Table) []any {
-	return slices.Collect(entries(headers))
+func Deaths(headers amqp.Table) []any { return appendEntries(nil, headers) }
+
+func appendEntries(entries []any, headers amqp.Table) []any {
+	for _, name := range [...]string{"x-death", protocol.HeaderOriginalDeath} {
+		value, present := headers[name]
+		if list, ok := value.([]any); ok {
+			entries = append(entries, list...)
+		} else if present {
+			entries = append(entries, value)
+		}
+	}
+	return entries
 }
 
-func entries(headers amqp.Table) iter.Seq[any] {
-	return func(yield func(any) bool) {
-		for _, name := range [...]string{"x-death", protocol.HeaderOriginalDeath} {
-			value, present := headers[name]
-			list, isList := value.([]any)
-			if present && !isList {
-				list = []any{value}
-			}
-			for _, entry := range list {
-				if !yield(entry) {
-					return
-				}
+// appendTables appends the entries that are tables, those that KeepStrings wrote as JSON included.
+func appendTables(tables []amqp.Table, headers amqp.Table) []amqp.Table {
+	for _, entry := range appendEntries(make([]any, 0, usualDeaths), headers) {
+		list := []any{entry}
+		if encoded, ok := entry.(string); ok {
+			list, _ = fromJSON([]byte(encoded)).([]any)
+		}
+		for _, item := range list {
+			if table, ok := item.(amqp.Table); ok {
+				tables = append(tables, table)
 			}
 		}
 	}
+	return tables
 }
 
 // death is one entry of the history.
@@ -52,17 +62,16 @@ type death struct {
 
 func (d death) rejected() bool { return d.reason == "rejected" || d.reason == "delivery_limit" }
 
-// history appends the entries that name a queue, newest first.
+// history appends the entries that name a queue where a message can fail, newest first.
 func history(deaths []death, headers amqp.Table) []death {
-	for entry := range entries(headers) {
-		fields, _ := entry.(amqp.Table)
-		d := death{queue: name(fields["queue"]), reason: text(fields["reason"]), count: max(count(fields["count"]), 1)}
-		if d.queue == "" {
+	for _, entry := range appendTables(make([]amqp.Table, 0, usualDeaths), headers) {
+		d := death{queue: name(entry["queue"]), reason: text(entry["reason"]), count: max(count(entry["count"]), 1)}
+		if d.queue == "" || isCeleryDelayQueue(d.queue) {
 			continue
 		}
-		d.time, _ = fields["time"].(time.Time)
-		if keys, _ := fields["routing-keys"].([]any); len(keys) > 0 { // the rest are CC keys
-			d.exchange, d.key, d.routed = route(fields["exchange"], keys[0])
+		d.time = moment(entry["time"], time.RFC3339)
+		if keys, _ := entry["routing-keys"].([]any); len(keys) > 0 { // the rest are CC keys
+			d.exchange, d.key, d.routed = route(entry["exchange"], keys[0])
 		}
 		deaths = append(deaths, d)
 	}
@@ -71,58 +80,27 @@ func history(deaths []death, headers amqp.Table) []death {
 
 // lastFailure picks the newest rejection, else the newest death: expiry from a
 // retry queue is not where the message failed.
-func lastFailure(delivery *amqp.Delivery, source string) Plan {
-	deaths := history(make([]death, 0, 4), delivery.Headers)
+func lastFailure(deaths []death, delivery *amqp.Delivery, source string) failure {
 	if len(deaths) == 0 {
-		return Plan{}
+		return failure{}
 	}
 	last := deaths[max(slices.IndexFunc(deaths, death.rejected), 0)]
-	origin := &protocol.Origin{
-		Queue: last.queue, RoutingKey: last.key, Reason: last.reason, Time: protocol.At(last.time), Convention: "x-death",
-	}
-	// A move back to the queue leaves the entry of the earlier death, which has the true exchange.
-	arrival := last
+	found := failure{queue: last.queue, key: last.key, routed: last.routed, reason: last.reason, time: last.time}
+	exchange := last.exchange
 	for _, d := range deaths {
-		if d.queue == last.queue && d.reason == last.reason {
-			origin.Deaths += min(d.count, math.MaxInt32-origin.Deaths)
+		if d.queue != last.queue {
+			continue
 		}
-		if _, detoured := detour(arrival.exchange, arrival.queue); detoured && d.routed && d.queue == last.queue && d.key == last.key {
-			arrival = d
+		if d.reason == last.reason {
+			found.count += min(d.count, math.MaxInt32-found.count)
+		}
+		// After a move back to the queue, the earlier death there has the true exchange.
+		if _, detoured := detour(exchange, d.queue); detoured && d.routed && d.key == last.key {
+			exchange = d.exchange
 		}
 	}
 	if last.routed {
-		origin.Exchange = arrival.exchange
-		if original, ok := delivery.Headers[protocol.HeaderOriginalExchange].(string); ok && broughtByAgent(arrival, delivery, source) {
-			origin.Exchange = original
-		}
+		found.exchange = trueExchange(exchange, last.queue, delivery, source)
 	}
-	return Plan{Origin: origin, Routed: last.routed}
-}
-
-// broughtByAgent reports whether the message reached the queue where it died as
-// an agent's copy. Only then is x-warrener-original-exchange older than the
-// death; a first copy made after it puts the dead-letter exchange there.
-func broughtByAgent(arrival death, delivery *amqp.Delivery, source string) bool {
-	agent, detoured := detour(arrival.exchange, arrival.queue)
-	copier, copied := detour(delivery.Exchange, source)
-	switch {
-	case !detoured:
-		return false
-	case agent != "":
-		return copier == "" || copier == agent // else a user's exchange, named like orders.to.billing
-	case has(delivery.Headers, protocol.HeaderRequeueCount):
-		return true // Retry has set the header
-	}
-	return !copied && !has(delivery.Headers, protocol.HeaderMoveCount)
-}
-
-// detour reports whether exchange is a way that an agent takes to queue: the
-// default exchange, or the fanout of the agent whose name it returns.
-func detour(exchange, queue string) (agent protocol.Names, ok bool) {
-	for end := len(exchange); end > 0; {
-		if end = strings.LastIndex(exchange[:end], ".to."); end > 0 && protocol.Names(exchange[:end]).To(queue) == exchange {
-			return protocol.Names(exchange[:end]), true
-		}
-	}
-	return "", exchange == ""
+	return found
 }

@@ -1,9 +1,14 @@
 package origin
 
 import (
+	"maps"
 	"math"
+	"net/url"
 	"reflect"
+	"slices"
 	"strconv"
+	"strings"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -19,6 +24,12 @@ func remove(headers amqp.Table, names ...string) {
 	for _, header := range names {
 		delete(headers, header)
 	}
+}
+
+func removePrefixed(headers amqp.Table, prefixes ...string) {
+	maps.DeleteFunc(headers, func(header string, _ any) bool {
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(header, prefix) })
+	})
 }
 
 // asText reads a string, which some clients send as a byte array.
@@ -72,4 +83,51 @@ func WholeNumber(value any) (int64, bool) {
 func count(value any) int {
 	number, _ := WholeNumber(value)
 	return int(min(max(number, 0), math.MaxInt32-1))
+}
+
+// The layouts of times in headers, beside RFC 3339.
+const (
+	zonelessTime = "2006-01-02T15:04:05" // taken as UTC
+	rubyTime     = "2006-01-02 15:04:05 -0700"
+	rubyUTCTime  = "2006-01-02 15:04:05 UTC"
+)
+
+// moment reads a timestamp, or text in one of the layouts. Anything else is the zero time.
+func moment(value any, layouts ...string) time.Time {
+	if s, ok := asText(value); ok {
+		for _, layout := range layouts {
+			if parsed, err := time.Parse(layout, s); err == nil {
+				return parsed
+			}
+		}
+	}
+	stamp, _ := value.(time.Time)
+	return stamp
+}
+
+// wireTime reads the format that NServiceBus and Wolverine share, with a colon before the fraction.
+func wireTime(value any) time.Time {
+	s := text(value)
+	if colon := strings.LastIndexByte(s, ':'); colon >= 0 {
+		s = s[:colon] + "." + s[colon+1:]
+	}
+	return moment(s, "2006-01-02 15:04:05 Z")
+}
+
+// expiry refuses a message that its consumer would discard unhandled. The
+// deadline is its sender's decision, so a reset does not remove it.
+func expiry(header string, deadline time.Time) refusal {
+	if deadline.IsZero() || deadline.After(time.Now()) {
+		return refusal{}
+	}
+	return refusal{skip: SkipExpired, deadline: header}
+}
+
+// addressedQueue is the last segment of a rabbitmq:// or rabbitmqs:// address, or empty.
+func addressedQueue(value any) string {
+	address, err := url.Parse(text(value))
+	if err != nil || !strings.HasPrefix(address.Scheme, "rabbitmq") {
+		return ""
+	}
+	return name(address.Path[strings.LastIndexByte(address.Path, '/')+1:])
 }
