@@ -1,5 +1,10 @@
 package protocol
 
+import (
+	"slices"
+	"strings"
+)
+
 // JobState is how far a job has come.
 type JobState string
 
@@ -12,19 +17,28 @@ const (
 	JobInterrupted JobState = "interrupted"
 )
 
+// JobStates lists every state.
+var JobStates = []JobState{JobRunning, JobDone, JobFailed, JobCancelled, JobInterrupted}
+
 // Job is a command that changes a queue. It is also the body of an event.
 type Job struct {
-	Job       string    `json:"job" help:"The id."`
-	State     JobState  `json:"state"`
-	Caller    string    `json:"caller"`
-	Method    string    `json:"method"`
-	Vhost     string    `json:"vhost"`
-	Target    string    `json:"target"`
-	Selection Selection `json:"selection"`
-	Started   Time      `json:"started"`
-	Ended     *Time     `json:"ended,omitempty"`
-	Result    *Counts   `json:"result,omitempty" help:"The counts; while it runs, those so far."`
-	Error     *Error    `json:"error,omitempty"`
+	Job           string    `json:"job" help:"The id."`
+	State         JobState  `json:"state"`
+	Caller        string    `json:"caller"`
+	Method        string    `json:"method"`
+	Vhost         string    `json:"vhost"`
+	Target        string    `json:"target"`
+	Selection     Selection `json:"selection" help:"As given, but with at most 20 checksums and 4096 bytes of where."`
+	ChecksumCount int       `json:"checksum_count,omitempty" help:"How many checksums the command gave."`
+	ToQueue       string    `json:"to_queue,omitempty"`
+	ToExchange    *string   `json:"to_exchange,omitempty"`
+	ToRoutingKey  *string   `json:"to_routing_key,omitempty"`
+	Instance      string    `json:"instance" help:"The replica that ran it."`
+	Started       Time      `json:"started"`
+	Ended         *Time     `json:"ended,omitempty"`
+	CancelledBy   *string   `json:"cancelled_by,omitempty" help:"Who asked for it to stop."`
+	Result        *Counts   `json:"result,omitempty" help:"The counts; while it runs, those so far."`
+	Error         *Error    `json:"error,omitempty"`
 }
 
 // Accepted is the body of a 202 reply.
@@ -32,11 +46,32 @@ type Accepted struct {
 	Job string `json:"job"`
 }
 
-// JobsRequest is what jobs.list takes.
+// Limits of jobs.list.
+const (
+	DefaultJobsLimit = 50
+	MaxJobsLimit     = 1000
+)
+
+// JobsRequest is what jobs.list takes. Without a vhost it lists the jobs of all.
 type JobsRequest struct {
 	Scope
-	State JobState `json:"state,omitempty" help:"Only jobs in this state."`
-	Limit int      `json:"limit,omitempty" nonzero:"" help:"At most this many."`
+	State JobState `json:"state,omitempty" help:"Only jobs in this state: running, done, failed, cancelled or interrupted."`
+	Limit int      `json:"limit,omitempty" nonzero:"" help:"At most this many (default 50, at most 1000)."`
+}
+
+// WantedState is State in its proper spelling, or empty for any.
+func (r JobsRequest) WantedState() JobState {
+	return JobState(strings.ToLower(strings.TrimSpace(string(r.State))))
+}
+
+func (r JobsRequest) validate() error {
+	switch state := r.WantedState(); {
+	case state != "" && !slices.Contains(JobStates, state):
+		return mustBe("state", "running, done, failed, cancelled or interrupted")
+	case r.Limit < 0 || r.Limit > MaxJobsLimit:
+		return Errorf(CodeBadRequest, "limit must be from 1 to %d", MaxJobsLimit)
+	}
+	return r.Scope.validate()
 }
 
 // JobsResult is what jobs.list gives.
