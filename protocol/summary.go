@@ -9,9 +9,12 @@ type Summary struct {
 
 // Group is one kind of message.
 type Group struct {
-	Key    []*string `json:"key" help:"One value for each expression, as text; null where a message has none."`
+	Key    []*string `json:"key" help:"One value for each expression, as text cut to 256 bytes; null where the expression fails or gives null."`
 	Count  int       `json:"count"`
 	Oldest *Time     `json:"oldest" help:"The earliest failure, or else timestamp; null if no message has one."`
 	Newest *Time     `json:"newest"`
 	Where  string    `json:"where" help:"A filter that selects exactly this group."`
 }
+
+// GuardJSON refuses JSON past MaxDepth or MaxValues, for a reader other than Codec.
+func GuardJSON(data []byte) error { return guardJSON(data) }

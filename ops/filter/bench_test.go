@@ -1,0 +1,59 @@
+package filter
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/warrener/warrener/ops/message"
+)
+
+// kibibyteOrder is a dead letter with about 1 KiB of JSON and an error text.
+func kibibyteOrder() message.Message {
+	m := deadLetter(time.Now())
+	m.Body = fmt.Appendf(nil, `{"id": 9007199254740993, "customer": {"name": "Ada", "tier": "gold"}, "items": [%s{}], "total": 99.5}`,
+		strings.Repeat(`{"sku": "AB-1234", "quantity": 2, "price": 19.99, "title": "A thing of some use"},`, 11))
+	m.Headers["error"] = "order 48213 of customer 7c9e6679-7425-40de-944b-e07fc1f90ae7 was not found at 2025-03-01T10:00:00Z"
+	return *m
+}
+
+func BenchmarkMatch(b *testing.B) {
+	for _, bench := range [][2]string{
+		{"header", `headers.tenant == "acme"`},
+		{"origin", `origin.queue == "orders" && origin.reason == "rejected"`},
+		{"text", `text.contains("gold")`},
+		{"body", `body.customer.tier == "gold"`},
+		{"loop", `body.items.exists(i, i.quantity == 2)`},
+		{"pattern", `pattern(headers.error) == "order # of customer # was not found at #"`},
+	} {
+		b.Run(bench[0], func(b *testing.B) {
+			filter, order := compile(b, bench[1]), kibibyteOrder()
+			var m message.Message
+			for b.Loop() {
+				m = order // forgets the origin
+				if match, err := filter.Match(&m); !match {
+					b.Fatal("no match:", err)
+				}
+			}
+		})
+	}
+	b.Run("baseline json.Unmarshal", func(b *testing.B) {
+		body := kibibyteOrder().Body
+		for b.Loop() {
+			if err := json.Unmarshal(body, new(any)); err != nil {
+				b.Fatal(err)
+			}
+		}
+	})
+}
+
+func BenchmarkSummary(b *testing.B) {
+	summary, order := summarise(b, nil, 0, ""), kibibyteOrder()
+	var m message.Message
+	for b.Loop() {
+		m = order
+		summary.Add(&m)
+	}
+}

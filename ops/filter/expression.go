@@ -1,0 +1,101 @@
+package filter
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common"
+	"cel.dev/cel-go/common/ast"
+
+	"github.com/warrener/warrener/protocol"
+)
+
+const example = `origin.queue == "orders"`
+
+// expression is a caller's CEL that has passed the type check.
+type expression struct {
+	parameter string // names it in errors
+	source    string
+	env       *cel.Env
+	ast       *cel.Ast
+}
+
+func check(parameter, source string) (*expression, error) {
+	switch source = strings.TrimPrefix(source, "\uFEFF"); {
+	case len(source) > maxSourceBytes:
+		return nil, badFilter(parameter, "it is %d bytes long; the limit is %d", len(source), maxSourceBytes)
+	case !utf8.ValidString(source):
+		return nil, badFilter(parameter, "the text is not UTF-8")
+	case strings.TrimSpace(source) == "":
+		return nil, badFilter(parameter, "the expression is empty")
+	}
+	env, err := environment()
+	if err != nil {
+		return nil, protocol.AsError(err)
+	}
+	e := &expression{parameter: parameter, source: source, env: env}
+	var issues *cel.Issues
+	if e.ast, issues = env.Parse(markUnsigned(source)); issues.Err() != nil {
+		return nil, e.explain(issues)
+	}
+	if err := e.refuseUnbounded(); err != nil {
+		return nil, err
+	}
+	if e.ast, issues = env.Check(e.ast); issues.Err() != nil {
+		return nil, e.explain(issues)
+	}
+	return e, nil
+}
+
+// tokens matches comments, strings in each of CEL's spellings, names and numbers.
+const tokens = "(?s)//[^\n]*|`[^`]*`" + `|[bB]?[rR](?:""".*?"""|'''.*?'''|"[^"]*"|'[^']*')` +
+	`|"""(?:\\.|.)*?"""|'''(?:\\.|.)*?'''|"(?:\\.|[^"])*"|'(?:\\.|[^'])*'|-?[\w.]+`
+
+// markUnsigned adds the suffix u that CEL wants on a whole number from 2^63 up, so that any id can be pasted in.
+func markUnsigned(source string) string {
+	return regexp.MustCompile(tokens).ReplaceAllStringFunc(source, func(token string) string {
+		if isUnsigned(token) {
+			return token + "u"
+		}
+		return token
+	})
+}
+
+func (e *expression) root() ast.Expr { return e.ast.NativeRep().Expr() }
+
+// explain reports the first issue; later ones mostly follow from it.
+func (e *expression) explain(issues *cel.Issues) *protocol.Error {
+	first := issues.Errors()[0]
+	problem := strings.TrimSuffix(first.Message, " (in container '')")
+	err := e.mistake(first.Location, problem)
+	switch {
+	case strings.HasPrefix(problem, "undefined field"):
+		return err.WithHint("origin has %s; properties has %s", names(records[originType]), names(records[propertiesType]))
+	case strings.HasPrefix(problem, "undeclared reference"):
+		return err.WithHint(`the variables are %s; text needs quotes, as does a name with a dash: headers["x-tenant"] == "acme"`, names(variables))
+	}
+	return err
+}
+
+func names[V any](table map[string]V) string {
+	return strings.Join(slices.Sorted(maps.Keys(table)), ", ")
+}
+
+func (e *expression) mistakeAt(node ast.Expr, format string, args ...any) *protocol.Error {
+	return e.mistake(e.ast.NativeRep().SourceInfo().GetStartLocation(node.ID()), fmt.Sprintf(format, args...))
+}
+
+func (e *expression) mistake(at common.Location, problem string) *protocol.Error {
+	// A problem with the whole expression has no location.
+	return badFilter(e.parameter, "line %d, column %d: %.300s", max(at.Line(), 1), max(at.Column(), 0)+1, problem)
+}
+
+func badFilter(parameter, format string, args ...any) *protocol.Error {
+	return protocol.Errorf(protocol.CodeBadFilter, "%s: %s", parameter, fmt.Sprintf(format, args...)).
+		WithHint("expressions are CEL, such as %s", example)
+}
