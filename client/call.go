@@ -27,9 +27,15 @@ func MessageID(id string) Option {
 	return func(c *command) { c.messageID = id }
 }
 
+// CancelJob makes the end of ctx cancel the command's job. The call then still
+// waits for the final reply, so that its counts are exact.
+func CancelJob() Option {
+	return func(c *command) { c.cancelJob = true }
+}
+
 // Call runs a method and waits for its result. With an error, the result holds
 // what had been done, if work had begun. When ctx ends the waiting stops but a
-// job does not: call protocol.JobsCancel for that.
+// job does not, unless CancelJob is given.
 func Call[Req, Res any](ctx context.Context, c *Client, method protocol.Method[Req, Res], target string, request Req,
 	options ...Option,
 ) (Res, error) {

@@ -14,6 +14,8 @@ type command struct {
 	codec     protocol.Codec
 	body      []byte
 	changes   bool
+	isJob     bool
+	cancelJob bool
 	messageID string
 
 	onProgress func(protocol.Counts)
@@ -25,7 +27,8 @@ func newCommand(codec protocol.Codec, spec *protocol.Spec, target string, reques
 		return nil, protocol.Errorf(protocol.CodeBadRequest, "%s takes a %s, not a %T", spec.Name, spec.Request, request)
 	}
 	run, _ := protocol.RunOf(request)
-	c := &command{spec: spec, target: target, codec: codec, changes: spec.Changes && !run.DryRun || run.Rotate}
+	c := &command{spec: spec, target: target, codec: codec, isJob: spec.IsJob(request)}
+	c.changes = c.isJob || spec.Changes && !run.DryRun
 	for _, option := range options {
 		option(c)
 	}

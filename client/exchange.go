@@ -68,8 +68,18 @@ func (p *pending) publish() error {
 func (p *pending) await(ctx context.Context) (Reply, error) {
 	watch := time.NewTicker(watchEvery)
 	defer watch.Stop()
-	since := time.Now()
+	since, stop, cancelling := time.Now(), ctx.Done(), false
+	refused := make(chan error, 1)
 	for {
+		if cancelling && p.job != "" {
+			// The job may need its replies read in order to end, so this loop must go on meanwhile.
+			go func(ctx context.Context, job string) {
+				if _, err := Call(ctx, p.client, protocol.JobsCancel, job, protocol.Scope{}); err != nil {
+					refused <- err
+				}
+			}(ctx, p.job)
+			cancelling = false
+		}
 		select {
 		case delivery, open := <-p.line.replies:
 			if !open {
@@ -88,8 +98,13 @@ func (p *pending) await(ctx context.Context) (Reply, error) {
 			if err := p.explainSilence(ctx, time.Since(since)); err != nil {
 				return Reply{}, err
 			}
-		case <-ctx.Done():
-			return Reply{}, p.withNextStep(abandoned(ctx))
+		case err := <-refused:
+			return Reply{}, p.noReply("the job may still be running: cancelling it failed: %v", err)
+		case <-stop:
+			if !p.cancelJob || !p.isJob {
+				return Reply{}, p.withNextStep(abandoned(ctx))
+			}
+			ctx, stop, cancelling = context.WithoutCancel(ctx), nil, true
 		}
 	}
 }
