@@ -1,0 +1,139 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"net/http"
+	"regexp"
+	"strings"
+
+	"github.com/warrener/warrener/client"
+	"github.com/warrener/warrener/protocol"
+)
+
+// The exit codes. Scripts rely on them; docs/cli.md lists them.
+const (
+	exitOK          = 0
+	exitFailed      = 1
+	exitUsage       = 2
+	exitUnavailable = 3
+	exitNotFound    = 4
+	exitDenied      = 5
+	exitConflict    = 6
+	exitUnsafe      = 7
+	exitPartial     = 8
+	exitUnknown     = 9
+	exitUnconfirmed = 10
+	exitCancelled   = 130
+)
+
+// Codes of failures that arise in the command line.
+const (
+	codePartial     protocol.Code = "partial"
+	codeUnconfirmed protocol.Code = "not_confirmed"
+	codeIO          protocol.Code = "io"
+	codeShortExport protocol.Code = "short_export"
+	codeServe       protocol.Code = "serve"
+)
+
+var (
+	exitByCode = map[protocol.Code]int{
+		client.CodeNoAgent: exitUnavailable, client.CodeNoReply: exitUnknown, protocol.CodeCancelled: exitCancelled,
+		codePartial: exitPartial, codeShortExport: exitPartial, codeUnconfirmed: exitUnconfirmed,
+	}
+	exitByStatus = map[int]int{
+		http.StatusBadRequest: exitUsage, http.StatusMethodNotAllowed: exitUsage, http.StatusRequestEntityTooLarge: exitUsage,
+		http.StatusUnauthorized: exitDenied, http.StatusForbidden: exitDenied,
+		http.StatusNotFound: exitNotFound, http.StatusConflict: exitConflict, http.StatusUnprocessableEntity: exitUnsafe,
+		http.StatusTooManyRequests: exitUnavailable, http.StatusBadGateway: exitUnavailable, http.StatusServiceUnavailable: exitUnavailable,
+	}
+)
+
+func usageError(format string, args ...any) *protocol.Error {
+	return protocol.Errorf(protocol.CodeBadRequest, format, args...)
+}
+
+func ioError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return protocol.Errorf(codeIO, "%v", err)
+}
+
+// fail reports err and returns its exit code.
+func (s *session) fail(err *protocol.Error) int {
+	if s.JSON && !s.replied {
+		s.printValue(protocol.Failure[protocol.Counts]{Error: err})
+	}
+	if s.verb != nil && s.verb.parameters != nil {
+		err = s.verb.parameters.inFlags(err, func(word string) bool { return strings.Contains(word, "_") })
+	}
+	label := "error"
+	if err.Code == codePartial {
+		label = "warning"
+	}
+	s.label(label, err.Message)
+	if err.Hint != "" {
+		s.label("hint", err.Hint)
+	}
+	return cmp.Or(exitByCode[err.Code], exitByAPICode(err.Code), exitByStatus[err.Code.Status()], exitFailed)
+}
+
+// label indents the further lines of text, so that none can pass for a line of ours.
+func (s *session) label(label, text string) {
+	for i, line := range lines(text) {
+		if i == 0 {
+			s.note("%s: %s", label, line)
+		} else {
+			s.note("  %s", line)
+		}
+	}
+}
+
+func (s *session) printJSON(compact []byte) {
+	s.replied = true
+	_, _ = io.WriteString(s, jsonLine(compact)) // Write keeps the error
+}
+
+// printValue gives as JSON what no single reply holds.
+func (s *session) printValue(value any) {
+	compact, err := protocol.JSON.Marshal(value)
+	if err != nil {
+		s.outErr = err
+		return
+	}
+	s.printJSON(compact)
+}
+
+// printCounts is the JSON output of a verb that is made of several commands, in the shape of one reply.
+func (s *session) printCounts(counts protocol.Counts, err error) {
+	switch {
+	case err == nil:
+		s.printValue(counts)
+	case counts.Begun():
+		s.printValue(protocol.Failure[protocol.Counts]{Error: protocol.AsError(err), Result: &counts})
+	}
+}
+
+var quotedOrWord = regexp.MustCompile("\"(?:[^\"\\\\]|\\\\.)*\"|`[^`]*`|-*\\w+(?:\\.\\w+)*(?:: true)?")
+
+// inFlags rewrites an error so that it names flags and verbs where it named
+// parameters and methods. isName tells a parameter from the plain word.
+func (p *parameters) inFlags(err *protocol.Error, isName func(word string) bool) *protocol.Error {
+	rewrite := func(word string) string {
+		if spec, unknown := protocol.Lookup(word); unknown == nil && strings.Contains(word, ".") {
+			return fmt.Sprintf("`warrener %s`", spec.Verb)
+		}
+		name, setTrue := strings.CutSuffix(word, ": true")
+		if flag := p.named(name); flag != nil && (setTrue || isName(name)) {
+			return "--" + flag.name
+		}
+		return word
+	}
+	rewritten := &protocol.Error{Code: err.Code, Message: err.Message, Hint: quotedOrWord.ReplaceAllStringFunc(err.Hint, rewrite)}
+	if err.Code == protocol.CodeBadRequest {
+		rewritten.Message = quotedOrWord.ReplaceAllStringFunc(err.Message, rewrite)
+	}
+	return rewritten
+}

@@ -1,0 +1,130 @@
+package cli
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/warrener/warrener/protocol"
+)
+
+const (
+	// Every line carries the version, so that any choice of lines is an export too.
+	versionKey    = "warrener_export"
+	formatVersion = "1"
+	// maxLineBytes fits the largest message that a reply can hold, with every byte spelt as \u0000.
+	maxLineBytes = 6*protocol.MaxReplyBytes + 1<<20
+)
+
+func writeLine(to io.Writer, m protocol.Message) error {
+	encoded, err := m.MarshalJSON()
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(to, `{"%s":%s,%s`, versionKey, formatVersion, jsonLine(encoded[1:]))
+	return ioError(err)
+}
+
+// exportLine is a line that is not blank. Its text is valid until the next one is read.
+type exportLine struct {
+	number int
+	text   []byte
+}
+
+// exportLines reads a file from its start, as any editor may have saved it.
+func exportLines(file io.ReadSeeker) iter.Seq2[exportLine, error] {
+	return func(yield func(exportLine, error) bool) {
+		if _, err := file.Seek(0, io.SeekStart); err != nil {
+			yield(exportLine{}, ioError(err))
+			return
+		}
+		scanner := bufio.NewScanner(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+		scanner.Buffer(make([]byte, 64<<10), maxLineBytes)
+		line := exportLine{number: 1}
+		for ; scanner.Scan(); line.number++ {
+			line.text = bytes.Trim(scanner.Bytes(), " \t\r\uFEFF") // joined files have marks in the middle
+			if len(line.text) > 0 && !yield(line, nil) {
+				return
+			}
+		}
+		if err := scanner.Err(); errors.Is(err, bufio.ErrTooLong) {
+			yield(line, protocol.Errorf(protocol.CodeTooLarge, "the line is over the limit of %d bytes", maxLineBytes))
+		} else if err != nil {
+			yield(line, ioError(err))
+		}
+	}
+}
+
+// check refuses a line that is not exactly a message in a known version.
+func (l exportLine) check() error {
+	if !utf8.Valid(l.text) {
+		return usageError("the text is not UTF-8").WithHint("save the file as UTF-8")
+	}
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(l.text, &fields); err != nil {
+		problem := "not a JSON object"
+		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+			problem = fmt.Sprintf("not valid JSON at byte %d: %v", syntax.Offset, err)
+		}
+		return usageError("%s", problem).WithHint("each line must be one whole message; with jq, use -c")
+	}
+	switch version := string(fields[versionKey]); {
+	case version == "":
+		return usageError("it has no %q, so it is no line of an export", versionKey).
+			WithHint(`to a message written by hand, add "%s":%s`, versionKey, formatVersion)
+	case version != formatVersion:
+		return usageError("its %q is %.20s, and this release reads %s", versionKey, version, formatVersion).
+			WithHint("import it with the release that wrote it")
+	case !bytes.HasPrefix(fields["body"], []byte(`"`)):
+		return usageError(`"body" must be a string`).WithHint("JSON in a body is written as text; with jq, use tojson")
+	}
+	delete(fields, versionKey)
+	delete(fields, "body") // as JSON it may be longer than a command, though its bytes fit one
+	delete(fields, "body_encoding")
+	rest, err := protocol.JSON.Marshal(fields)
+	if err == nil {
+		err = protocol.JSON.Decode(rest, new(protocol.Message))
+	}
+	if err != nil {
+		known := protocol.AsError(err)
+		return &protocol.Error{Code: known.Code, Message: strings.Replace(known.Message, "unknown parameter", "unknown field", 1), Hint: known.Hint}
+	}
+	return nil
+}
+
+// message decodes a line that has passed check.
+func (l exportLine) message() (m protocol.Message, err error) {
+	err = protocol.JSON.Unmarshal(l.text, &m)
+	m.Origin = nil // it is derived from the rest, and would only fill the command
+	return m, err
+}
+
+// restorable returns the line's message if import can publish it.
+func (s *session) restorable(l exportLine) (protocol.Message, error) {
+	if err := l.check(); err != nil {
+		return protocol.Message{}, err
+	}
+	m, err := l.message()
+	if err != nil {
+		return m, err
+	}
+	c, err := s.connect()
+	if err != nil {
+		return m, err
+	}
+	return m, c.CheckMessage(s.ctx, m)
+}
+
+// isLineFault tells an error in a line's content from one that befell its reading.
+func isLineFault(err error) bool {
+	return errors.Is(err, protocol.CodeBadRequest) || errors.Is(err, protocol.CodeTooLarge)
+}

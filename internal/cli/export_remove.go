@@ -1,0 +1,80 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/warrener/warrener/protocol"
+)
+
+// checksumsPerDelete keeps a command, and its entry in the journal, well under the size limit.
+var checksumsPerDelete = 20_000
+
+// remove deletes the exported messages. It takes their checksums from the file
+// on disk, read as import would, so what cannot come back stays in the queue.
+func (f *exportFlags) remove(s *session, c call, counts *protocol.Counts) error {
+	if !f.Yes {
+		if err := s.confirm(fmt.Sprintf("Delete the %s in the file from %s?", messages(counts.Matched), c.place())); err != nil {
+			return err
+		}
+	}
+	unfit, err := f.deleteRestorable(s, c, counts)
+	if !s.JSON {
+		s.say("Removed %s from %s.", messages(counts.Removed), c.place())
+	}
+	switch {
+	case err != nil:
+		return protocol.AsError(err).WithHint("%s is whole; the messages that were not removed are in both it and the queue", f.File)
+	case len(unfit) > 0:
+		counts.Skipped[protocol.SkippedUnpublishable] = len(unfit)
+		return protocol.Errorf(codePartial, "%s left in the queue, since import could not restore them; %s", messages(len(unfit)), unfit[0])
+	case counts.Removed < counts.Matched:
+		return protocol.Errorf(codePartial, "%s in the file could not be found again", messages(counts.Matched-counts.Removed)).
+			WithHint("they have left the queue, or no longer match --where")
+	}
+	return nil
+}
+
+// deleteRestorable returns what is wrong with each line that it passed over.
+func (f *exportFlags) deleteRestorable(s *session, c call, counts *protocol.Counts) (unfit []string, err error) {
+	file, err := os.Open(f.File)
+	if err != nil {
+		return nil, ioError(err)
+	}
+	defer file.Close()
+	// The filter stays: a twin with another routing key has the same checksum, and may not be in the file.
+	request := c.request.(protocol.ScanRequest)
+	request.Selection = protocol.Selection{Where: request.Where}
+	flush := func() error {
+		if len(request.Checksums) == 0 {
+			return nil
+		}
+		deleted, err := s.count(protocol.MessagesDelete.Spec, c.target, request)
+		counts.Removed += deleted.Removed
+		counts.InDoubt += deleted.InDoubt
+		counts.Kept -= deleted.Removed + deleted.InDoubt
+		if request.Checksums = nil; errors.Is(err, protocol.CodeMessageNotFound) {
+			return nil
+		}
+		return err
+	}
+	for line, err := range exportLines(file) {
+		if err != nil {
+			return unfit, err
+		}
+		m, err := s.restorable(line)
+		if isLineFault(err) {
+			unfit = append(unfit, fmt.Sprintf("line %d: %v", line.number, err))
+			continue
+		} else if err != nil {
+			return unfit, err
+		}
+		if request.Checksums = append(request.Checksums, m.Checksum); len(request.Checksums) == checksumsPerDelete {
+			if err := flush(); err != nil {
+				return unfit, err
+			}
+		}
+	}
+	return unfit, flush()
+}

@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/alecthomas/kong"
+)
+
+// verb is one thing that the command line can be told to do.
+type verb struct {
+	words   string // one or two
+	summary string
+	group   string
+	example string
+	// flags are pointers to the structs that kong fills, the arguments first.
+	flags      kong.Plugins
+	parameters *parameters
+	run        func(*session) error
+}
+
+// node is a verb as kong sees it.
+type node struct {
+	kong.Plugins
+	verb *verb
+}
+
+// Help is the text below a verb's summary.
+func (n *node) Help() string {
+	if n.verb.example == "" {
+		return ""
+	}
+	return "Example:\n\n  " + n.verb.example
+}
+
+const description = "Look into RabbitMQ's queues and work their dead letters, without losing one.\n\n" +
+	"WARRENER_AMQP_URL names the broker and your login. An agent (warrener serve) does the work."
+
+// newParser builds the grammar. If first names a verb, the others are left out, which saves start-up time.
+func (s *session) newParser(first string, options ...kong.Option) (*kong.Kong, error) {
+	byFirstWord := map[string][]*verb{}
+	var order []string
+	for _, v := range verbs() {
+		word, _, _ := strings.Cut(v.words, " ")
+		if byFirstWord[word] == nil {
+			order = append(order, word)
+		}
+		byFirstWord[word] = append(byFirstWord[word], v)
+	}
+	if byFirstWord[first] != nil {
+		order = []string{first}
+	}
+	for _, word := range order {
+		family := byFirstWord[word]
+		if head := family[0]; head.words == word {
+			options = append(options, kong.DynamicCommand(word, head.summary, head.group, &node{head.flags, head}))
+		} else {
+			options = append(options, kong.DynamicCommand(word, "", head.group, parentOf(family)))
+		}
+	}
+	return kong.New(&s.globals, append(options,
+		kong.Name("warrener"), kong.Description(description), kong.Writers(s, s.Stderr),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, FlagsLast: true, WrapUpperBound: 120}))...)
+}
+
+// parentOf makes the struct whose fields are the verbs that share a first word.
+func parentOf(family []*verb) any {
+	fields := make([]reflect.StructField, len(family))
+	for i, v := range family {
+		_, word, _ := strings.Cut(v.words, " ")
+		fields[i] = structField(i, reflect.TypeFor[node](), fmt.Sprintf(`cmd:"" name:%q help:%q`, word, v.summary))
+	}
+	parent := reflect.New(reflect.StructOf(fields))
+	for i, v := range family {
+		parent.Elem().Field(i).Set(reflect.ValueOf(node{v.flags, v}))
+	}
+	return parent.Interface()
+}
+
+func structField(index int, of reflect.Type, tag string) reflect.StructField {
+	return reflect.StructField{Name: fmt.Sprint("Field", index), Type: of, Tag: reflect.StructTag(tag)}
+}
+
+// parse sets s.verb, unless the arguments only asked for help.
+func (s *session) parse(args []string) error {
+	switch {
+	case len(args) == 0:
+		args = []string{"--help"}
+	case args[0] == "help":
+		args = append(slices.Clone(args[1:]), "--help")
+	case args[0] == "--version":
+		args = append([]string{"version"}, args[1:]...)
+	case args[0] == completeVerb:
+		return s.complete(args[1:])
+	}
+	helped := false
+	parser, err := s.newParser(args[0], kong.Exit(func(int) { helped = true }))
+	if err != nil {
+		return err
+	}
+	parsed, err := parser.Parse(args)
+	if i := slices.IndexFunc(args, func(arg string) bool { return !utf8.ValidString(arg) }); i >= 0 {
+		err = fmt.Errorf("argument %d is not UTF-8", i+1) // kong would replace the bytes
+	}
+	switch {
+	case helped:
+		return nil
+	case err != nil:
+		s.JSON = slices.Contains(args, "--json")
+		if len(parser.Model.Children) == 1 {
+			return usageError("%v", err).WithHint("see `warrener %s --help`", args[0])
+		}
+		return usageError("%v", err).WithHint("see `warrener --help`")
+	case s.Timeout < 0:
+		return usageError("--timeout must not be negative")
+	}
+	s.verb = parsed.Selected().Target.Interface().(node).verb
+	return nil
+}

@@ -1,0 +1,181 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/warrener/warrener/protocol"
+)
+
+// A batch stays under a command's limits on bytes and on values, of which a line holds at most one for every two bytes.
+const (
+	batchMessages = 2000
+	batchBytes    = 1_800_000
+)
+
+type importFlags struct {
+	Queue    string `arg:"" help:"The queue to fill. It must exist."`
+	File     string `arg:"" help:"An export; - reads standard input."`
+	FromLine int    `default:"1" placeholder:"N" help:"Start at this line, to go on after a failure."`
+	DryRun   bool   `help:"Check the file and publish nothing."`
+	Yes      bool   `short:"y" hidden:""` // scripts pass it to every verb that acts
+}
+
+func importVerb() *verb {
+	flags := &importFlags{}
+	v := &verb{
+		words: "import", group: groupAct, summary: "Put the messages of an export into a queue.",
+		example: "warrener import orders.dlq orders.jsonl", parameters: newParameters(protocol.Ping.Request), run: flags.run,
+	}
+	v.flags = kong.Plugins{flags, v.parameters.values.Interface()}
+	return v
+}
+
+func (f *importFlags) run(s *session) error {
+	scope, err := s.verb.parameters.decode(nil)
+	if err := cmp.Or(checkTarget(protocol.MessagesExport.Spec, f.Queue), err); err != nil {
+		return err
+	}
+	if f.FromLine < 1 {
+		return usageError("--from-line must be at least 1")
+	}
+	file, done, err := s.openSeekable(f.File)
+	if err != nil {
+		return err
+	}
+	defer done()
+	s.codec = protocol.Msgpack
+	if _, err := s.connect(); err != nil {
+		return err
+	}
+	counts := protocol.NewCounts()
+	if counts.Total, err = f.check(s, file); err != nil {
+		return err
+	}
+	request := protocol.PublishRequest{Scope: scope.(protocol.Scope), ToQueue: f.Queue, DryRun: f.DryRun}
+	err = f.publish(s, file, request, &counts)
+	counts.DryRun, counts.Complete = f.DryRun, err == nil
+	switch place := (call{target: f.Queue, request: request}).place(); {
+	case s.JSON:
+		s.printCounts(counts, err)
+	case !f.DryRun:
+		s.say("Imported %s of %s into %s.", number(counts.Published), messages(counts.Total), place)
+	case err == nil:
+		s.say("Would import %s into %s.", messages(counts.Total), place)
+	}
+	return err
+}
+
+// check reads every line before any is published, and counts the messages.
+func (f *importFlags) check(s *session, file *os.File) (total int, err error) {
+	for line, err := range exportLines(file) {
+		if err == nil && line.number < f.FromLine {
+			continue
+		}
+		if err == nil {
+			_, err = s.restorable(line)
+		}
+		if isLineFault(err) {
+			known := protocol.AsError(err)
+			return 0, protocol.Errorf(known.Code, "line %d: %s; nothing was published", line.number, known.Message).
+				WithHint("%s", cmp.Or(known.Hint, "correct or remove that line"))
+		} else if err != nil {
+			return 0, err
+		}
+		total++
+	}
+	return total, nil
+}
+
+func (f *importFlags) publish(s *session, file *os.File, request protocol.PublishRequest, total *protocol.Counts) error {
+	bar := s.newProgress(&protocol.Spec{Verb: s.verb.words}, request)
+	defer bar.clear()
+	var numbers []int // of the lines in the batch
+	size, sent := 0, 0
+	flush := func() error {
+		counts, err := s.count(protocol.MessagesPublish.Spec, "", request)
+		add(total, counts)
+		if err == nil && !f.DryRun && counts.Published < len(numbers) {
+			err = protocol.Errorf(protocol.CodeInternal, "the agent published %d messages of a batch of %d", counts.Published, len(numbers))
+		}
+		if err != nil {
+			return f.howFar(err, numbers, counts)
+		}
+		sent += len(numbers)
+		bar.set(sent, total.Total)
+		request.Messages, numbers, size = nil, nil, 0
+		return nil
+	}
+	for line, err := range exportLines(file) {
+		if err == nil && line.number < f.FromLine {
+			continue
+		}
+		if len(numbers) > 0 && (err != nil || len(numbers) == batchMessages || size+len(line.text) > batchBytes) {
+			if err := flush(); err != nil {
+				return err
+			}
+		}
+		m, unread := line.message()
+		if err := cmp.Or(err, unread); err != nil {
+			return f.howFar(err, []int{line.number}, protocol.Counts{})
+		}
+		request.Messages, numbers, size = append(request.Messages, m), append(numbers, line.number), size+len(line.text)
+	}
+	if len(numbers) == 0 {
+		return nil
+	}
+	return flush()
+}
+
+// howFar says which lines are in the queue, after the batch with these line numbers failed.
+func (f *importFlags) howFar(cause error, numbers []int, batch protocol.Counts) error {
+	err, first, last := protocol.AsError(cause), numbers[0], numbers[len(numbers)-1]
+	if f.DryRun {
+		return err
+	}
+	state, risk := fmt.Sprintf("nothing from line %d on was published", first), ""
+	switch {
+	case exitByCode[err.Code] == exitUnknown:
+		state = fmt.Sprintf("lines %d to %d may have been published, and none after them", first, last)
+		risk = ", and may repeat those"
+	case batch.Published+batch.InDoubt > 0:
+		state = fmt.Sprintf("of lines %d to %d, %s published and %d in doubt, and none after them was sent",
+			first, last, messages(batch.Published), batch.InDoubt)
+		risk = ", and repeats those"
+	}
+	hint := fmt.Sprintf("--from-line %d goes on from there%s", first, risk)
+	if err.Hint != "" {
+		hint = err.Hint + "\n" + hint
+	}
+	return protocol.Errorf(err.Code, "%s\n%s", err.Message, state).WithHint("%s", hint)
+}
+
+// openSeekable opens a file that can be read twice. A pipe is first copied to a private one, which done removes.
+func (s *session) openSeekable(path string) (file *os.File, done func(), err error) {
+	from := s.Stdin
+	if path != stdio {
+		named, err := os.Open(path)
+		if err != nil {
+			return nil, nil, ioError(err)
+		}
+		if info, err := named.Stat(); err == nil && info.Mode().IsRegular() {
+			return named, func() { named.Close() }, nil
+		}
+		defer named.Close()
+		from = named
+	}
+	if file, err = os.CreateTemp("", "warrener-import-*"); err != nil {
+		return nil, nil, ioError(err)
+	}
+	os.Remove(file.Name()) // where an open file can be removed, not even a kill leaves it behind
+	spool := &draft{File: file}
+	if _, err := io.Copy(file, s.untilCancelled(from)); err != nil {
+		spool.discard()
+		return nil, nil, s.readError(err)
+	}
+	return file, spool.discard, nil
+}

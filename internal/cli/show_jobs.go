@@ -1,0 +1,42 @@
+package cli
+
+import (
+	"strings"
+	"time"
+
+	"github.com/warrener/warrener/protocol"
+)
+
+func (s *session) showJobs(jobs []protocol.Job) {
+	rows := [][]string{{"JOB", "STATE", "STARTED", "CALLER", "ACTION", "VHOST", "TARGET", "DONE"}}
+	for _, job := range jobs {
+		done := ""
+		if job.Result != nil {
+			done = number(max(job.Result.Removed, job.Result.Published))
+		}
+		rows = append(rows, []string{
+			job.Job, string(job.State), ago(&job.Started), job.Caller, strings.TrimPrefix(job.Method, "messages."), job.Vhost, job.Target, done,
+		})
+	}
+	s.listing("jobs", rows)
+}
+
+func (s *session) showJob(job *protocol.Job) {
+	s.say("%s  %s", job.Job, job.State)
+	s.field("method", job.Method, false)
+	s.field("target", job.Target, false)
+	s.field("vhost", job.Vhost, false)
+	s.field("selection", strings.TrimPrefix(compactJSON(job.Selection), "{}"), len(job.Selection.Checksums) == 0)
+	s.field("caller", job.Caller, false)
+	s.field("started", job.Started.Format(time.RFC3339)+", "+ago(&job.Started), false)
+	if job.Ended != nil {
+		s.field("took", job.Ended.Sub(job.Started.Time).Round(time.Millisecond).String(), false)
+	}
+	if job.Error != nil {
+		s.field("error", job.Error.Message, true)
+		s.field("hint", job.Error.Hint, true)
+	}
+	if spec, err := protocol.Lookup(job.Method); err == nil && job.Result != nil && spec.Changes {
+		showCounts(s.say, call{spec: spec, target: job.Target}, *job.Result)
+	}
+}

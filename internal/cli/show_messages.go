@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/warrener/warrener/protocol"
+)
+
+type fullFlag struct {
+	Full bool `help:"Show properties, headers and the whole error and body."`
+}
+
+const (
+	// fieldIndent is the width of a field's name with its margins.
+	fieldIndent = 14
+	barWidth    = 20
+	// groupsShown is the default of --max-groups for people; JSON keeps the agent's.
+	groupsShown = 20
+)
+
+// fieldWidth is the room for a field's value on one line.
+func (s *session) fieldWidth() int { return max(cmp.Or(terminalWidth(s.Stdout), 160)-fieldIndent, 40) }
+
+// field prints a named value: whole, or cut to one line.
+func (s *session) field(name, value string, whole bool) {
+	if value == "" {
+		return
+	}
+	shown := lines(value)
+	if !whole {
+		shown = []string{cut(value, s.fieldWidth())}
+	}
+	for _, line := range shown {
+		s.say("  %-*s  %s", fieldIndent-4, name, line)
+		name = ""
+	}
+}
+
+func (s *session) showList(c call, result *protocol.ListResult, full bool) {
+	for _, m := range result.Messages {
+		s.showMessage(m, full)
+		s.say("")
+	}
+	s.say("%s of %s in %s.", number(len(result.Messages)), messages(result.Total), c.place())
+}
+
+func (s *session) showMessage(m protocol.Message, full bool) {
+	s.say("%s", m.Checksum)
+	if o := m.Origin; o != nil {
+		facts := []string{o.Queue, words(o.Reason), ago(o.Time)}
+		if o.Deaths > 1 {
+			facts = append(facts, number(o.Deaths)+" times")
+		}
+		s.field("failed", strings.Join(slices.DeleteFunc(facts, func(fact string) bool { return fact == "" }), ", "), false)
+		s.field("error", o.Error, full)
+	}
+	s.field("key", m.RoutingKey, false)
+	if full {
+		s.field("exchange", m.Exchange, false)
+		s.field("properties", strings.TrimPrefix(compactJSON(m.Properties), "{}"), true)
+		var headers strings.Builder
+		for _, name := range slices.Sorted(maps.Keys(m.Headers)) {
+			fmt.Fprintf(&headers, "%s: %s\n", oneLine(name), compactJSON(m.Headers[name]))
+		}
+		s.field("headers", headers.String(), true)
+	}
+	s.field("body", bodyText(m, full), full)
+	if full && m.Truncated {
+		s.field("", fmt.Sprintf("(the first %s of %s bytes; --max-body gives more)", number(len(m.Body)), number(m.Size)), true)
+	}
+}
+
+func bodyText(m protocol.Message, full bool) string {
+	var laidOut bytes.Buffer
+	switch {
+	case m.Size == 0:
+		return "(empty)"
+	case !utf8.Valid(m.Body):
+		return fmt.Sprintf("(binary, %s) % x …", humanize.IBytes(uint64(m.Size)), m.Body[:min(len(m.Body), 16)])
+	// Indenting takes room by the square of the depth, so the decoder's limit on depth comes first.
+	case full && protocol.JSON.Unmarshal(m.Body, new(json.RawMessage)) == nil && json.Indent(&laidOut, m.Body, "", "  ") == nil,
+		!full && json.Compact(&laidOut, m.Body) == nil:
+		return strings.TrimSpace(laidOut.String())
+	}
+	return string(m.Body)
+}
+
+func (s *session) showSummary(c call, result *protocol.SummaryResult) {
+	whole := messages(result.Matched)
+	if c.selection().Narrows() || !result.Complete {
+		whole = atLeast(result.Counts) + number(result.Matched) + " of " + messages(result.Total)
+	}
+	s.say("%s: %s", c.place(), whole)
+	groups, other := result.Groups, result.Other
+	if c.request.(protocol.SummaryRequest).MaxGroups == 0 && len(groups) > groupsShown {
+		for _, group := range groups[groupsShown:] {
+			other += group.Count
+		}
+		groups = groups[:groupsShown]
+	}
+	for _, group := range groups {
+		s.showBar(group.Count, result, "")
+		for i, value := range group.Key[:min(len(group.Key), len(result.GroupBy))] {
+			s.field(keyLabel(result.GroupBy[i]), cmp.Or(*cmp.Or(value, new("")), "(none)"), false)
+		}
+		if oldest, newest := ago(group.Oldest), ago(group.Newest); oldest == newest {
+			s.field("when", oldest, false)
+		} else {
+			s.field("when", oldest+" to "+newest, false)
+		}
+		s.say("  %s", commandLine(protocol.MessagesRequeue.Verb, c.target, "vhost", protocol.VhostOf(c.request), "where", group.Where))
+	}
+	if other > 0 {
+		s.showBar(other, result, " in smaller groups; --max-groups shows more")
+	}
+}
+
+func (s *session) showBar(count int, result *protocol.SummaryResult, remark string) {
+	share := float64(count) / float64(max(result.Matched, count, 1))
+	filled := max(1, int(share*barWidth+0.5))
+	s.say("")
+	s.say("%s%s  %s%s (%.0f%%)%s", strings.Repeat("█", filled), strings.Repeat("░", barWidth-filled),
+		atLeast(result.Counts), number(count), 100*share, remark)
+}
+
+// keyLabel shortens the expressions of the default key.
+func keyLabel(expression string) string {
+	if expression == "pattern(origin.error)" {
+		return "error"
+	}
+	return strings.TrimPrefix(expression, "origin.")
+}
