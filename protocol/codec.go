@@ -76,7 +76,7 @@ func (c Codec) Unmarshal(data []byte, into any) error {
 		return malformed("msgpack", dec.Decode(into))
 	}
 	data = bytes.TrimPrefix(data, byteOrderMark)
-	if err := guardJSON(data); err != nil {
+	if err := GuardJSON(data); err != nil {
 		return err
 	}
 	return malformed("JSON", unmarshalJSON(data, into))

@@ -12,8 +12,8 @@ var (
 	errUnusedTag = Errorf(CodeBadRequest, "not valid msgpack: byte 0xc1 starts no value")
 )
 
-// guardJSON enforces the limits. Syntax is left to the decoder.
-func guardJSON(data []byte) error {
+// GuardJSON enforces the limits. Syntax is left to the decoder.
+func GuardJSON(data []byte) error {
 	depth, values, quoted := 0, 0, false
 	for i := 0; i < len(data); i++ {
 		switch char := data[i]; {

@@ -51,7 +51,7 @@ type Origin struct {
 	Error      string `json:"error" help:"The error text, where the framework records one."`
 	Time       *Time  `json:"time,omitempty"`
 	Deaths     int    `json:"deaths" help:"How often it has failed."`
-	Convention string `json:"convention" help:"Whose record this was read from."`
+	Convention string `json:"convention" help:"The framework that was recognised, or x-death."`
 }
 
 // The values of body_encoding.

@@ -168,6 +168,13 @@ func NewCounts() Counts { return Counts{Skipped: map[string]int{}, Destinations:
 // Begun reports whether the operation got as far as its queue, so that an error reply carries its result.
 func (c Counts) Begun() bool { return c.Skipped != nil }
 
+// Reach counts one copy for each of the queues.
+func (c *Counts) Reach(queues []string) {
+	for _, queue := range queues {
+		c.Destinations[queue]++
+	}
+}
+
 // Tally returns the counts of any result that has them.
 func (c *Counts) Tally() *Counts { return c }
 
@@ -181,10 +188,11 @@ const (
 
 // Reasons in Counts.Skipped, beside those of the frameworks.
 const (
-	SkippedNoOrigin      = "no_origin"
-	SkippedOriginMissing = "origin_missing"
-	SkippedUnreachable   = "origin_unreachable"
-	SkippedForbidden     = "forbidden"
-	SkippedUnpublishable = "unpublishable"
-	SkippedTooLarge      = "too_large"
+	SkippedNoOrigin        = "no_origin"
+	SkippedOriginMissing   = "origin_missing"
+	SkippedUnreachable     = "origin_unreachable"
+	SkippedAmbiguousOrigin = "ambiguous_origin"
+	SkippedForbidden       = "forbidden"
+	SkippedUnpublishable   = "unpublishable"
+	SkippedTooLarge        = "too_large"
 )

@@ -15,6 +15,3 @@ type Group struct {
 	Newest *Time     `json:"newest"`
 	Where  string    `json:"where" help:"A filter that selects exactly this group."`
 }
-
-// GuardJSON refuses JSON past MaxDepth or MaxValues, for a reader other than Codec.
-func GuardJSON(data []byte) error { return guardJSON(data) }

@@ -3,8 +3,6 @@ package message
 import (
 	"maps"
 	"math"
-	"reflect"
-	"strconv"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -17,8 +15,8 @@ var deliveryHeaders = [...]string{"x-delivery-count", "x-acquired-count", "x-str
 
 // Deliveries is at least the number of times that a quorum queue has taken the message back.
 func (m *Message) Deliveries() int64 {
-	delivered, _ := wholeNumber(m.Headers["x-delivery-count"])
-	acquired, _ := wholeNumber(m.Headers["x-acquired-count"])
+	delivered, _ := origin.WholeNumber(m.Headers["x-delivery-count"])
+	acquired, _ := origin.WholeNumber(m.Headers["x-acquired-count"])
 	return max(delivered, acquired, 0)
 }
 
@@ -64,8 +62,8 @@ func (c *Copy) HideUserID() {
 // HideDeaths moves x-death out of the broker's sight: RabbitMQ 3 drops a
 // message that expires into a queue named there, taking it for a cycle.
 func (c *Copy) HideDeaths() {
-	if deaths := origin.Deaths(c.Headers); deaths != nil {
-		c.Headers[protocol.HeaderOriginalDeath] = deaths
+	if _, visible := c.Headers["x-death"]; visible {
+		c.Headers[protocol.HeaderOriginalDeath] = origin.Deaths(c.Headers)
 		delete(c.Headers, "x-death")
 	}
 }
@@ -77,25 +75,8 @@ func (c *Copy) RememberExchange(exchange string) {
 	}
 }
 
-// Count adds one to a counter header: an int32, or a string for consumers that can read no other type.
-func (c *Copy) Count(header string, asString bool) {
-	count, _ := wholeNumber(c.Headers[header])
-	next := int32(min(max(count, 0), math.MaxInt32-1)) + 1
-	if c.Headers[header] = next; asString {
-		c.Headers[header] = strconv.Itoa(int(next))
-	}
-}
-
-func wholeNumber(value any) (int64, bool) {
-	if text, ok := value.(string); ok {
-		number, err := strconv.ParseInt(text, 10, 64)
-		return number, err == nil
-	}
-	switch number := reflect.ValueOf(value); {
-	case number.CanInt():
-		return number.Int(), true
-	case number.CanUint():
-		return int64(number.Uint()), true
-	}
-	return 0, false
+// Count adds one to a counter header, which becomes an int32.
+func (c *Copy) Count(header string) {
+	count, _ := origin.WholeNumber(c.Headers[header])
+	c.Headers[header] = int32(min(max(count, 0), math.MaxInt32-1)) + 1
 }

@@ -26,12 +26,7 @@ type Message struct {
 }
 
 // PublishedTo is the exchange that the message came through before any rotation or requeue.
-func (m *Message) PublishedTo() string {
-	if original, ok := m.Headers[protocol.HeaderOriginalExchange].(string); ok {
-		return original
-	}
-	return m.Exchange
-}
+func (m *Message) PublishedTo() string { return origin.PublishedTo(&m.Delivery) }
 
 // Origin is where the message failed, or nil if nothing in it says so.
 func (m *Message) Origin() *protocol.Origin {
