@@ -1,0 +1,207 @@
+package scan
+
+import (
+	"slices"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/ops/mgmt"
+	"github.com/warrener/warrener/protocol"
+)
+
+const (
+	// idleTick is how often a lane that gets nothing asks whether the queue is empty.
+	// The depth alone is no end: it counts expired messages, and others may consume.
+	idleTick = 50 * time.Millisecond
+	// idleLimit is how long it waits for messages that the queue has but does not deliver.
+	idleLimit = 15 * time.Second
+	// releasePatience is how long the queue's count may stand still before it is taken as final.
+	releasePatience = time.Second
+)
+
+// openLane starts the next lane, or halts the walk and returns nil.
+func (w *walk) openLane() *lane {
+	if i := slices.IndexFunc(w.lanes, func(l *lane) bool { return l.channel.IsClosed() }); i >= 0 {
+		w.halt(w.lanes[i].failure()) // its messages are back in the queue, and would be seen twice
+		return nil
+	}
+	prefetch, quota := w.planLane()
+	if prefetch <= 0 {
+		w.halt(Stop(protocol.StoppedHoldBudget))
+		return nil
+	}
+	l, err := newLane(w.conn, prefetch, quota)
+	if err == nil && w.useGet {
+		l.get(w.Source.Name)
+	} else if err == nil {
+		err = l.consume(w.Source.Name, nil)
+	}
+	if broker.Refused(err, amqp.AccessRefused) && w.Source.Type == mgmt.Classic && !w.useGet {
+		w.useGet = true // an exclusive consumer shuts out other consumers only
+		return w.openLane()
+	}
+	if err != nil {
+		w.halt(err)
+		return nil
+	}
+	w.lanes = append(w.lanes, l)
+	return l
+}
+
+// work handles a lane's deliveries until its consumer has ended and its inbox is empty.
+func (w *walk) work(l *lane) {
+	ticker := time.NewTicker(idleTick)
+	defer ticker.Stop()
+	var idle idleness
+	for !l.channel.IsClosed() {
+		m, open := l.inbox.take()
+		if m != nil {
+			idle = idleness{}
+			w.handle(w.draw(l.sheet, m.DeliveryTag, len(m.Body)), m)
+		}
+		if w.watch(); !w.wantsMore() || w.yielding || w.outgrown(l) {
+			l.freeze()
+		}
+		w.collect()
+		w.acknowledge(l, m == nil)
+		switch {
+		case m != nil || l.channel.IsClosed():
+		case !open && l.consuming:
+			w.halt(errCancelledByBroker)
+			_ = l.channel.Close()
+		case !open:
+			return
+		case l.consuming && l.drawn >= l.quota:
+			w.check(l.cancel())
+		default:
+			select {
+			case <-l.inbox.arrived:
+			case <-w.outcomeReady():
+			case <-ticker.C:
+				w.checkIdle(l, &idle)
+			}
+		}
+	}
+}
+
+// acknowledge sends a live lane's due acks: in batches, which spare the broker, unless all is quiet.
+func (w *walk) acknowledge(l *lane, waiting bool) {
+	if l.consuming && (l.due > l.prefetch/8 || waiting && w.unconfirmed() == 0) {
+		if acks := w.acks(l.sheet, true); acks != nil {
+			w.check(l.ack(acks))
+		}
+	}
+}
+
+func (w *walk) check(err error) {
+	if err != nil {
+		w.halt(err)
+	}
+}
+
+// idleness is how long a lane has had no delivery.
+type idleness struct{ ticks, emptyTicks int }
+
+func (w *walk) checkIdle(l *lane, idle *idleness) {
+	idle.ticks++
+	waited := time.Duration(idle.ticks) * idleTick
+	if w.unconfirmed() > 0 {
+		if waited > broker.StallTimeout || w.grace.Err() != nil {
+			w.settle()
+		}
+		return
+	}
+	if !l.consuming || l.credit() == 0 || idle.ticks < 2 {
+		return
+	}
+	ready, err := l.ready(w.Source.Name)
+	if idle.emptyTicks++; ready > 0 {
+		idle.emptyTicks = 0
+	}
+	switch {
+	case err != nil:
+		w.check(err)
+	case idle.emptyTicks >= 2: // twice, to let deliveries that were under way arrive
+		w.check(l.cancel())
+	case waited > idleLimit:
+		if w.wantsMore() {
+			w.halt(Stop(protocol.StoppedIdle))
+		}
+		w.check(l.cancel())
+	}
+}
+
+// retire settles a lane that has ended. It stays open only if it holds messages.
+func (w *walk) retire(l *lane) {
+	short := l.drawn < l.quota
+	if w.settle(); w.Source.RejectsPublish {
+		w.closePublisher() // a quorum queue that was once full goes on refusing that channel
+	}
+	w.commit(l)
+	if short && w.wantsMore() {
+		state, err := Inspect(w.conn, w.Source.Name)
+		if w.lapOver = state.Messages == 0; err != nil {
+			w.halt(err)
+		}
+	}
+	if l.held == 0 {
+		w.closeLane(l)
+	}
+}
+
+func (w *walk) commit(l *lane) {
+	var err error
+	if l.channel.IsClosed() {
+		err = l.failure()
+	} else if l.due > 0 {
+		err = l.commit(w.acks(l.sheet, false))
+	}
+	if err != nil {
+		w.halt(err)
+		w.closeLane(l)
+		return
+	}
+	w.prove(l.sheet)
+}
+
+func (w *walk) closeLane(l *lane) {
+	_ = l.channel.Close() // a channel that fails returns its messages too
+	w.close(l.sheet)
+	w.lanes = slices.DeleteFunc(w.lanes, func(other *lane) bool { return other == l })
+}
+
+// release returns the held messages by closing their channels: of all ways, the one that keeps their order.
+func (w *walk) release() {
+	lanes := slices.Clone(w.lanes)
+	if w.Source.Type == mgmt.Classic {
+		slices.Reverse(lanes) // oldest first takes quadratic time; a quorum queue needs it to keep the order
+	}
+	unacked := w.unacked.messages
+	for _, l := range lanes {
+		w.closeLane(l)
+	}
+	if unacked > 0 && w.consumers == 0 && !w.streaming() {
+		w.awaitReady(w.counts.Total - w.counts.Removed - w.counts.InDoubt)
+	}
+}
+
+// awaitReady waits for released messages to be back, or the next operation would find a shorter queue.
+// Some may have expired, so it also ends when the count stands still.
+func (w *walk) awaitReady(want int) {
+	_ = w.conn.WithChannel(func(channel *amqp.Channel) error {
+		most, grown := -1, time.Now()
+		for pause := time.Millisecond / 2; time.Since(grown) < releasePatience; pause = min(2*pause, idleTick) {
+			state, err := channel.QueueDeclarePassive(w.Source.Name, false, false, false, false, nil)
+			if err != nil || state.Messages >= want || state.Consumers > 0 {
+				return err
+			}
+			if state.Messages > most {
+				most, grown = state.Messages, time.Now()
+			}
+			time.Sleep(pause)
+		}
+		return nil
+	})
+}

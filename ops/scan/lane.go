@@ -1,0 +1,133 @@
+package scan
+
+import (
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/ops/message"
+	"github.com/warrener/warrener/protocol"
+)
+
+const consumerTag = "warrener"
+
+// lane is one channel with one consumer. A walk uses one after another, because
+// the broker searches a channel's unacknowledged messages for every single ack.
+type lane struct {
+	*sheet
+	conn      *broker.Conn
+	channel   *amqp.Channel
+	closes    chan *amqp.Error
+	inbox     *inbox
+	opened    time.Time
+	consuming bool // false once cancelled, and where basic.get is used
+	selected  bool // the channel is transactional
+}
+
+func newLane(conn *broker.Conn, prefetch, quota int) (*lane, error) {
+	channel, err := conn.Channel()
+	if err != nil {
+		return nil, err
+	}
+	l := &lane{
+		sheet: &sheet{prefetch: prefetch, quota: quota}, conn: conn, channel: channel,
+		closes: channel.NotifyClose(make(chan *amqp.Error, 1)), inbox: newInbox(), opened: time.Now(),
+	}
+	conn.Throttle(l.inbox.throttle)
+	return l, nil
+}
+
+func (l *lane) consume(queue string, arguments amqp.Table) error {
+	if err := l.channel.Qos(l.prefetch, 0, false); err != nil {
+		return err
+	}
+	deliveries, err := l.channel.Consume(queue, consumerTag, false, false, false, false, arguments)
+	if err != nil {
+		return err
+	}
+	l.consuming = true
+	go func() {
+		defer l.inbox.close()
+		for delivery := range deliveries {
+			l.inbox.put(&message.Message{Delivery: delivery, Queue: queue})
+		}
+	}()
+	return nil
+}
+
+// get fills the inbox with basic.get, which is slower but is no consumer.
+func (l *lane) get(queue string) {
+	l.freeze()
+	quota := l.quota
+	go func() {
+		defer l.inbox.close()
+		for range quota {
+			delivery, ok, err := l.channel.Get(queue, false)
+			if err != nil || !ok {
+				return
+			}
+			l.inbox.put(&message.Message{Delivery: delivery, Queue: queue})
+		}
+	}()
+}
+
+// call runs a request whose answer may be queued behind deliveries.
+func (l *lane) call(request func() error) error {
+	l.conn.Throttle(nil)
+	defer l.conn.Throttle(l.inbox.throttle)
+	return request()
+}
+
+// ready is the number of messages that the queue has yet to deliver.
+func (l *lane) ready(queue string) (ready int, err error) {
+	err = l.call(func() error {
+		state, err := l.channel.QueueDeclarePassive(queue, false, false, false, false, nil)
+		ready = state.Messages
+		return err
+	})
+	return ready, err
+}
+
+// cancel ends the consumer, and also flushes the acks that a channel stashes for a busy quorum queue.
+// No delivery may be under way: a quorum queue would take it back unseen, and count that against its limit.
+func (l *lane) cancel() error {
+	l.consuming = false
+	return l.call(func() error { return l.channel.Cancel(consumerTag, false) })
+}
+
+func (l *lane) ack(acks []ack) error {
+	return l.conn.Batch(func() error {
+		for _, ack := range acks {
+			if err := l.channel.Ack(ack.tag, ack.multiple); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// commit acknowledges after the consumer has ended. A transaction makes one
+// command of the acks; sent singly, most would be stashed and lost on close.
+func (l *lane) commit(acks []ack) error {
+	if !l.selected {
+		if err := l.channel.Tx(); err != nil {
+			return err
+		}
+		l.selected = true
+	}
+	if err := l.ack(acks); err != nil {
+		return err
+	}
+	return l.channel.TxCommit()
+}
+
+// failure says why the channel has closed.
+func (l *lane) failure() error {
+	if cause := <-l.closes; cause != nil {
+		return cause
+	}
+	return amqp.ErrClosed
+}
+
+var errCancelledByBroker = protocol.Errorf(protocol.CodeBrokerUnavailable, "RabbitMQ cancelled the read: the queue was deleted or its node went down")

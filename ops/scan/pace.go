@@ -1,0 +1,86 @@
+package scan
+
+import (
+	"cmp"
+	"context"
+	"time"
+)
+
+func (w *walk) paced() bool { return w.Pace != nil && w.Pace.Ahead() > 0 }
+
+// overdue reports whether a paced walk must let go of what it holds, to stay clear of the consumer timeout.
+func (w *walk) overdue() bool {
+	limit := w.scanner.MaxPacedHold
+	if w.Source.ConsumerTimeout != nil {
+		limit = min(limit, *w.Source.ConsumerTimeout/2)
+	}
+	return w.paced() && w.heldFor() > limit
+}
+
+// pace waits until step may be sent. If that takes too long it starts yielding instead.
+func (w *walk) pace(step Step) error {
+	for w.lastStep = step; ; {
+		delay, err := w.Pace.Delay(w.ctx, step, w.settle)
+		if err != nil || delay == 0 {
+			return err
+		}
+		if w.yielding = w.overdue() && !w.streaming(); w.yielding {
+			return nil
+		}
+		if err := w.sleep(delay); err != nil {
+			return err
+		}
+	}
+}
+
+// awaitPace waits between lanes, where no undecided message is held, and reports whether to go on.
+func (w *walk) awaitPace() bool {
+	for w.paced() && w.wantsMore() {
+		if w.overdue() {
+			w.letGo()
+			continue
+		}
+		if w.lastStep.Copy == nil || !w.selecting() {
+			break
+		}
+		// An error here is about a message already sent; the next one gets its own answer.
+		delay, err := w.Pace.Delay(w.ctx, w.lastStep, w.settle)
+		if err != nil || delay == 0 {
+			break
+		}
+		if err := w.sleep(delay); err != nil {
+			w.halt(err)
+		}
+	}
+	return w.wantsMore()
+}
+
+// sleep waits for delay or a part of it, with nothing left unsent.
+func (w *walk) sleep(delay time.Duration) error {
+	w.outcomeReady()
+	select {
+	case <-w.ctx.Done():
+	case <-time.After(min(delay, progressEvery)):
+	}
+	w.collect()
+	if w.watch(); w.halted {
+		return cmp.Or(context.Cause(w.ctx), w.err)
+	}
+	return w.conn.Err()
+}
+
+// letGo empties the walk's hands. Kept messages are rotated, since once released
+// they would be seen twice; undecided ones are released to be drawn again.
+func (w *walk) letGo() {
+	if w.yielding = false; !w.wantsMore() {
+		return
+	}
+	w.rotateHeld(func(e *entry) bool {
+		w.rotating = w.rotating || e.counted
+		return true
+	})
+	if w.halted {
+		return
+	}
+	w.release()
+}
