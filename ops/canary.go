@@ -1,0 +1,166 @@
+package ops
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"maps"
+	"strings"
+	"time"
+
+	"github.com/warrener/warrener/ops/message"
+	"github.com/warrener/warrener/ops/mgmt"
+	"github.com/warrener/warrener/ops/scan"
+	"github.com/warrener/warrener/protocol"
+)
+
+// runWithCanary sends a few messages, waits with nothing held, looks whether
+// any came back, and only then sends the rest. Each is a walk of its own.
+func (t *transfer) runWithCanary(ctx context.Context) (protocol.Counts, error) {
+	sent := map[protocol.Checksum]int{}
+	var last *message.Message
+	trial := t.task
+	// Its own mark, so that the last walk does not take what this one rotates for its copies.
+	trial.Mark, trial.MaxCopies = rand.Text(), t.canary.Count
+	trial.Rotation = scan.RotateWhenSpent
+	trial.Act = func(ctx context.Context, taken *message.Message) (scan.Step, error) {
+		if last = taken; taken.Job() == t.call.ID {
+			return scan.Step{}, errBounced(t.source.Name)
+		}
+		return t.task.Act(ctx, taken)
+	}
+	trial.Pace = observedPace{t.task.Pace, func() { sent[last.Checksum()]++ }}
+	first, err := t.scanner.Run(ctx, trial)
+	if err != nil || first.Published == 0 {
+		return first, err
+	}
+	if err := t.await(ctx, time.Duration(t.canary.Wait), first); err != nil {
+		return stoppedBy(first, err)
+	}
+	left := first.Total - first.Removed
+	reordered, err := t.checkBounce(ctx, left)
+	if err != nil {
+		return stoppedBy(first, err)
+	}
+	rest := t.task
+	rest.Selection = afterSending(rest.Selection, sent, !t.removes)
+	if first.Published < t.canary.Count || left == 0 || rest.Selection.Head || rest.Selection.Limit < 0 {
+		return first, nil // the trial covered the whole selection
+	}
+	if !reordered {
+		rest.Depth = left
+	}
+	if t.call.Progress != nil {
+		rest.Progress = func(counts protocol.Counts) { t.call.Progress(withTrial(counts, first)) }
+	}
+	counts, err := t.scanner.Run(ctx, rest)
+	if !counts.Begun() {
+		return stoppedBy(first, err)
+	}
+	return withTrial(counts, first), err
+}
+
+// observedPace also tells of each copy that goes out.
+type observedPace struct {
+	scan.Pace
+	onSent func()
+}
+
+func (p observedPace) Sent(step scan.Step) {
+	p.Pace.Sent(step)
+	p.onSent()
+}
+
+// await waits, and meanwhile shows the caller that the job is alive.
+func (t *transfer) await(ctx context.Context, wait time.Duration, counts protocol.Counts) error {
+	counts.Complete = false
+	for over := time.After(wait); ; {
+		if t.call.Progress != nil {
+			t.call.Progress(counts)
+		}
+		select {
+		case <-over:
+			return nil
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+func errBounced(source string) error {
+	return protocol.Errorf(protocol.CodeBounced, "a canary message came back to %q", source).
+		WithHint("the cause of the failures is still there; the other messages were not sent")
+}
+
+// checkBounce fails if a copy is back in the source, which held left messages after the trial.
+// Other dead letters may arrive too, so a grown count only calls for a look.
+func (t *transfer) checkBounce(ctx context.Context, left int) (reordered bool, err error) {
+	conn, err := t.Conn(ctx)
+	if err != nil {
+		return false, err
+	}
+	state, err := scan.Inspect(conn, t.source.Name)
+	mayShrink := state.Consumers > 0 || t.source.MessageTTL != nil || t.source.MaxLength != nil ||
+		t.source.MaxLengthBytes != nil || t.source.Type == mgmt.Stream
+	if err != nil || state.Messages == left && !mayShrink {
+		return false, err
+	}
+	look := scan.Task{
+		Source: t.task.Source, Mark: rand.Text(), Rotation: scan.RotateWhenSpent, Force: t.task.Force, Outlet: t.outlet,
+		Selection: scan.Selection{Limit: 1, Where: func(m *message.Message) (bool, error) { return mentions(m, t.call.ID), nil }},
+		Act:       func(context.Context, *message.Message) (scan.Step, error) { return scan.Step{}, nil },
+	}
+	counts, err := t.scanner.Run(ctx, look)
+	switch {
+	case counts.Matched > 0:
+		err = errBounced(t.source.Name)
+	case err == nil && !counts.Complete:
+		err = protocol.Errorf(protocol.CodeBounced, "new messages reached %q, and not all could be checked for a canary (%s)",
+			t.source.Name, counts.Stopped)
+	}
+	return counts.Rotated > 0, err
+}
+
+// mentions finds a job's id also where a framework has wrapped the failed message in a header or a body.
+func mentions(m *message.Message, job string) bool {
+	for _, value := range m.Headers {
+		if text, ok := value.(string); ok && strings.Contains(text, job) {
+			return true
+		}
+	}
+	return bytes.Contains(m.Body, []byte(job))
+}
+
+// afterSending is what remains of a selection. A used-up limit becomes negative.
+func afterSending(selection scan.Selection, sent map[protocol.Checksum]int, stillQueued bool) scan.Selection {
+	selection.Wanted = maps.Clone(selection.Wanted)
+	total := 0
+	for checksum, count := range sent {
+		if total += count; selection.Wanted != nil {
+			selection.Wanted[checksum] -= count
+		}
+	}
+	if selection.Limit == total {
+		selection.Limit = -1
+	} else if selection.Limit > 0 {
+		selection.Limit -= total
+	}
+	if stillQueued {
+		selection.Except = sent
+	}
+	return selection
+}
+
+// withTrial adds what the trial sent. What it kept is scanned again, and so is not added.
+func withTrial(counts, trial protocol.Counts) protocol.Counts {
+	counts.Total = trial.Total
+	counts.Scanned += trial.Removed
+	counts.Removed += trial.Removed
+	counts.Matched += trial.Published
+	counts.Published += trial.Published
+	for queue, count := range trial.Destinations {
+		counts.Destinations[queue] += count
+	}
+	return counts
+}

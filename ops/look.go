@@ -1,0 +1,100 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"math"
+
+	"github.com/warrener/warrener/ops/filter"
+	"github.com/warrener/warrener/ops/message"
+	"github.com/warrener/warrener/ops/scan"
+	"github.com/warrener/warrener/protocol"
+)
+
+const (
+	// pageBytes is the size at which an export's page is sent.
+	pageBytes = 1 << 20
+	// replyBytes leaves room for the counts.
+	replyBytes = protocol.MaxReplyBytes - 64<<10
+)
+
+// List gives the selected messages, as many as fit in a reply.
+func (m *Messages) List(ctx context.Context, call Call, request protocol.ListRequest) (protocol.ListResult, error) {
+	if request.Limit == 0 && !request.All {
+		request.Limit = max(protocol.DefaultListLimit, len(request.Checksums))
+	}
+	messages, bytes := []protocol.Message{}, 0
+	counts, err := m.read(ctx, call, request.Selection, request.Run, func(ctx context.Context, op *operation) (protocol.Counts, error) {
+		op.task.Act = func(_ context.Context, taken *message.Message) (scan.Step, error) {
+			wire := taken.Wire(cmp.Or(request.MaxBody, protocol.DefaultMaxBody))
+			if len(messages) == 0 && wire.EncodedSize() > replyBytes {
+				wire = taken.Wire(replyBytes / 8)
+			}
+			if bytes += wire.EncodedSize(); bytes > replyBytes {
+				return scan.Step{}, scan.Stop(protocol.StoppedReplySize)
+			}
+			messages = append(messages, wire)
+			return scan.Step{}, nil
+		}
+		return op.scanner.Run(ctx, op.task)
+	})
+	return protocol.ListResult{Messages: messages, Counts: counts}, err
+}
+
+// Summary counts the selected messages by kind.
+func (m *Messages) Summary(ctx context.Context, call Call, request protocol.SummaryRequest) (protocol.SummaryResult, error) {
+	summary, err := filter.NewSummary(request.GroupBy, request.MaxGroups, request.Where)
+	if err != nil {
+		return protocol.SummaryResult{}, err
+	}
+	counts, err := m.read(ctx, call, request.Selection, request.Run, func(ctx context.Context, op *operation) (protocol.Counts, error) {
+		op.task.Act = func(_ context.Context, taken *message.Message) (scan.Step, error) {
+			summary.Add(taken)
+			return scan.Step{}, nil
+		}
+		return op.scanner.Run(ctx, op.task)
+	})
+	return protocol.SummaryResult{Summary: summary.Result(), Counts: counts}, err
+}
+
+// Export sends the selected messages whole, in pages. One that no reply can hold is skipped.
+func (m *Messages) Export(ctx context.Context, call Call, request protocol.ScanRequest) (protocol.Counts, error) {
+	var page protocol.Page
+	bytes := 0
+	send := func(ctx context.Context) error {
+		full := page
+		if page, bytes = (protocol.Page{}), 0; len(full.Messages) == 0 {
+			return nil
+		}
+		return call.Page(ctx, full)
+	}
+	return m.read(ctx, call, request.Selection, request.Run, func(ctx context.Context, op *operation) (protocol.Counts, error) {
+		op.task.Act = func(ctx context.Context, taken *message.Message) (scan.Step, error) {
+			wire := taken.Wire(math.MaxInt)
+			size := wire.EncodedSize()
+			if size > replyBytes {
+				return scan.Step{Skip: protocol.SkippedTooLarge}, nil
+			}
+			if bytes+size > pageBytes {
+				if err := send(ctx); err != nil {
+					return scan.Step{}, err
+				}
+			}
+			page.Messages, bytes = append(page.Messages, wire), bytes+size
+			return scan.Step{}, nil
+		}
+		counts, err := op.scanner.Run(ctx, op.task)
+		if err == nil {
+			err = send(ctx)
+		}
+		return stoppedBy(counts, err)
+	})
+}
+
+// stoppedBy marks counts as cut short by err, if that is set.
+func stoppedBy(counts protocol.Counts, err error) (protocol.Counts, error) {
+	if err != nil && counts.Begun() {
+		counts.Complete, counts.Stopped = false, string(protocol.AsError(err).Code)
+	}
+	return counts, err
+}

@@ -1,0 +1,129 @@
+package ops
+
+import (
+	"context"
+
+	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/ops/filter"
+	"github.com/warrener/warrener/ops/mgmt"
+	"github.com/warrener/warrener/ops/scan"
+	"github.com/warrener/warrener/protocol"
+)
+
+// Config is what the message methods need.
+type Config struct {
+	Names protocol.Names
+	// Vhost is the control vhost, where Names are the agent's own.
+	Vhost        string
+	Pool         *broker.Pool
+	Management   *mgmt.Client
+	Locks        Locker
+	HoldMessages int
+	HoldBytes    int64
+}
+
+// Messages carries out the messages.* methods. Those that read a queue are one
+// scan.Task each, and differ only in what they do with a match.
+type Messages struct {
+	config  Config
+	scanner *scan.Scanner
+}
+
+// NewMessages returns the methods, which share one hold budget.
+func NewMessages(config Config) *Messages {
+	return &Messages{config: config, scanner: scan.New(config.Pool, config.HoldMessages, config.HoldBytes)}
+}
+
+// Held is what all operations have unacknowledged.
+func (m *Messages) Held() (messages, bytes int64) { return m.scanner.Held() }
+
+// operation is one command at work on its source queue.
+type operation struct {
+	*outlet
+	scanner   *scan.Scanner
+	selection protocol.Selection
+	dryRun    bool
+	task      scan.Task
+}
+
+// read locks the command's queue, prepares a task for it, and has work finish and run that.
+func (m *Messages) read(ctx context.Context, call Call, selection protocol.Selection, run protocol.Run,
+	work func(context.Context, *operation) (protocol.Counts, error),
+) (protocol.Counts, error) {
+	picked, err := compile(selection)
+	if err != nil {
+		return protocol.Counts{}, err
+	}
+	if call.Vhost == m.config.Vhost && m.config.Names.OwnsQueue(call.Target) {
+		return protocol.Counts{}, protocol.Errorf(protocol.CodeForbidden, "%q is one of the agent's own queues", call.Target)
+	}
+	ctx, unlock, err := m.config.Locks.Lock(ctx, call.Vhost, call.Target)
+	if err != nil {
+		return protocol.Counts{}, err
+	}
+	defer unlock()
+	source, err := m.config.Management.Queue(ctx, call.Vhost, call.Target)
+	if err != nil {
+		return protocol.Counts{}, err
+	}
+	if source.Type != mgmt.Classic && source.Type != mgmt.Quorum && source.Type != mgmt.Stream {
+		return protocol.Counts{}, protocol.Errorf(protocol.CodeUnsupportedQueue, "%q is a queue of the unknown type %q", source.Name, source.Type)
+	}
+	// A quorum queue has no stable head, so there first is looked for everywhere.
+	picked.Head = selection.First != "" && source.Type != mgmt.Quorum
+
+	op := &operation{outlet: newOutlet(ctx, m.config, call, &source), scanner: m.scanner, selection: selection, dryRun: run.DryRun}
+	defer op.close()
+	op.task = scan.Task{Source: source, Selection: picked, Mark: call.ID, Force: run.Force, Outlet: op.outlet, Progress: call.Progress}
+	if run.Rotate {
+		op.task.Rotation = scan.RotateWhenSpent
+	}
+	counts, err := work(ctx, op)
+	counts.DryRun = run.DryRun
+	if err == nil && counts.Matched == 0 && counts.Complete {
+		err = notFound(selection)
+	}
+	return counts, err
+}
+
+func compile(selection protocol.Selection) (scan.Selection, error) {
+	wanted, err := selection.Wanted()
+	picked := scan.Selection{Wanted: wanted, Limit: selection.Limit}
+	if err != nil || selection.Where == "" {
+		return picked, err
+	}
+	where, err := filter.Compile(selection.Where)
+	if err != nil {
+		return picked, err
+	}
+	picked.Where = where.Match
+	return picked, nil
+}
+
+// notFound is the error, if any, for a selection that matched nothing.
+func notFound(selection protocol.Selection) error {
+	const hint = "list the queue again: the message may have been moved or consumed"
+	switch {
+	case selection.First != "":
+		return protocol.Errorf(protocol.CodeChecksumMismatch, "the first message in the queue does not have that checksum").WithHint(hint)
+	case selection.Checksums != nil:
+		return protocol.Errorf(protocol.CodeMessageNotFound, "no selected message in the queue has any of those checksums").WithHint(hint)
+	}
+	return nil
+}
+
+// willChange readies the task of a method that changes a queue.
+func (o *operation) willChange(removes bool) error {
+	if removes && o.source.Type == mgmt.Stream {
+		return protocol.Errorf(protocol.CodeUnsupportedQueue, "%q is a stream, from which no message can be removed", o.source.Name).
+			WithHint("a stream can be listed, summarised, exported and copied")
+	}
+	if o.dryRun {
+		return nil
+	}
+	o.task.Removes, o.task.Rotation = removes, scan.RotateWhenSpent
+	if s := o.selection; s.Where != "" && s.Limit == 0 && s.First == "" && s.Checksums == nil {
+		o.task.Rotation = scan.RotateIfDeep
+	}
+	return nil
+}

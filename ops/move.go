@@ -1,0 +1,57 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/warrener/warrener/ops/message"
+	"github.com/warrener/warrener/ops/scan"
+	"github.com/warrener/warrener/protocol"
+)
+
+// Move sends the selected messages to a queue or an exchange, and removes each once its copy is confirmed.
+func (m *Messages) Move(ctx context.Context, call Call, request protocol.MoveRequest) (protocol.Counts, error) {
+	return m.forward(ctx, call, request, true)
+}
+
+// Copy sends the selected messages to a queue or an exchange, and keeps them.
+func (m *Messages) Copy(ctx context.Context, call Call, request protocol.MoveRequest) (protocol.Counts, error) {
+	return m.forward(ctx, call, request, false)
+}
+
+func (m *Messages) forward(ctx context.Context, call Call, request protocol.MoveRequest, removes bool) (protocol.Counts, error) {
+	return m.read(ctx, call, request.Selection, request.Run, func(ctx context.Context, op *operation) (protocol.Counts, error) {
+		t, err := newTransfer(ctx, op, removes, request.Edit, request.Pacing)
+		if err != nil {
+			return protocol.Counts{}, err
+		}
+		// The destination is checked before a message is taken, as far as that can be done without one.
+		var fixed *address
+		if request.ToExchange == nil {
+			fixed, err = op.toQueue(ctx, request.ToQueue, request.ToQueue)
+		} else {
+			err = op.checkExchange(ctx, *request.ToExchange, request.ToRoutingKey)
+		}
+		if err != nil {
+			return protocol.Counts{}, err
+		}
+		return t.run(ctx, func(ctx context.Context, taken *message.Message) (scan.Step, error) {
+			out, to := taken.Copy(), fixed
+			t.finish(&out)
+			if removes {
+				out.Count(protocol.HeaderMoveCount)
+			}
+			if to == nil {
+				var err error
+				key := *cmp.Or(request.ToRoutingKey, &taken.RoutingKey)
+				if to, err = op.toExchange(ctx, *request.ToExchange, key, out.Headers); err != nil {
+					return scan.Step{}, err
+				}
+			}
+			if to.mayDeadLetter {
+				out.HideDeaths()
+			}
+			return t.step(to, taken, out), nil
+		})
+	})
+}

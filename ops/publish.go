@@ -1,0 +1,117 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/ops/message"
+	"github.com/warrener/warrener/ops/scan"
+	"github.com/warrener/warrener/protocol"
+)
+
+// Publish publishes a caller's messages in order. All are checked before the first goes out.
+func (m *Messages) Publish(ctx context.Context, call Call, request protocol.PublishRequest) (protocol.Counts, error) {
+	if request.ToQueue != "" && call.Target != "" {
+		return protocol.Counts{}, protocol.Errorf(protocol.CodeBadRequest, "give an exchange as the target, or to_queue, but not both")
+	}
+	o := newOutlet(ctx, m.config, call, nil)
+	defer o.close()
+	o.rehearsing = request.DryRun
+	conn, err := o.Conn(ctx)
+	if err != nil {
+		return protocol.Counts{}, err
+	}
+	steps := make([]scan.Step, len(request.Messages))
+	for i, given := range request.Messages {
+		if steps[i], err = o.prepare(ctx, given, request.ToQueue); err != nil {
+			known := protocol.AsError(err)
+			return protocol.Counts{}, protocol.Errorf(known.Code, "messages[%d]: %s", i, known.Message).WithHint("%s", known.Hint)
+		}
+	}
+	counts := protocol.NewCounts()
+	counts.DryRun, counts.Total, counts.Matched, counts.Complete = request.DryRun, len(steps), len(steps), true
+	if request.DryRun {
+		for _, step := range steps {
+			counts.Reach(step.Queues)
+		}
+		return counts, nil
+	}
+	err = publishAll(ctx, conn, newPace(o, protocol.Pacing{}), steps, &counts)
+	return stoppedBy(counts, err)
+}
+
+func (o *outlet) prepare(ctx context.Context, given protocol.Message, toQueue string) (scan.Step, error) {
+	out := message.FromWire(given).Copy()
+	if _, blind := out.Headers["BCC"]; blind {
+		return scan.Step{}, protocol.Errorf(protocol.CodeBadRequest, "a BCC header would send it to further queues")
+	}
+	out.HideCC()
+	out.HideUserID() // the broker would take it for the agent's word
+	var to *address
+	var err error
+	if toQueue == "" {
+		to, err = o.toExchange(ctx, o.call.Target, given.RoutingKey, out.Headers)
+	} else if to, err = o.toQueue(ctx, toQueue, cmp.Or(given.RoutingKey, keyIfUnrouted(given, toQueue))); err == nil && to.exchange != given.Exchange {
+		out.RememberExchange(given.Exchange)
+	}
+	if err != nil {
+		return scan.Step{}, err
+	}
+	if to.mayDeadLetter && o.conn.Major() < 4 {
+		out.HideDeaths()
+	}
+	outgoing := to.carrying(out)
+	if err := o.conn.Check(outgoing); err != nil {
+		return scan.Step{}, protocol.Errorf(protocol.CodeBadRequest, "%v", err)
+	}
+	return scan.Step{Copy: outgoing, Queues: to.queues}, nil
+}
+
+// keyIfUnrouted gives a message with neither exchange nor key the queue's name, as a direct publish would.
+func keyIfUnrouted(given protocol.Message, queue string) string {
+	if given.Exchange == "" {
+		return queue
+	}
+	return ""
+}
+
+// publishAll stops at the first failure, but still learns the outcome of what is in flight.
+func publishAll(ctx context.Context, conn *broker.Conn, pace *pace, steps []scan.Step, counts *protocol.Counts) error {
+	publisher, failure := broker.NewPublisher[[]string](conn)
+	defer publisher.Close()
+	conclude := func() {
+		queues, outcome, _ := publisher.Wait(context.WithoutCancel(ctx)) // the outlet hangs up if this outlasts ctx
+		switch outcome {
+		case broker.Confirmed:
+			counts.Published++
+			counts.Reach(queues)
+		case broker.Unknown:
+			counts.InDoubt++
+			failure = cmp.Or(failure, publisher.Err())
+		default:
+			failure = cmp.Or(failure, scan.Refusal(outcome, queues))
+		}
+	}
+	settle := func() {
+		for publisher.Pending() > 0 {
+			conclude()
+		}
+	}
+	for _, step := range steps {
+		for publisher.Full() {
+			conclude()
+		}
+		_, err := pace.Delay(ctx, step, settle)
+		if failure = cmp.Or(failure, err, context.Cause(ctx)); failure != nil {
+			break
+		}
+		pace.Sent(step)
+		if failure = publisher.Publish(ctx, *step.Copy, step.Queues); failure != nil {
+			counts.InDoubt++
+			break
+		}
+	}
+	settle()
+	return failure
+}
