@@ -1,11 +1,29 @@
 package protocol
 
+// Sizes of a listing's page.
+const (
+	DefaultPageSize = 1000
+	MaxPageSize     = 10_000
+)
+
 // ListingRequest is what the listings of queues, exchanges and bindings take.
 type ListingRequest struct {
 	Scope
-	Name     string `json:"name,omitempty" help:"Only names that contain this text."`
+	Name     string `json:"name,omitempty" help:"Only names that contain this text, in any letter case."`
 	Page     int    `json:"page,omitempty" nonzero:"" help:"Which page, from 1."`
-	PageSize int    `json:"page_size,omitempty" nonzero:"" help:"Entries on a page."`
+	PageSize int    `json:"page_size,omitempty" nonzero:"" help:"Entries on a page (default 1000, at most 10000)."`
+
+	DeadLettersFirst bool `json:"dead_letters_first,omitempty" help:"For queues: start with those that hold dead letters, deepest first."`
+}
+
+func (r ListingRequest) validate() error {
+	switch {
+	case r.Page < 0:
+		return Errorf(CodeBadRequest, "page must be 1 or more")
+	case r.PageSize < 0 || r.PageSize > MaxPageSize:
+		return Errorf(CodeBadRequest, "page_size must be from 1 to %d", MaxPageSize)
+	}
+	return r.Scope.validate()
 }
 
 // Paging says where in a listing a result is.
@@ -26,7 +44,7 @@ type Queue struct {
 	Vhost                string  `json:"vhost"`
 	Name                 string  `json:"name"`
 	Type                 string  `json:"type"`
-	Messages             int     `json:"messages"`
+	Messages             int     `json:"messages" help:"Ready and unacknowledged."`
 	Consumers            int     `json:"consumers"`
 	DeadLetterExchange   *string `json:"dead_letter_exchange" help:"Null if it has none; empty for the default exchange."`
 	DeadLetterRoutingKey *string `json:"dead_letter_routing_key,omitempty"`
@@ -70,7 +88,17 @@ type ExplainRequest struct {
 	Headers    Headers `json:"headers,omitempty" help:"The message's headers."`
 }
 
+func (r ExplainRequest) validate() error {
+	if len(r.RoutingKey) > MaxName {
+		return CheckName("routing_key", r.RoutingKey)
+	}
+	return r.Scope.validate()
+}
+
 // ExplainResult is what routes.explain gives.
 type ExplainResult struct {
-	Queues []string `json:"queues"`
+	Queues         []string `json:"queues" help:"The queues that the message is sure to reach."`
+	Exchanges      []string `json:"exchanges" help:"The exchanges that it is sure to pass through."`
+	Uncertain      string   `json:"uncertain,omitempty" help:"Why the agent cannot tell the whole route."`
+	PossibleQueues []string `json:"possible_queues,omitempty" help:"With uncertain: further queues that it may reach."`
 }

@@ -52,11 +52,21 @@ type message struct {
 	keys       []string // nil is any key
 	headers    amqp.Table
 	anyHeaders bool
+	sureOnly   bool // leave out the ways that it only might take
 }
 
 // Route follows a message through bindings and alternate exchanges. Its CC and BCC headers add routing keys.
 func (r *Router) Route(ctx context.Context, exchange, key string, headers amqp.Table) (Result, error) {
 	r.topology.expire()
+	return r.walk(ctx, exchange, message{keys: routingKeys(key, headers), headers: headers})
+}
+
+// Surely is Route without the ways that a message only might take.
+func (r *Router) Surely(ctx context.Context, exchange, key string, headers amqp.Table) (Result, error) {
+	return r.walk(ctx, exchange, message{keys: routingKeys(key, headers), headers: headers, sureOnly: true})
+}
+
+func routingKeys(key string, headers amqp.Table) []string {
 	keys := []string{key}
 	for _, name := range [...]string{"CC", "BCC"} {
 		copies, _ := headers[name].([]any)
@@ -66,7 +76,7 @@ func (r *Router) Route(ctx context.Context, exchange, key string, headers amqp.T
 			}
 		}
 	}
-	return r.walk(ctx, exchange, message{keys: keys, headers: headers})
+	return keys
 }
 
 // Reach names every queue that some message with this key could reach. A nil key is any key.
@@ -99,8 +109,13 @@ func (r *Router) walk(ctx context.Context, first string, m message) (Result, err
 		result.Internal = result.Internal || x.Name == first && x.Internal
 		result.Exchanges = append(result.Exchanges, x.Name)
 		sure, possible := x.match(m)
+		// Any matching binding keeps a message from the alternate, even one that leads to no queue.
+		alternate := len(sure) == 0 && x.AlternateExchange != ""
 		if len(possible) > 0 || !x.builtIn() {
 			result.Uncertain = cmp.Or(result.Uncertain, x.doubt())
+			if m.sureOnly {
+				possible, alternate = nil, false
+			}
 		}
 		follow := func(exchange string) {
 			if !seen[exchange] {
@@ -115,8 +130,7 @@ func (r *Router) walk(ctx context.Context, first string, m message) (Result, err
 				follow(binding.Destination)
 			}
 		}
-		// Any matching binding keeps a message from the alternate, even one that leads to no queue.
-		if len(sure) == 0 && x.AlternateExchange != "" {
+		if alternate {
 			follow(x.AlternateExchange)
 		}
 	}

@@ -1,0 +1,96 @@
+package ops
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/warrener/warrener/ops/origin"
+	"github.com/warrener/warrener/ops/route"
+	"github.com/warrener/warrener/protocol"
+)
+
+// Queues lists those of the request's vhost, or of every vhost that the caller has.
+func (t Topology) Queues(ctx context.Context, call Call, request protocol.ListingRequest) (protocol.QueuesResult, error) {
+	all, err := t.Management.Queues(ctx, request.Vhost)
+	if err != nil {
+		return protocol.QueuesResult{}, err
+	}
+	sources := deadLetterSources(all)
+	matches := narrow(all, call, request, func(q protocol.Queue) (vhost, name string) { return q.Vhost, q.Name })
+	queues, paging := page(matches, request)
+	if !request.DeadLettersFirst {
+		return protocol.QueuesResult{Queues: queues, Paging: paging}, t.markDeadLetterQueues(ctx, queues, sources)
+	}
+	// The page is a window on matches, so it follows their new order.
+	err = t.markDeadLetterQueues(ctx, matches, sources)
+	slices.SortStableFunc(matches, func(a, b protocol.Queue) int { return cmp.Compare(deadLetters(b), deadLetters(a)) })
+	return protocol.QueuesResult{Queues: queues, Paging: paging}, err
+}
+
+func deadLetters(queue protocol.Queue) int {
+	if queue.ReceivesDeadLetters {
+		return queue.Messages
+	}
+	return 0
+}
+
+// deadLetterRoute is where a queue sends its dead letters. Without a fixed key, each keeps its own.
+type deadLetterRoute struct {
+	exchange, key string
+	fixedKey      bool
+}
+
+// deadLetterSources gives the distinct routes of each vhost.
+func deadLetterSources(queues []protocol.Queue) map[string]map[deadLetterRoute]bool {
+	routes := map[string]map[deadLetterRoute]bool{}
+	for _, queue := range queues {
+		if queue.DeadLetterExchange == nil {
+			continue
+		}
+		if routes[queue.Vhost] == nil {
+			routes[queue.Vhost] = map[deadLetterRoute]bool{}
+		}
+		key := queue.DeadLetterRoutingKey
+		routes[queue.Vhost][deadLetterRoute{*queue.DeadLetterExchange, *cmp.Or(key, new("")), key != nil}] = true
+	}
+	return routes
+}
+
+func (t Topology) markDeadLetterQueues(ctx context.Context, queues []protocol.Queue, routes map[string]map[deadLetterRoute]bool) error {
+	reached := map[string]map[string]bool{}
+	for i, queue := range queues {
+		if reached[queue.Vhost] == nil {
+			names, err := t.reachedBy(ctx, queue.Vhost, routes[queue.Vhost])
+			if err != nil {
+				return err
+			}
+			reached[queue.Vhost] = names
+		}
+		queues[i].ReceivesDeadLetters = !t.Names.OwnsQueue(queue.Name) && (reached[queue.Vhost][queue.Name] || origin.IsErrorQueue(queue.Name))
+	}
+	return nil
+}
+
+func (t Topology) reachedBy(ctx context.Context, vhost string, routes map[deadLetterRoute]bool) (map[string]bool, error) {
+	router, reached := route.New(t.Management, vhost), map[string]bool{}
+	for way := range routes {
+		var key *string
+		if way.fixedKey {
+			key = &way.key
+		}
+		if way.exchange == "" { // The key is a queue's name, which needs no look-up.
+			reached[way.key] = true
+			continue
+		}
+		names, err := router.Reach(ctx, way.exchange, key)
+		if err != nil && !errors.Is(err, protocol.CodeExchangeNotFound) {
+			return nil, err
+		}
+		for _, name := range names {
+			reached[name] = true
+		}
+	}
+	return reached, nil
+}
