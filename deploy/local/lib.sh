@@ -33,7 +33,7 @@ apt_install() (
 		chmod +x /usr/sbin/policy-rc.d
 	fi
 	apt-get update -qq >&2 &&
-		DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@" >/dev/null
+		DEBIAN_FRONTEND=noninteractive apt-get install -qq -o DPkg::Lock::Timeout=120 --no-install-recommends "$@" >/dev/null
 )
 
 # reserve_ports DIR prints the first of five free ports, which are DIR's for as long as it exists.
@@ -62,10 +62,10 @@ spawn() {
 # running NAME is false for a zombie too, which a container without an init may never reap.
 running() { [[ -e $1.pid && $(ps -o stat= -p "$(<"$1.pid")") =~ ^\ *[^Z\ ] ]]; }
 
-# await NAME TEXT waits until the process has logged TEXT.
+# await NAME COMMAND... waits until the command succeeds, and fails if the process ends first.
 await() {
 	local deadline=$((SECONDS + 300))
-	until grep -q "$2" "$1.log"; do
+	until "${@:2}" &>/dev/null; do
 		if ! running "$1" || ((SECONDS > deadline)); then
 			tail -n 40 "$1.log" >&2
 			die "the server did not start; above is the end of $1.log"

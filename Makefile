@@ -1,0 +1,64 @@
+SHELL := bash
+export PATH := $(PATH):$(or $(XDG_CACHE_HOME),$(HOME)/.cache)/warrener/bin
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+STAMP := -X github.com/warrener/warrener/protocol.Version=$(VERSION)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+PACKAGES ?= ./...
+WITH_SERVERS := deploy/local/with-servers
+
+# What the tests run besides RabbitMQ and Redis.
+TEST_PROGRAMS := chromium jq node npm amqp-publish \
+	python3-pika python3-celery python3-msgpack \
+	php-cli php-amqp php-symfony-amqp-messenger php-symfony-serializer php-symfony-property-access \
+	php-symfony-event-dispatcher php-symfony-dependency-injection \
+	prometheus promtool kustomize docker-compose systemd-analyze
+NODE_MODULES := $(patsubst %/package-lock.json,%/node_modules,$(wildcard examples/package-lock.json examples/*/package-lock.json))
+
+.PHONY: build install demo dev test test-tools lint bench chaos docs dist help
+
+build: ## Build bin/warrener
+	go build -ldflags '$(STAMP)' -o bin/warrener ./cmd/warrener
+
+install: ## Install warrener in Go's bin directory
+	go install -ldflags '$(STAMP)' ./cmd/warrener
+
+demo: build ## Work a dead-letter queue on a private broker, then clean up
+	@echo 'Starting a private RabbitMQ ...'
+	@$(WITH_SERVERS) deploy/local/with-agent bin/warrener deploy/local/demo
+
+dev: build ## Run a private broker and an agent to play with, until Ctrl-C
+	@echo 'Starting a private RabbitMQ ...'
+	@$(WITH_SERVERS) deploy/local/with-agent bin/warrener deploy/local/dev
+
+test: test-tools ## Test on private servers; takes RABBITMQ=4.2.5 or debian, PACKAGES and ARGS
+	$(WITH_SERVERS) go test -race -count=1 $(ARGS) $(PACKAGES)
+
+test-tools: ## Find or install the programs that the tests run
+	@deploy/local/need $(TEST_PROGRAMS)
+	@$(if $(NODE_MODULES),$(MAKE) --silent $(NODE_MODULES))
+
+%/node_modules: %/package-lock.json
+	cd $* && npm ci --no-audit --no-fund
+
+lint: ## Run the compiler, go vet, golangci-lint and shellcheck
+	@deploy/local/need golangci-lint shellcheck
+	go build ./...
+	go vet ./...
+	golangci-lint run --allow-parallel-runners
+	shellcheck --exclude=SC1090,SC1091 --external-sources --source-path=SCRIPTDIR .ci/run $$(grep -rl '^#!.*bash' deploy)
+
+bench: ## Measure speed beside the baselines; takes ARGS
+	$(WITH_SERVERS) go run ./internal/bench $(ARGS)
+
+chaos: ## Check the guarantees under 500 faults
+	WARRENER_CHAOS_FAULTS=$${WARRENER_CHAOS_FAULTS:-500} $(WITH_SERVERS) go test -count=1 -timeout=4h -v $(ARGS) ./internal/chaos
+
+docs: ## Write the generated pages under docs/
+	go run ./internal/docgen
+
+dist: ## Build release archives in dist/, and run the demo with this machine's; takes PLATFORMS and VERSION
+	deploy/dist '$(VERSION)' '$(STAMP)' $(PLATFORMS)
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-11s %s\n", $$1, $$2 }' Makefile
