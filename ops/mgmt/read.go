@@ -2,6 +2,7 @@ package mgmt
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -16,6 +17,8 @@ import (
 
 // maxListing is room for about a million queues or bindings.
 const maxListing = 256 << 20
+
+const versionPath = "/overview" + withoutStatistics + "&columns=rabbitmq_version"
 
 // errNotFound stays in this package: each caller knows what was missing.
 var errNotFound = errors.New("not found")
@@ -51,6 +54,11 @@ func get[T any](ctx context.Context, c *Client, path string) (T, error) {
 	if err != nil {
 		return value, err
 	}
+	if response.Status == http.StatusNotFound && path != versionPath {
+		// With a wrong path prefix nothing is found, not even the version.
+		_, err := c.major(ctx)
+		return value, cmp.Or(err, errNotFound)
+	}
 	if response.Status != http.StatusOK {
 		return value, refusal(response)
 	}
@@ -63,11 +71,9 @@ func get[T any](ctx context.Context, c *Client, path string) (T, error) {
 }
 
 func refusal(response Response) error {
-	var body struct{ Error, Reason string }
-	fromRabbitMQ := json.Unmarshal(response.Body, &body) == nil && body.Error != ""
+	var body struct{ Reason string }
+	_ = json.Unmarshal(response.Body, &body) // A proxy's page has no reason.
 	switch {
-	case response.Status == http.StatusNotFound && fromRabbitMQ:
-		return errNotFound
 	case response.Status != http.StatusUnauthorized && response.Status != http.StatusForbidden:
 		return unavailable("the management API answered with status %d", response.Status)
 	case strings.Contains(body.Reason, "virtual host") || strings.Contains(body.Reason, "administrator"):
@@ -116,8 +122,8 @@ func (c *Client) major(ctx context.Context) (int, error) { return c.versions.get
 func (c *Client) loadMajor(ctx context.Context, _ struct{}) (int, error) {
 	overview, err := get[struct {
 		Version string `json:"rabbitmq_version"`
-	}](ctx, c, "/overview?disable_stats=true&columns=rabbitmq_version")
-	if err != nil && !errors.Is(err, errNotFound) {
+	}](ctx, c, versionPath)
+	if err != nil {
 		return 0, err
 	}
 	first, _, _ := strings.Cut(overview.Version, ".")

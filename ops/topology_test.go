@@ -1,0 +1,151 @@
+package ops_test
+
+import (
+	"errors"
+	"net/http"
+	"slices"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/internal/testenv"
+	"github.com/warrener/warrener/ops"
+	"github.com/warrener/warrener/ops/mgmt"
+	"github.com/warrener/warrener/protocol"
+)
+
+// oneVhost are the rights of a caller who has only that vhost.
+type oneVhost string
+
+func (v oneVhost) SeesVhost(vhost string) bool     { return vhost == string(v) }
+func (v oneVhost) MayPublish(_, _, _ string) error { return protocol.CodeForbidden }
+
+func newTopology(t *testing.T, env *testenv.Env, target string) (ops.Topology, ops.Call) {
+	t.Helper()
+	dialer, err := broker.Settings{AmqpURL: env.AMQPURL}.Dialer()
+	if err != nil {
+		t.Fatal(err)
+	}
+	management, err := mgmt.New(mgmt.Settings{ManagementURL: env.ManagementURL}, dialer)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(management.Close)
+	return ops.Topology{Management: management, Names: protocol.DefaultNames}, ops.Call{Vhost: env.Vhost, Target: target, Rights: oneVhost(env.Vhost)}
+}
+
+func TestQueuesAreListedAsTheyAreNow(t *testing.T) {
+	t.Parallel()
+	testenv.EachQueueType(t, func(t *testing.T, env *testenv.Env) {
+		dlx := env.Exchange("direct", nil)
+		env.Declare("a", amqp.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "c"})
+		for _, name := range []string{"b", "c", "d", "e"} {
+			env.Declare(name, nil)
+		}
+		env.Bind("d", dlx, "failed", nil)
+		env.Bind("e", dlx, "other", nil)
+		env.Policy("p", "^[ab]$", map[string]any{"dead-letter-exchange": dlx, "dead-letter-routing-key": "failed"})
+		env.Fill("d", 3, 1)
+		if _, err := env.Channel().Consume("b", "", false, false, false, false, nil); err != nil {
+			t.Fatal(err)
+		}
+
+		want := []protocol.Queue{
+			{Name: "a", DeadLetterExchange: new(""), DeadLetterRoutingKey: new("c")},
+			{Name: "b", DeadLetterExchange: &dlx, DeadLetterRoutingKey: new("failed"), Consumers: 1},
+			{Name: "c", ReceivesDeadLetters: true},
+			{Name: "d", ReceivesDeadLetters: true, Messages: 3},
+			{Name: "e"},
+		}
+		for i := range want {
+			want[i].Vhost, want[i].Type = env.Vhost, env.QueueType
+		}
+		topology, call := newTopology(t, env, "")
+		got, err := topology.Queues(t.Context(), call, protocol.ListingRequest{})
+		if diff := cmp.Diff(want, got.Queues); err != nil || diff != "" {
+			t.Error(err, diff)
+		}
+	})
+}
+
+func TestListingsFilterAndPage(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	for name, depth := range map[string]int{"Orders": 9, "orders.dlq": 1, "orders_error": 2, "payments": 0, "payments.dlq": 0} {
+		env.Declare(name, nil)
+		env.Fill(name, depth, 1)
+	}
+	topology, call := newTopology(t, env, "")
+	for _, test := range []struct {
+		request protocol.ListingRequest
+		want    []string
+		paging  protocol.Paging
+	}{
+		{protocol.ListingRequest{Name: " ORDERS "}, []string{"Orders", "orders.dlq", "orders_error"}, protocol.Paging{Total: 3, Page: 1, Pages: 1}},
+		{protocol.ListingRequest{Name: ".", Page: 2, PageSize: 1}, []string{"payments.dlq"}, protocol.Paging{Total: 2, Page: 2, Pages: 2}},
+		{protocol.ListingRequest{Page: 1 << 62}, nil, protocol.Paging{Total: 5, Page: 1 << 62, Pages: 1}},
+		{
+			protocol.ListingRequest{DeadLettersFirst: true, PageSize: 3},
+			[]string{"orders_error", "orders.dlq", "Orders"}, protocol.Paging{Total: 5, Page: 1, Pages: 2},
+		},
+	} {
+		test.request.Vhost = env.Vhost
+		got, err := topology.Queues(t.Context(), call, test.request)
+		var names []string
+		for _, queue := range got.Queues {
+			names = append(names, queue.Name)
+		}
+		if err != nil || got.Queues == nil || !slices.Equal(names, test.want) || got.Paging != test.paging {
+			t.Errorf("%+v: got %v, %+v, %v", test.request, names, got.Paging, err)
+		}
+	}
+}
+
+func TestExchangesAndBindingsShowWhatRoutes(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	queue, exchange := env.Queue(), env.Exchange("headers", nil)
+	env.Bind(queue, exchange, "k", amqp.Table{"n": 7})
+	env.API(http.MethodPut, mgmt.Path("policies", env.Vhost, "p"),
+		map[string]any{"pattern": exchange, "definition": map[string]any{"alternate-exchange": "spare"}})
+	topology, call := newTopology(t, env, exchange)
+
+	exchanges, err := topology.Exchanges(t.Context(), call, protocol.ListingRequest{Name: exchange})
+	want := []protocol.Exchange{{Vhost: env.Vhost, Name: exchange, Type: "headers", AlternateExchange: "spare"}}
+	if diff := cmp.Diff(want, exchanges.Exchanges); err != nil || diff != "" {
+		t.Error(err, diff)
+	}
+	bindings, err := topology.Bindings(t.Context(), call, protocol.ListingRequest{})
+	bound := []protocol.Binding{{Source: exchange, Destination: queue, DestinationType: "queue", RoutingKey: "k", Arguments: protocol.Headers{"n": int64(7)}}}
+	if diff := cmp.Diff(bound, bindings.Bindings); err != nil || diff != "" {
+		t.Error(err, diff)
+	}
+	call.Target = "missing"
+	if _, err := topology.Bindings(t.Context(), call, protocol.ListingRequest{}); !errors.Is(err, protocol.CodeExchangeNotFound) {
+		t.Errorf("bindings of a missing exchange: %v", err)
+	}
+}
+
+func TestExplainSaysWhenItCannotTell(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	front, plugin := env.Exchange("fanout", nil), env.Exchange("x-consistent-hash", nil)
+	sure, possible := env.Queue(), env.Queue()
+	env.Bind(sure, front, "", nil)
+	env.Bind(possible, plugin, "1", nil)
+	if err := env.Channel().ExchangeBind(plugin, "", front, false, nil); err != nil {
+		t.Fatal(err)
+	}
+	topology, call := newTopology(t, env, front)
+
+	got, err := topology.Explain(t.Context(), call, protocol.ExplainRequest{})
+	want := protocol.ExplainResult{
+		Queues: []string{sure}, Exchanges: []string{front, plugin}, PossibleQueues: []string{possible},
+		Uncertain: `cannot tell: exchange "` + plugin + `" has the type x-consistent-hash, which a plugin routes`,
+	}
+	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+		t.Error(err, diff)
+	}
+}
