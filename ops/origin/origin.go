@@ -30,7 +30,7 @@ type Plan struct {
 	// Routed means that the origin's exchange and routing key are recorded facts.
 	// An origin without a queue is ambiguous, unless it is routed to exactly one.
 	Routed bool
-	// Skip is why the message cannot be reset safely.
+	// Skip is why the message cannot be reset safely. The copy is valid all the same.
 	Skip string
 	// Deadline is the header behind SkipExpired. Setting or removing it lifts the skip.
 	Deadline string
