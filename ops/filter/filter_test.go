@@ -180,27 +180,40 @@ func TestABadBodyFailsOnlyFiltersThatReadIt(t *testing.T) {
 func TestAMistakeIsShownWithItsPosition(t *testing.T) {
 	t.Parallel()
 	for where, want := range map[string]string{
-		`origin.queu == "a"`:              "line 1, column 7: undefined field 'queu'",
-		`has(properties.messageId)`:       "undefined field 'messageId'",
-		"size > 1 &&\n  heders.a":         "line 2, column 3: undeclared reference to 'heders'",
-		`size = 1`:                        "line 1, column 6: Syntax error",
-		`origin.deaths == "2"`:            "line 1, column 15: found no matching overload",
-		`routing_key`:                     "line 1, column 1: the result is of type string",
-		`now > now - duration("1 day")`:   "line 1, column 22: invalid duration",
-		`text.matches("(")`:               "line 1, column 14: invalid matches",
-		`text.matches(routing_key)`:       "line 1, column 14: this argument of matches must be a literal",
-		`size({text: 1}) > 0`:             "line 1, column 7: a map's key must be a literal",
-		`google.protobuf.BoolValue{}`:     "cannot build an object",
-		" \r\n":                           "empty",
-		"text == '\xff'":                  "not UTF-8",
-		strings.Repeat("(", 20000):        "recursion",
-		strings.Repeat("1+", 5000) + "1":  "exceeded",
-		strings.Repeat("true ||", 10_000): "the limit is 65536",
+		`origin.queu == "a"`:            "line 1, column 7: undefined field 'queu'",
+		`has(properties.messageId)`:     "undefined field 'messageId'",
+		"size > 1 &&\n  heders.a":       "line 2, column 3: undeclared reference to 'heders'",
+		`size = 1`:                      "line 1, column 6: Syntax error",
+		`origin.deaths == "2"`:          "line 1, column 15: found no matching overload",
+		`routing_key`:                   "line 1, column 1: the result is of type string",
+		`now > now - duration("1 day")`: "line 1, column 22: invalid duration",
+		`text.matches("(")`:             "line 1, column 14: invalid matches",
+		`text.matches(routing_key)`:     "line 1, column 14: this argument of matches must be a literal",
+		`size({text: 1}) > 0`:           "line 1, column 7: a map's key must be a literal",
+		`google.protobuf.BoolValue{}`:   "cannot build an object",
+
+		" \r\n":          "empty",
+		"text == '\xff'": "not UTF-8",
 	} {
-		if _, err := Compile(where); !errors.Is(err, protocol.CodeBadFilter) || !strings.Contains(err.Error(), want) {
-			t.Errorf("%.60s: got %v, want a bad_filter with %q", where, err, want)
-		}
+		expectRefusal(t, where, want)
 	}
+}
+
+func expectRefusal(t *testing.T, where, want string) {
+	t.Helper()
+	if _, err := Compile(where); !errors.Is(err, protocol.CodeBadFilter) || !strings.Contains(err.Error(), want) {
+		t.Errorf("%.60s: got %v, want a bad_filter with %q", where, err, want)
+	}
+}
+
+func TestAnExpressionPastALimitIsRefused(t *testing.T) {
+	t.Parallel()
+	expectRefusal(t, strings.Repeat("true ||", 10_000), "the limit is 65536")
+	expectRefusal(t, strings.Repeat("(", 20_000), "recursion limit")
+	expectRefusal(t, "size in ["+strings.Repeat("1,", maxNodes)+"1]", "node count")
+	expectRefusal(t, "[1]"+strings.Repeat(".map(x, [[[[[[[[x]]]]]]]])", 25), "values nested")
+	expectRefusal(t, `text.matches("`+strings.Repeat("a", maxRegexBytes+1)+`")`, "longer than")
+	expectRefusal(t, strings.Repeat(`text.matches("a{1000}") || `, 30)+"true", "instructions")
 }
 
 // Without the budget, each of these would take hours or all memory.
@@ -212,9 +225,9 @@ func TestWorkOnAMessageIsBounded(t *testing.T) {
 		`orNull(body.all(a, body.all(b, body.all(c, body.all(d, true))))) == null || true`,
 		`text`+strings.Repeat(`.replace("1", "1111111111")`, 12)+` != ""`,
 		`"1"`+strings.Repeat(`.replace("", "`+strings.Repeat("1", 1000)+`")`, 4)+` != ""`,
-		`[text]`+strings.Repeat(`.map(x, x + x + x + x)`, 20)+`.size() > 0`,
-		`[body]`+strings.Repeat(`.map(x, dyn([x, x, x, x]))`, 20)+`.all(x, x == x)`,
-		`[body]`+strings.Repeat(`.map(x, x + x + x + x)`, 20)+`.all(x, 2 in x)`,
+		`[text]`+strings.Repeat(`.map(x, x + x + x + x + x + x + x + x)`, 12)+`.size() > 0`,
+		`[body]`+strings.Repeat(`.map(x, dyn([`+strings.Repeat("x, ", 100)+`x]))`, 6)+`.all(x, x == x)`,
+		`[body]`+strings.Repeat(`.map(x, x + x + x + x + x + x + x + x)`, 12)+`.all(x, 2 in x)`,
 	)
 	large := withBody(`{"limit": 5, "items": [` + strings.Repeat(`{"n": 1, "sku": "abc"},`, 20_000) + `{"n": 9, "sku": "abc"}]}`)
 	expect(t, matches, large, `body.items.filter(i, i.n > body.limit && size(body.items) > 1).size() == 1 && text.matches("n.: 9")`)

@@ -21,27 +21,6 @@ import (
 // times that of another, given by its position. That one must be a literal.
 var multipliers = map[string]int{overloads.Matches: 1, "indexOf": 1, "lastIndexOf": 1, "join": 1, "replace": 2}
 
-// refuseUnbounded refuses what the meters cannot bound.
-func (e *expression) refuseUnbounded() (err error) {
-	walk(e.root(), func(node ast.Expr) {
-		switch node.Kind() {
-		case ast.StructKind:
-			err = e.mistakeAt(node, "a filter cannot build an object")
-		case ast.MapKind: // x.map(k, {k: k}) doubles the type that the checker has to build
-			for _, entry := range node.AsMap().Entries() {
-				if key := entry.AsMapEntry().Key(); key.Kind() != ast.LiteralKind {
-					err = e.mistakeAt(key, "a map's key must be a literal")
-				}
-			}
-		case ast.CallKind:
-			if operand := multiplier(node.AsCall()); operand != nil && operand.Kind() != ast.LiteralKind {
-				err = e.mistakeAt(operand, "this argument of %s must be a literal", node.AsCall().FunctionName())
-			}
-		}
-	})
-	return err
-}
-
 func walk(root ast.Expr, visit func(ast.Expr)) { ast.PostOrderVisit(root, ast.NewExprVisitor(visit)) }
 
 func operands(call ast.CallExpr) []ast.Expr {
@@ -139,8 +118,7 @@ func growth(call ast.CallExpr) int64 {
 	case operand == nil:
 		return 1
 	case call.FunctionName() == overloads.Matches:
-		instructions, _ := types.RegexProgramSize(literalText(operand)) // the type check compiled it
-		return 1 + int64(instructions)/2
+		return 1 + int64(regexInstructions(operand))/2
 	default:
 		return 1 + int64(len(literalText(operand)))
 	}
