@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/warrener/warrener/internal/broker"
 	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/ops/route"
 	"github.com/warrener/warrener/protocol"
@@ -14,6 +15,7 @@ import (
 // Topology lists queues, exchanges and bindings, and explains routes.
 type Topology struct {
 	Management *mgmt.Client
+	Pool       *broker.Pool
 	Names      protocol.Names
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/ops/origin"
 	"github.com/warrener/warrener/ops/route"
 	"github.com/warrener/warrener/protocol"
@@ -18,18 +19,26 @@ func (t Topology) Queues(ctx context.Context, call Call, request protocol.Listin
 		return protocol.QueuesResult{}, err
 	}
 	sources := deadLetterSources(all)
-	matches := narrow(all, call, request, func(q protocol.Queue) (vhost, name string) { return q.Vhost, q.Name })
-	queues, paging := page(matches, request)
-	if !request.DeadLettersFirst {
-		return protocol.QueuesResult{Queues: queues, Paging: paging}, t.markDeadLetterQueues(ctx, queues, sources)
+	matches := narrow(all, call, request, func(q *mgmt.Listed) (vhost, name string) { return q.Vhost, q.Name })
+	shown, paging := page(matches, request)
+	if request.DeadLettersFirst {
+		err = t.markDeadLetterQueues(ctx, matches, sources)
+		t.recount(ctx, slices.DeleteFunc(slices.Clone(matches), func(q *mgmt.Listed) bool { return !q.ReceivesDeadLetters }))
+		// The page is a window on matches, so it follows their new order.
+		slices.SortStableFunc(matches, func(a, b *mgmt.Listed) int { return cmp.Compare(deadLetters(b), deadLetters(a)) })
+		t.recount(ctx, slices.DeleteFunc(slices.Clone(shown), func(q *mgmt.Listed) bool { return q.ReceivesDeadLetters }))
+	} else {
+		err = t.markDeadLetterQueues(ctx, shown, sources)
+		t.recount(ctx, shown)
 	}
-	// The page is a window on matches, so it follows their new order.
-	err = t.markDeadLetterQueues(ctx, matches, sources)
-	slices.SortStableFunc(matches, func(a, b protocol.Queue) int { return cmp.Compare(deadLetters(b), deadLetters(a)) })
-	return protocol.QueuesResult{Queues: queues, Paging: paging}, err
+	result := protocol.QueuesResult{Queues: make([]protocol.Queue, len(shown)), Paging: paging}
+	for i, queue := range shown {
+		result.Queues[i] = queue.Queue
+	}
+	return result, err
 }
 
-func deadLetters(queue protocol.Queue) int {
+func deadLetters(queue *mgmt.Listed) int {
 	if queue.ReceivesDeadLetters {
 		return queue.Messages
 	}
@@ -43,7 +52,7 @@ type deadLetterRoute struct {
 }
 
 // deadLetterSources gives the distinct routes of each vhost.
-func deadLetterSources(queues []protocol.Queue) map[string]map[deadLetterRoute]bool {
+func deadLetterSources(queues []*mgmt.Listed) map[string]map[deadLetterRoute]bool {
 	routes := map[string]map[deadLetterRoute]bool{}
 	for _, queue := range queues {
 		if queue.DeadLetterExchange == nil {
@@ -58,9 +67,9 @@ func deadLetterSources(queues []protocol.Queue) map[string]map[deadLetterRoute]b
 	return routes
 }
 
-func (t Topology) markDeadLetterQueues(ctx context.Context, queues []protocol.Queue, routes map[string]map[deadLetterRoute]bool) error {
+func (t Topology) markDeadLetterQueues(ctx context.Context, queues []*mgmt.Listed, routes map[string]map[deadLetterRoute]bool) error {
 	reached := map[string]map[string]bool{}
-	for i, queue := range queues {
+	for _, queue := range queues {
 		if reached[queue.Vhost] == nil {
 			names, err := t.reachedBy(ctx, queue.Vhost, routes[queue.Vhost])
 			if err != nil {
@@ -68,7 +77,7 @@ func (t Topology) markDeadLetterQueues(ctx context.Context, queues []protocol.Qu
 			}
 			reached[queue.Vhost] = names
 		}
-		queues[i].ReceivesDeadLetters = !t.Names.OwnsQueue(queue.Name) && (reached[queue.Vhost][queue.Name] || origin.IsErrorQueue(queue.Name))
+		queue.ReceivesDeadLetters = !t.Names.OwnsQueue(queue.Name) && (reached[queue.Vhost][queue.Name] || origin.IsErrorQueue(queue.Name))
 	}
 	return nil
 }

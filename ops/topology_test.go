@@ -2,8 +2,13 @@ package ops_test
 
 import (
 	"errors"
+	"io"
 	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -20,6 +25,7 @@ import (
 type oneVhost string
 
 func (v oneVhost) SeesVhost(vhost string) bool     { return vhost == string(v) }
+func (v oneVhost) MayWrite(_, _ string) error      { return protocol.CodeForbidden }
 func (v oneVhost) MayPublish(_, _, _ string) error { return protocol.CodeForbidden }
 
 func newTopology(t *testing.T, env *testenv.Env, target string) (ops.Topology, ops.Call) {
@@ -33,7 +39,10 @@ func newTopology(t *testing.T, env *testenv.Env, target string) (ops.Topology, o
 		t.Fatal(err)
 	}
 	t.Cleanup(management.Close)
-	return ops.Topology{Management: management, Names: protocol.DefaultNames}, ops.Call{Vhost: env.Vhost, Target: target, Rights: oneVhost(env.Vhost)}
+	pool := broker.NewPool(dialer)
+	t.Cleanup(pool.Close)
+	return ops.Topology{Management: management, Pool: pool, Names: protocol.DefaultNames},
+		ops.Call{Vhost: env.Vhost, Target: target, Rights: oneVhost(env.Vhost)}
 }
 
 func TestQueuesAreListedAsTheyAreNow(t *testing.T) {
@@ -128,16 +137,47 @@ func TestExchangesAndBindingsShowWhatRoutes(t *testing.T) {
 	}
 }
 
+// withPlugin serves the real API with one type of exchange renamed, as the test broker has no such plugin.
+func withPlugin(t *testing.T, managementURL, builtIn, plugin string) string {
+	t.Helper()
+	management, err := url.Parse(managementURL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	proxy := httputil.NewSingleHostReverseProxy(management)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		response := httptest.NewRecorder()
+		proxy.ServeHTTP(response, r)
+		w.WriteHeader(response.Code)
+		_, _ = io.WriteString(w, strings.ReplaceAll(response.Body.String(), `"type":"`+builtIn, `"type":"`+plugin))
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func TestListingKeepsNoExpiringQueueAlive(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	env.OperatorPolicy("o", ".", map[string]any{"expires": 1500})
+	env.Declare("brief", nil)
+	topology, call := newTopology(t, env, "")
+	testenv.Eventually(t, "the queue to expire", func() bool {
+		got, err := topology.Queues(t.Context(), call, protocol.ListingRequest{Scope: protocol.Scope{Vhost: env.Vhost}})
+		return err == nil && got.Total == 0
+	})
+}
+
 func TestExplainSaysWhenItCannotTell(t *testing.T) {
 	t.Parallel()
 	env := testenv.New(t)
-	front, plugin := env.Exchange("fanout", nil), env.Exchange("x-consistent-hash", nil)
+	front, plugin := env.Exchange("fanout", nil), env.Exchange("headers", nil)
 	sure, possible := env.Queue(), env.Queue()
 	env.Bind(sure, front, "", nil)
 	env.Bind(possible, plugin, "1", nil)
 	if err := env.Channel().ExchangeBind(plugin, "", front, false, nil); err != nil {
 		t.Fatal(err)
 	}
+	env.ManagementURL = withPlugin(t, env.ManagementURL, "headers", "x-consistent-hash")
 	topology, call := newTopology(t, env, front)
 
 	got, err := topology.Explain(t.Context(), call, protocol.ExplainRequest{})

@@ -8,9 +8,16 @@ import (
 	"github.com/warrener/warrener/protocol"
 )
 
-// The totals come from the queues themselves, so they are not late as the statistics are.
 const queueListing = withoutStatistics + "&enable_queue_totals=true" +
-	"&columns=vhost,name,type,arguments,policy,messages"
+	"&columns=vhost,name,type,exclusive,arguments,policy,messages,messages_unacknowledged"
+
+// Listed is a queue in a listing. Its consumers, and the depth of a replicated queue, are seconds old.
+type Listed struct {
+	protocol.Queue
+	Unacknowledged int
+	// Countable means that a passive declare gives the depth, and renews no lease.
+	Countable bool
+}
 
 type consumerRecord struct {
 	Queue resource `json:"queue"`
@@ -19,16 +26,16 @@ type consumerRecord struct {
 func (r consumerRecord) vhost() string { return r.Queue.Vhost }
 
 // Queues lists the queues of vhost, or of all vhosts if that is empty.
-func (c *Client) Queues(ctx context.Context, vhost string) ([]protocol.Queue, error) {
+func (c *Client) Queues(ctx context.Context, vhost string) ([]*Listed, error) {
 	var records []queueRecord
-	var rules policies
+	var rules queueRules
 	consumers := map[resource]int{}
 	var group errgroup.Group
 	group.Go(func() (err error) {
 		records, err = list[queueRecord](ctx, c, "queues", vhost, queueListing)
 		return err
 	})
-	group.Go(func() (err error) { rules, err = c.policies(ctx, "policies", vhost); return err })
+	group.Go(func() error { return rules.load(ctx, c, vhost) })
 	group.Go(func() error {
 		// A broker whose statistics are off refuses this, and its queues are still worth listing.
 		all, _ := list[consumerRecord](ctx, c, "consumers", vhost, "?columns=queue")
@@ -40,18 +47,17 @@ func (c *Client) Queues(ctx context.Context, vhost string) ([]protocol.Queue, er
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	queues := make([]protocol.Queue, len(records))
+	queues := make([]*Listed, len(records))
 	for i := range records {
 		record := &records[i]
-		definition, found := rules.named(record.Vhost, record.Policy)
-		if !found {
-			definition, _ = rules.match(record)
-		}
-		settings := layers{arguments: record.Arguments, policy: definition}
-		queues[i] = protocol.Queue{
-			Vhost: record.Vhost, Name: record.Name, Type: record.Type, Messages: record.Messages, Consumers: consumers[record.resource],
-			DeadLetterExchange:   settings.argumentFirst("dead-letter-exchange"),
-			DeadLetterRoutingKey: settings.argumentFirst("dead-letter-routing-key"),
+		settings := rules.apply(record)
+		queues[i] = &Listed{
+			Queue: protocol.Queue{
+				Vhost: record.Vhost, Name: record.Name, Type: record.Type, Messages: record.Messages, Consumers: consumers[record.resource],
+				DeadLetterExchange: settings.DeadLetterExchange, DeadLetterRoutingKey: settings.DeadLetterRoutingKey,
+			},
+			Unacknowledged: record.Unacknowledged,
+			Countable:      settings.PoliciesKnown && settings.Expires == nil && !settings.Exclusive && settings.Type != Stream,
 		}
 	}
 	return queues, nil

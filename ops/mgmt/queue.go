@@ -3,7 +3,6 @@ package mgmt
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -50,7 +49,9 @@ type queueRecord struct {
 	Policy string `json:"policy"`
 	// Effective merges policy and operator policy. Without statistics, only 4.2.5 and later give it.
 	Effective *table `json:"effective_policy_definition"`
-	Messages  int    `json:"messages"`
+
+	Messages       int `json:"messages"`
+	Unacknowledged int `json:"messages_unacknowledged"`
 }
 
 // Queue reads a queue's settings as they are now, also with a policy that was set a moment ago.
@@ -79,7 +80,15 @@ func (c *Client) Queue(ctx context.Context, vhost, name string) (Queue, error) {
 	if rulesErr != nil {
 		return Queue{}, rulesErr
 	}
-	return rules.apply(ctx, c, &record)
+	if _, sure := rules.user.match(&record); !sure && !rules.user.hidden {
+		// A listing names the broker's own choice, but its cost grows with the vhost.
+		listed, err := findInList[queueRecord](ctx, c, "queues", record.resource, withoutStatistics+"&columns=vhost,name,policy")
+		if err != nil {
+			return Queue{}, queueError(err, vhost, name)
+		}
+		record.Policy = listed.Policy
+	}
+	return rules.apply(&record), nil
 }
 
 // queueRules is what it takes to work out a queue's policies where the broker does not report them in time.
@@ -96,24 +105,15 @@ func (r *queueRules) load(ctx context.Context, c *Client, vhost string) error {
 	return group.Wait()
 }
 
-func (r *queueRules) apply(ctx context.Context, c *Client, record *queueRecord) (Queue, error) {
-	user, userSure := r.user.match(record)
-	operator, operatorSure := r.operator.match(record)
-	if !userSure && !r.user.hidden {
-		// The listing names the broker's own choice, but its cost grows with the vhost.
-		all, err := list[queueRecord](ctx, c, "queues", record.Vhost, withoutStatistics+"&columns=vhost,name,policy")
-		if err != nil {
-			return Queue{}, err
-		}
-		if i := slices.IndexFunc(all, func(other queueRecord) bool { return other.resource == record.resource }); i >= 0 {
-			if chosen, found := r.user.named(record.Vhost, all[i].Policy); found {
-				user, userSure = chosen, true
-			}
-		}
+func (r *queueRules) apply(record *queueRecord) Queue {
+	user, userSure := r.user.named(record.Vhost, record.Policy)
+	if !userSure {
+		user, userSure = r.user.match(record)
 	}
+	operator, operatorSure := r.operator.match(record)
 	queue := record.effective(user, operator, r.major)
 	queue.PoliciesKnown = userSure && operatorSure
-	return queue, nil
+	return queue
 }
 
 // QueueExists is cheaper than Queue.

@@ -107,6 +107,10 @@ func find[T named](ctx context.Context, c *Client, kind string, id resource, que
 	if addressable(id.Vhost, id.Name) {
 		return get[T](ctx, c, Path(kind, id.Vhost, id.Name)+query)
 	}
+	return findInList[T](ctx, c, kind, id, query)
+}
+
+func findInList[T named](ctx context.Context, c *Client, kind string, id resource, query string) (T, error) {
 	items, err := list[T](ctx, c, kind, id.Vhost, query)
 	if i := slices.IndexFunc(items, func(item T) bool { return item.id() == id }); i >= 0 {
 		return items[i], nil

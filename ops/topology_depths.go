@@ -1,0 +1,63 @@
+package ops
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrener/warrener/ops/mgmt"
+)
+
+// Limits on the fresh counts of one listing: each costs a round trip, and each vhost a connection.
+const (
+	maxRecounts      = 100
+	maxRecountVhosts = 8
+	recountTimeout   = 3 * time.Second
+)
+
+// recount asks the first queues themselves for their counts, since the management API's are late.
+// A queue that cannot be asked keeps those.
+func (t Topology) recount(ctx context.Context, queues []*mgmt.Listed) {
+	byVhost, left := map[string][]*mgmt.Listed{}, maxRecounts
+	for _, queue := range queues {
+		if left > 0 && queue.Countable && (byVhost[queue.Vhost] != nil || len(byVhost) < maxRecountVhosts) {
+			byVhost[queue.Vhost] = append(byVhost[queue.Vhost], queue)
+			left--
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, recountTimeout)
+	defer cancel()
+	var vhosts sync.WaitGroup
+	for vhost, queues := range byVhost {
+		vhosts.Go(func() { _ = t.recountIn(ctx, vhost, queues) })
+	}
+	vhosts.Wait()
+}
+
+func (t Topology) recountIn(ctx context.Context, vhost string, queues []*mgmt.Listed) error {
+	conn, err := t.Pool.Get(ctx, vhost)
+	if err != nil {
+		return err
+	}
+	defer t.Pool.Put(conn)
+	defer conn.AbortAfter(ctx, 0)()
+	return conn.WithChannel(func(channel *amqp.Channel) error {
+		for _, queue := range queues {
+			state, err := channel.QueueDeclarePassive(queue.Name, false, false, false, false, nil)
+			if err != nil {
+				return err
+			}
+			queue.Consumers = state.Consumers
+			if queue.Type == mgmt.Classic {
+				continue // Its depth came from the queue already.
+			}
+			// The count leaves out what consumers hold. With none left, that has gone back into it.
+			if queue.Messages = state.Messages; state.Consumers > 0 {
+				queue.Messages += queue.Unacknowledged
+			}
+		}
+		return nil
+	})
+}
