@@ -1,0 +1,62 @@
+// Package access decides who may do what.
+//
+// The agent lends nobody its own rights: a caller may do what RabbitMQ would let
+// that user do directly, or what a granted role allows. What cannot be checked is refused.
+package access
+
+import (
+	"context"
+	"strings"
+
+	"github.com/warrener/warrener/ops/mgmt"
+	"github.com/warrener/warrener/protocol"
+)
+
+// Guard is safe for concurrent use.
+type Guard struct {
+	grants     map[string]protocol.Role
+	vhost      string
+	names      protocol.Names
+	management *mgmt.Client
+}
+
+// New checks the settings. The user self, the agent's own, may do everything.
+func New(settings Settings, self, controlVhost string, names protocol.Names, management *mgmt.Client) (*Guard, error) {
+	grants, err := settings.grants()
+	if err != nil {
+		return nil, err
+	}
+	if self != "" {
+		grants[self] = protocol.RoleAdmin
+	}
+	return &Guard{grants, controlVhost, names, management}, nil
+}
+
+// Caller identifies the sender of one command by its user_id, which the broker has validated.
+func (g *Guard) Caller(ctx context.Context, userID string) (*Caller, error) {
+	caller := &Caller{user: userID, role: g.grants[userID], management: g.management, account: &mgmt.Account{}}
+	switch {
+	case caller.role != "":
+		return caller, nil
+	case userID == "":
+		return nil, protocol.Errorf(protocol.CodeUnauthenticated, "the command has no user_id").
+			WithHint("set the user_id property to the user that you connect as")
+	}
+	return caller, caller.load(ctx)
+}
+
+// MayReplyTo keeps a caller from using replies to write into other people's queues.
+func (g *Guard) MayReplyTo(ctx context.Context, userID, replyTo string) error {
+	// Only the broker can make names that start with amq.
+	if replyTo == "" || strings.HasPrefix(replyTo, "amq.rabbitmq.reply-to.") || strings.HasPrefix(replyTo, "amq.gen-") {
+		return nil
+	}
+	if g.names.OwnsQueue(replyTo) {
+		return protocol.Errorf(protocol.CodeForbidden, "reply_to is %q, which is the agent's own queue", replyTo)
+	}
+	caller, err := g.Caller(ctx, userID)
+	if err != nil || caller.role != "" || caller.mayWrite(g.vhost, "queue", replyTo) == nil {
+		return err
+	}
+	return caller.mayRead(g.vhost, replyTo)
+}
