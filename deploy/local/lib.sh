@@ -80,3 +80,12 @@ end() {
 	while running "$1"; do sleep 0.1; done
 	rm -f "$1.pid"
 }
+
+# supervise COMMAND... runs a command and passes a signal on to it. Bash would put off
+# its traps, and so the clean-up, for as long as a foreground command runs.
+supervise() {
+	(trap - INT QUIT && exec "$@") <&0 &
+	child=$!
+	trap 'kill "$child" 2>/dev/null || true; wait "$child" || true; exit 130' INT TERM HUP
+	wait "$child"
+}
