@@ -3,6 +3,7 @@ package httpapi
 import (
 	"context"
 	"errors"
+	"unicode/utf8"
 
 	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/ops/route"
@@ -14,6 +15,9 @@ import (
 //
 // It returns the body as it was understood, so that a repeated key cannot be read in two ways.
 func (p Proxy) checkPublish(ctx context.Context, caller Caller, vhost, exchange string, body []byte) ([]byte, error) {
+	if !utf8.Valid(body) { // Decoding would alter the payload.
+		return nil, protocol.Errorf(protocol.CodeBadRequest, "not valid JSON: the text is not UTF-8")
+	}
 	var request map[string]any
 	if err := protocol.JSON.Unmarshal(body, &request); err != nil {
 		return nil, err
