@@ -32,15 +32,6 @@ const (
 // Check says why publishing m on c would close the channel or the connection.
 // The error names no value from the message.
 func (c *Conn) Check(m *Message) error {
-	size := frameReserve
-	for _, text := range [...]string{
-		m.ContentType, m.ContentEncoding, m.CorrelationId, m.ReplyTo, m.Expiration, m.MessageId, m.Type, m.UserId, m.AppId,
-	} {
-		if len(text) > protocol.MaxName {
-			return fmt.Errorf("a property is longer than %d bytes", protocol.MaxName)
-		}
-		size += 1 + len(text)
-	}
 	if len(m.Exchange) > protocol.MaxName || len(m.Key) > protocol.MaxName {
 		return fmt.Errorf("the exchange or routing key is longer than %d bytes", protocol.MaxName)
 	}
@@ -49,14 +40,33 @@ func (c *Conn) Check(m *Message) error {
 			return errors.New("expiration is not a whole number of milliseconds, up to ten years")
 		}
 	}
-	headers, err := fieldSize(m.Headers, 0)
+	size, err := m.metadataSize()
 	if err != nil {
 		return err
 	}
-	if size += headers; size > c.Config.FrameSize {
+	if size += frameReserve; size > c.Config.FrameSize {
 		return fmt.Errorf("headers and properties need %d bytes; a frame holds %d", size, c.Config.FrameSize)
 	}
 	return nil
+}
+
+// MetadataSize is at least the bytes of the headers and properties of a message that has passed Check.
+func (m *Message) MetadataSize() int {
+	size, _ := m.metadataSize()
+	return size
+}
+
+func (m *Message) metadataSize() (int, error) {
+	const numbers = 12 // flags, delivery mode, priority and timestamp
+	size, err := fieldSize(m.Headers, 0)
+	for _, text := range [...]string{
+		m.ContentType, m.ContentEncoding, m.CorrelationId, m.ReplyTo, m.Expiration, m.MessageId, m.Type, m.UserId, m.AppId,
+	} {
+		if size += 1 + len(text); len(text) > protocol.MaxName {
+			err = fmt.Errorf("a property is longer than %d bytes", protocol.MaxName)
+		}
+	}
+	return size + numbers, err
 }
 
 // fieldSize is at least the bytes that value takes in a table, with its type tag.

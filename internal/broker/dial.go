@@ -71,11 +71,13 @@ func (d *Dialer) Dial(ctx context.Context, vhost, purpose string) (*Conn, error)
 func (d *Dialer) dialNode(ctx context.Context, node node, vhost, purpose string) (*Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
+	started := time.Now()
 	raw, err := new(net.Dialer).DialContext(ctx, "tcp", address(node.uri))
 	if err != nil {
 		return nil, err
 	}
 	socket := newSocket(raw)
+	socket.roundTrip = time.Since(started)
 	stop := context.AfterFunc(ctx, func() { _ = socket.Close() })
 	properties := amqp.Table{"product": "Warrener", "version": protocol.Version, "connection_name": "warrener " + purpose}
 	// Recovery stays nil: after a reconnect the library would ack the wrong message.

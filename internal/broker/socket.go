@@ -22,6 +22,8 @@ type socket struct {
 	reader   *bufio.Reader
 	throttle atomic.Pointer[func()]
 	failed   atomic.Bool // the network or Close ended it
+	// roundTrip is how long connecting took.
+	roundTrip time.Duration
 
 	mutex   sync.Mutex
 	writer  *bufio.Writer
