@@ -3,7 +3,6 @@ package ops
 import (
 	"context"
 	"errors"
-	"slices"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -89,6 +88,9 @@ func (o *outlet) toExchange(ctx context.Context, exchange, key string, headers a
 // checkExchange refuses an exchange that no message could go through. key is nil if it differs by message.
 func (o *outlet) checkExchange(ctx context.Context, exchange string, key *string) error {
 	if key == nil {
+		if err := o.call.Rights.MayWrite(o.call.Vhost, exchange); err != nil {
+			return err
+		}
 		key = new("")
 	} else if err := o.call.Rights.MayPublish(o.call.Vhost, exchange, *key); err != nil {
 		return err
@@ -102,12 +104,10 @@ func (o *outlet) route(ctx context.Context, exchange, key string, headers amqp.T
 		return route.Result{}, err
 	}
 	routed, err := o.router.Route(ctx, exchange, key, headers)
-	names := o.config.Names
 	switch {
 	case err != nil:
-	case o.call.Vhost == o.config.Vhost &&
-		(slices.ContainsFunc(routed.Exchanges, names.OwnsExchange) || slices.ContainsFunc(routed.Queues, names.OwnsQueue)):
-		err = protocol.Errorf(protocol.CodeForbidden, "exchange %q leads to the agent's own exchanges or queues", exchange)
+	case o.call.Vhost == o.config.Vhost && routed.Own(o.config.Names) != "":
+		err = protocol.Errorf(protocol.CodeForbidden, "exchange %q leads to the agent's own %q", exchange, routed.Own(o.config.Names))
 	case routed.Internal:
 		err = protocol.Errorf(protocol.CodeForbidden, "exchange %q is internal: RabbitMQ lets no client publish to it", exchange)
 	}

@@ -29,6 +29,8 @@ type Call struct {
 type Rights interface {
 	// MayPublish refuses, as forbidden, a message that the caller could not publish itself.
 	MayPublish(vhost, exchange, routingKey string) error
+	// MayWrite is MayPublish as far as it goes without a routing key.
+	MayWrite(vhost, exchange string) error
 	SeesVhost(vhost string) bool
 }
 

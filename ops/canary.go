@@ -100,7 +100,7 @@ func (t *transfer) checkBounce(ctx context.Context, left int) (reordered bool, e
 	if err != nil {
 		return false, err
 	}
-	state, err := scan.Inspect(conn, t.source.Name)
+	state, err := conn.Count(t.source.Name)
 	mayShrink := state.Consumers > 0 || t.source.MessageTTL != nil || t.source.MaxLength != nil ||
 		t.source.MaxLengthBytes != nil || t.source.Type == mgmt.Stream
 	if err != nil || state.Messages == left && !mayShrink {

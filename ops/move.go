@@ -48,6 +48,9 @@ func (m *Messages) forward(ctx context.Context, call Call, request protocol.Move
 					return scan.Step{}, err
 				}
 			}
+			if to == fixed && taken.Headers["x-death"] == nil && taken.Origin() != nil {
+				out.RememberExchange(taken.Exchange) // some frameworks record the origin in nothing else
+			}
 			if to.mayDeadLetter {
 				out.HideDeaths()
 			}

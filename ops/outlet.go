@@ -33,8 +33,9 @@ type outlet struct {
 	destinations map[string]*destination
 	shortcuts    map[string]error // by queue: how setting up its own exchange went
 	unlocks      []func()
-	sourceGrows  bool // a copy into the source adds to it
-	rehearsing   bool // a dry run declares and locks nothing for its destinations
+	sourceRoom   *int64 // bytes by which the source may grow; nil where that needs no care
+	sourceGrows  bool   // a copy into the source adds to it
+	rehearsing   bool   // a dry run declares and locks nothing for its destinations
 }
 
 func newOutlet(ctx context.Context, config Config, call Call, source *mgmt.Queue) *outlet {
@@ -102,7 +103,7 @@ func (o *outlet) Rotated(ctx context.Context, m *message.Message) (*broker.Messa
 	if conn.Check(rotated) != nil {
 		return nil, scan.ErrUnpublishable
 	}
-	return rotated, nil
+	return rotated, o.growSource(rotated)
 }
 
 // exchangeTo returns an exchange that takes key to queue and nowhere else.

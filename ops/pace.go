@@ -66,7 +66,7 @@ func (p *pace) Delay(ctx context.Context, step scan.Step, settle func()) (time.D
 				return depthPoll, nil
 			}
 		}
-		if err := p.outlet.makeRoom(ctx, d, int64(len(step.Copy.Body)), settle); err != nil {
+		if err := p.outlet.makeRoom(ctx, d, step.Copy, settle); err != nil {
 			return 0, err
 		}
 	}
@@ -80,6 +80,6 @@ func (p *pace) Sent(step scan.Step) {
 	for _, name := range step.Queues {
 		d := p.outlet.destinations[name]
 		d.depth++
-		d.bytes += int64(len(step.Copy.Body))
+		d.bytes += p.outlet.weight(d, step.Copy)
 	}
 }

@@ -17,8 +17,6 @@ const (
 	idleTick = 50 * time.Millisecond
 	// idleLimit is how long it waits for messages that the queue has but does not deliver.
 	idleLimit = 15 * time.Second
-	// releasePatience is how long the queue's count may stand still before it is taken as final.
-	releasePatience = time.Second
 )
 
 // openLane starts the next lane, or halts the walk and returns nil.
@@ -141,7 +139,7 @@ func (w *walk) retire(l *lane) {
 	}
 	w.commit(l)
 	if short && w.wantsMore() {
-		state, err := Inspect(w.conn, w.Source.Name)
+		state, err := w.conn.Count(w.Source.Name)
 		if w.lapOver = state.Messages == 0; err != nil {
 			w.halt(err)
 		}
@@ -170,38 +168,4 @@ func (w *walk) closeLane(l *lane) {
 	_ = l.channel.Close() // a channel that fails returns its messages too
 	w.close(l.sheet)
 	w.lanes = slices.DeleteFunc(w.lanes, func(other *lane) bool { return other == l })
-}
-
-// release returns the held messages by closing their channels: of all ways, the one that keeps their order.
-func (w *walk) release() {
-	lanes := slices.Clone(w.lanes)
-	if w.Source.Type == mgmt.Classic {
-		slices.Reverse(lanes) // oldest first takes quadratic time; a quorum queue needs it to keep the order
-	}
-	unacked := w.unacked.messages
-	for _, l := range lanes {
-		w.closeLane(l)
-	}
-	if unacked > 0 && w.consumers == 0 && !w.streaming() {
-		w.awaitReady(w.counts.Total - w.counts.Removed - w.counts.InDoubt)
-	}
-}
-
-// awaitReady waits for released messages to be back, or the next operation would find a shorter queue.
-// Some may have expired, so it also ends when the count stands still.
-func (w *walk) awaitReady(want int) {
-	_ = w.conn.WithChannel(func(channel *amqp.Channel) error {
-		most, grown := -1, time.Now()
-		for pause := time.Millisecond / 2; time.Since(grown) < releasePatience; pause = min(2*pause, idleTick) {
-			state, err := channel.QueueDeclarePassive(w.Source.Name, false, false, false, false, nil)
-			if err != nil || state.Messages >= want || state.Consumers > 0 {
-				return err
-			}
-			if state.Messages > most {
-				most, grown = state.Messages, time.Now()
-			}
-			time.Sleep(pause)
-		}
-		return nil
-	})
 }

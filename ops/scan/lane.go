@@ -82,7 +82,7 @@ func (l *lane) call(request func() error) error {
 // ready is the number of messages that the queue has yet to deliver.
 func (l *lane) ready(queue string) (ready int, err error) {
 	err = l.call(func() error {
-		state, err := l.channel.QueueDeclarePassive(queue, false, false, false, false, nil)
+		state, err := l.conn.CountOn(l.channel, queue)
 		ready = state.Messages
 		return err
 	})

@@ -43,7 +43,7 @@ func (s *Scanner) Run(ctx context.Context, task Task) (protocol.Counts, error) {
 		return protocol.Counts{}, err
 	}
 	defer done()
-	state, err := Inspect(conn, task.Source.Name)
+	state, err := conn.Count(task.Source.Name)
 	if err != nil {
 		return protocol.Counts{}, err
 	}
@@ -68,7 +68,7 @@ func (s *Scanner) Purge(ctx context.Context, task Task) (protocol.Counts, error)
 		return protocol.Counts{}, err
 	}
 	defer done()
-	state, err := Inspect(conn, source.Name)
+	state, err := conn.Count(source.Name)
 	if err != nil {
 		return protocol.Counts{}, err
 	}
@@ -106,15 +106,6 @@ func (s *Scanner) borrow(ctx context.Context, vhost string) (conn *broker.Conn, 
 	}, nil
 }
 
-// Inspect gives a queue's ready messages and consumers as they are now.
-func Inspect(conn *broker.Conn, queue string) (state amqp.Queue, err error) {
-	err = conn.WithChannel(func(channel *amqp.Channel) error {
-		state, err = channel.QueueDeclarePassive(queue, false, false, false, false, nil)
-		return err
-	})
-	return state, broker.Explain(err)
-}
-
 // keepAlive renews an expiring queue's lease, which held messages alone do not.
 func (s *Scanner) keepAlive(ctx context.Context, source mgmt.Queue) (stop func()) {
 	if source.Expires == nil {
@@ -130,7 +121,7 @@ func (s *Scanner) keepAlive(ctx context.Context, source mgmt.Queue) (stop func()
 			case <-time.After(max(*source.Expires/4, 10*time.Millisecond)):
 			}
 			if conn, done, err := s.borrow(ctx, source.Vhost); err == nil {
-				_, _ = Inspect(conn, source.Name) // the walk meets any failure itself
+				_, _ = conn.Count(source.Name) // the walk meets any failure itself
 				done()
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -60,19 +61,24 @@ type walk struct {
 func newWalk(ctx context.Context, scanner *Scanner, task Task, conn *broker.Conn, state amqp.Queue) *walk {
 	w := &walk{
 		Task: task, ledger: ledger{counts: protocol.NewCounts()}, scanner: scanner, selector: newSelector(task.Selection),
-		conn: conn, ctx: ctx, useGet: needsGet(&task.Source), consumers: state.Consumers, depth: state.Messages,
+		conn: conn, ctx: ctx, useGet: needsGet(&task.Source), consumers: state.Consumers,
 	}
-	w.counts.Total = state.Messages
-	if task.Depth > 0 {
-		w.depth = min(w.depth, task.Depth)
-	}
-	if task.Selection.Head {
-		w.depth = min(w.depth, 1)
-	}
+	w.cover(state.Messages)
 	grace, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
 	unwatch := context.AfterFunc(ctx, func() { time.AfterFunc(SettleGrace, func() { cancel(context.Cause(ctx)) }) })
 	w.grace, w.endGrace = grace, func() { unwatch(); cancel(nil) }
 	return w
+}
+
+// cover sets how many messages the queue had at the start.
+func (w *walk) cover(total int) {
+	w.counts.Total, w.depth = total, total
+	if w.Depth > 0 {
+		w.depth = min(w.depth, w.Depth)
+	}
+	if w.Selection.Head {
+		w.depth = min(w.depth, 1)
+	}
 }
 
 func (w *walk) run() (protocol.Counts, error) {
@@ -99,22 +105,39 @@ func (w *walk) run() (protocol.Counts, error) {
 
 // lap reads lane after lane until nothing more is wanted.
 func (w *walk) lap() {
+	if w.depth == 0 && w.consumers == 0 && w.Source.Type == mgmt.Quorum && !w.Source.SingleActiveConsumer {
+		w.verifyEmpty()
+	}
 	for w.wantsMore() && w.awaitPace() {
-		lane := w.openLane()
-		if lane == nil {
-			break
-		}
-		w.work(lane)
-		w.retire(lane)
-		if w.yielding {
-			w.letGo()
-		}
+		w.readLane()
 	}
 	fragile := func(e *entry) bool { return e.fragile }
 	w.rotateHeld(fragile)
 	if slices.ContainsFunc(w.lanes, func(l *lane) bool { return slices.ContainsFunc(l.open, fragile) }) {
 		w.scanner.quarantine.add(&w.Source, "the last read could not rotate a message that was short of deliveries")
 	}
+}
+
+func (w *walk) readLane() {
+	if lane := w.openLane(); lane != nil {
+		w.work(lane)
+		w.retire(lane)
+	}
+	if w.yielding {
+		w.letGo()
+	}
+}
+
+// verifyEmpty tries one basic.get, which needs a leader: without one a quorum queue is counted as empty.
+func (w *walk) verifyEmpty() {
+	w.depth, w.useGet = 1, true
+	w.readLane()
+	if w.depth, w.useGet = w.seen, false; w.halted || w.lapOver {
+		return
+	}
+	state, err := w.conn.Count(w.Source.Name)
+	w.check(err)
+	w.cover(state.Messages + w.seen)
 }
 
 // selecting reports whether the next message could be a match.

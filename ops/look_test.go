@@ -1,0 +1,288 @@
+package ops
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrener/warrener/internal/testenv"
+	"github.com/warrener/warrener/protocol"
+)
+
+func checksums(messages []protocol.Message) []string {
+	var sums []string
+	for _, message := range messages {
+		sums = append(sums, message.Checksum)
+	}
+	return slices.Sorted(slices.Values(sums))
+}
+
+func TestLooksKeepTheOrder(t *testing.T) {
+	eachType(t, func(t *testing.T, r *rig) {
+		queue := r.filled(2500, nil)
+
+		listed, outcome := r.tryList(queue, protocol.Selection{})
+		if outcome.want(0, 10); len(listed) != 10 || string(listed[9].Body) != `{"n":9}` || outcome.Total != 2500 {
+			t.Errorf("listed %d of %d, ending with %s", len(listed), outcome.Total, listed[len(listed)-1].Body)
+		}
+		r.summary(queue, protocol.Run{}).want(0, 2500)
+
+		r.wantNumbers(queue, numbers(2500))
+	})
+}
+
+func TestLookingNeverUsesUpADeliveryLimit(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct {
+		args   amqp.Table
+		policy map[string]any
+		looks  int
+	}{
+		"default":     {looks: 100},
+		"three":       {args: amqp.Table{"x-delivery-limit": 3}, looks: 100},
+		"one":         {args: amqp.Table{"x-delivery-limit": 1}, looks: 5},
+		"zero":        {args: amqp.Table{"x-delivery-limit": 0}, looks: 5},
+		"negative":    {args: amqp.Table{"x-delivery-limit": -1}, looks: 5},
+		"late policy": {policy: map[string]any{"delivery-limit": 2}, looks: 10},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := oneType(t, testenv.Quorum)
+			queue, exchange := r.QueueWith(test.args), r.Exchange(amqp.ExchangeFanout, nil)
+			r.Bind(queue, exchange, "", nil)
+			r.Publish(exchange, "its.key", testenv.Messages("a", "b", "c")...)
+			before := checksums(r.list(queue, 10))
+			if test.policy != nil {
+				r.Policy("limit", ".*", test.policy)
+			}
+
+			for range test.looks {
+				listed := r.list(queue, 10)
+				if !slices.Equal(checksums(listed), before) || listed[0].Exchange != exchange || listed[0].RoutingKey != "its.key" {
+					t.Fatalf("a look changed the messages: %+v", listed)
+				}
+			}
+
+			r.WantBodiesInAnyOrder(queue, "a", "b", "c")
+		})
+	}
+}
+
+func TestMessagesDrawnPastAMatchKeepTheirDeliveries(t *testing.T) {
+	r := oneType(t, testenv.Quorum)
+	queue := r.filled(300, amqp.Table{"x-delivery-limit": 0})
+
+	for range 5 {
+		_, outcome := r.tryList(queue, protocol.Selection{Where: "body.n % 50 == 30", Limit: 1})
+		outcome.ok()
+	}
+
+	r.wantNumbersInAnyOrder(queue, numbers(300))
+}
+
+func TestFailedRotationStopsFurtherLooks(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	env.QueueType = testenv.Quorum
+	// Without configure, the exchange that a rotation needs cannot be declared.
+	r := newRig(t, env, env.NewUser("", "^queue", ".*", ".*").AMQPURL)
+	queue, exchange := r.QueueWith(amqp.Table{"x-delivery-limit": 4}), r.Exchange(amqp.ExchangeFanout, nil)
+	r.Bind(queue, exchange, "", nil)
+	r.Publish(exchange, "key", testenv.Messages("a")...)
+
+	r.list(queue, 1)
+	r.list(queue, 1)
+	for range 10 {
+		_, outcome := r.tryList(queue, all)
+		outcome.wantCode(protocol.CodeUnsupportedQueue)
+	}
+	if forced := r.summary(queue, protocol.Run{Force: true}); forced.Scanned != 1 {
+		t.Errorf("force did not read the queue: %+v", forced)
+	}
+
+	r.WantBodies(queue, "a")
+}
+
+func TestLookingAtAFullRejectingQueueLosesNothing(t *testing.T) {
+	r := oneType(t, testenv.Quorum)
+	queue := r.filled(40, amqp.Table{"x-delivery-limit": 3, "x-overflow": "reject-publish"})
+	r.Policy("short", ".*", map[string]any{"max-length": 5})
+
+	for range 12 {
+		if _, outcome := r.tryList(queue, protocol.Selection{Limit: 3}); outcome.err != nil {
+			outcome.wantCode(protocol.CodeUnsupportedQueue)
+		}
+	}
+
+	r.wantNumbersInAnyOrder(queue, numbers(40))
+}
+
+func TestRotationPushesNothingOutOfAQueueThatIsFullOfBytes(t *testing.T) {
+	r := oneType(t, testenv.Quorum)
+	queue := r.QueueWith(amqp.Table{"x-delivery-limit": 2, "x-max-length-bytes": 10_500})
+	r.Fill(queue, 10, 1000)
+
+	for range 4 {
+		if _, outcome := r.tryList(queue, all); outcome.err != nil {
+			outcome.wantCode(protocol.CodeUnsupportedQueue)
+		}
+	}
+
+	r.wantNumbersInAnyOrder(queue, numbers(10))
+}
+
+func TestUnreadableMessageIsNotReadAgain(t *testing.T) {
+	r := oneType(t, testenv.Quorum)
+	queue := r.QueueWith(amqp.Table{"x-delivery-limit": 3}, "healthy")
+	r.Publish("", queue, amqp.Publishing{Headers: amqp.Table{"long": make([]any, 9000)}})
+
+	for range 8 {
+		_, outcome := r.tryList(queue, all)
+		outcome.wantCode(protocol.CodeUnsupportedQueue)
+	}
+
+	r.WaitDepth(queue, 2)
+}
+
+func TestQueuesThatAConsumerWouldHarmSurvive(t *testing.T) {
+	r := oneType(t, testenv.Classic)
+	channel := r.Channel()
+	autoDelete, single, taken := "auto-delete", r.QueueWith(amqp.Table{"x-single-active-consumer": true}), r.Queue()
+	_, err := channel.QueueDeclare(autoDelete, true, true, false, false, nil)
+	err = errors.Join(err, channel.Qos(1, 0, false))
+	for queue, exclusive := range map[string]bool{single: false, taken: true} {
+		r.Publish("", queue, testenv.Messages("the consumer's")...)
+		_, consumeErr := channel.Consume(queue, "", false, exclusive, false, false, nil)
+		err = errors.Join(err, consumeErr)
+		r.WaitDepth(queue, 0)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	for _, queue := range []string{autoDelete, single, taken} {
+		r.Fill(queue, 40, 0)
+		r.summary(queue, protocol.Run{}).want(0, 40)
+		r.delete(queue, where("body.n % 2 == 0")).want(20, 20)
+		r.WaitDepth(queue, 20)
+	}
+}
+
+func TestSingleActiveQuorumQueueIsReadOnlyWhenIdle(t *testing.T) {
+	r := oneType(t, testenv.Quorum)
+	queue := r.filled(100, amqp.Table{"x-single-active-consumer": true})
+	r.summary(queue, protocol.Run{}).want(0, 100)
+
+	if _, err := r.Channel().Consume(queue, "", false, false, false, false, nil); err != nil {
+		t.Fatal(err)
+	}
+	r.summary(queue, protocol.Run{}).wantCode(protocol.CodeUnsupportedQueue)
+}
+
+func TestExpiringQueueOutlivesASlowExport(t *testing.T) {
+	r := oneType(t, testenv.Classic)
+	// Auto-delete, so that it is read without a consumer, which would keep it alive.
+	if _, err := r.Channel().QueueDeclare("lease", true, true, false, false, amqp.Table{"x-expires": 3000}); err != nil {
+		t.Fatal(err)
+	}
+	r.Fill("lease", 2, 1<<20)
+	call, pause := r.call("lease"), 4*time.Second
+	call.Page = func(context.Context, protocol.Page) error {
+		time.Sleep(pause)
+		pause = 0
+		return nil
+	}
+
+	r.outcome(r.messages.Export(t.Context(), call, protocol.ScanRequest{})).want(0, 2)
+
+	r.WaitDepth("lease", 2)
+}
+
+func TestWalkEndsWhenCountedMessagesHaveExpired(t *testing.T) {
+	eachType(t, func(t *testing.T, r *rig) {
+		queue := r.Queue("lasting")
+		r.Publish("", queue, amqp.Publishing{Expiration: "1"}, amqp.Publishing{Expiration: "1"})
+		time.Sleep(20 * time.Millisecond)
+		destination := r.Queue()
+
+		r.moveTo(queue, destination, all).want(1, 0)
+
+		r.WantBodies(destination, "lasting")
+	})
+}
+
+func TestStreamIsReadButNotChanged(t *testing.T) {
+	r := oneType(t, testenv.Classic)
+	stream, destination := r.filled(500, amqp.Table{"x-queue-type": "stream"}), r.Queue()
+
+	if listed := r.list(stream, 3); len(listed) != 3 || string(listed[0].Body) != `{"n":0}` {
+		t.Errorf("listed %+v", listed)
+	}
+	r.delete(stream, all).wantCode(protocol.CodeUnsupportedQueue)
+	r.moveTo(stream, destination, all).wantCode(protocol.CodeUnsupportedQueue)
+	r.copy(stream, protocol.MoveRequest{Selection: all, ToQueue: destination}).want(0, 500)
+	r.moveTo(destination, stream, all).wantCode(protocol.CodeUnsupportedQueue)
+
+	r.wantNumbers(destination, numbers(500))
+}
+
+func TestExclusiveAndMissingQueuesAreNamed(t *testing.T) {
+	r := oneType(t, testenv.Classic)
+	if _, err := r.Channel().QueueDeclare("private", false, false, true, false, nil); err != nil {
+		t.Fatal(err)
+	}
+	r.summary("private", protocol.Run{}).wantCode(protocol.CodeUnsupportedQueue)
+	r.summary("missing", protocol.Run{}).wantCode(protocol.CodeQueueNotFound)
+}
+
+func TestRepliesStayWithinTheBrokersLimit(t *testing.T) {
+	r := oneType(t, testenv.Classic)
+	queue := r.Queue()
+	// Control characters take six bytes each in JSON.
+	r.Publish("", queue, slices.Repeat([]amqp.Publishing{{Body: bytes.Repeat([]byte{1}, 1<<20)}}, 4)...)
+
+	result, err := r.messages.List(t.Context(), r.call(queue), protocol.ListRequest{MaxBody: 1 << 30})
+	reply, _ := protocol.JSON.Marshal(result)
+	if err != nil || len(result.Messages) != 2 || result.Stopped != protocol.StoppedReplySize || len(reply) > protocol.MaxReplyBytes {
+		t.Errorf("%d messages in %d bytes: %+v, %v", len(result.Messages), len(reply), result.Counts, err)
+	}
+	if cut := r.list(queue, 1)[0]; !cut.Truncated || len(cut.Body) != protocol.DefaultMaxBody || cut.Size != 1<<20 {
+		t.Errorf("truncated is %v with %d of %d bytes", cut.Truncated, len(cut.Body), cut.Size)
+	}
+}
+
+func TestExportThenPublishRestoresEveryMessage(t *testing.T) {
+	eachType(t, func(t *testing.T, r *rig) {
+		route := r.DeadLetters(richMessage(), amqp.Publishing{Body: []byte("plain")})
+		var exported []protocol.Message
+		call := r.call(route.DLQ)
+		call.Page = func(_ context.Context, page protocol.Page) error {
+			exported = append(exported, page.Messages...)
+			return nil
+		}
+		r.outcome(r.messages.Export(t.Context(), call, protocol.ScanRequest{})).want(0, 2)
+
+		for _, codec := range []protocol.Codec{protocol.JSON, protocol.Msgpack} {
+			restored := r.Queue()
+			encoded, err := codec.Marshal(protocol.PublishRequest{Messages: exported, ToQueue: restored})
+			var request protocol.PublishRequest
+			if err = errors.Join(err, codec.Decode(encoded, &request)); err != nil {
+				t.Fatal(err)
+			}
+			published := r.outcome(r.messages.Publish(t.Context(), r.call(""), request)).ok()
+			listed := r.list(restored, 10)
+			if !slices.Equal(checksums(listed), checksums(exported)) || !maps.Equal(published.Destinations, map[string]int{restored: 2}) {
+				t.Errorf("%s restored %s", codec, fmt.Sprint(listed))
+			}
+			if listed[0].Exchange != route.DLX || listed[0].RoutingKey != route.Key || listed[0].Origin.Exchange != route.Exchange {
+				t.Errorf("%s changed the route: %+v from %+v", codec, listed[0], listed[0].Origin)
+			}
+		}
+	})
+}

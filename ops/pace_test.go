@@ -1,0 +1,112 @@
+package ops
+
+import (
+	"strconv"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrener/warrener/internal/testenv"
+	"github.com/warrener/warrener/protocol"
+)
+
+func TestRateIsNeverExceeded(t *testing.T) {
+	eachType(t, func(t *testing.T, r *rig) {
+		source, destination, start := r.filled(101, nil), r.Queue(), time.Now()
+
+		r.move(source, protocol.MoveRequest{Selection: all, ToQueue: destination, Pacing: protocol.Pacing{Rate: 200}}).want(101, 0)
+
+		// A slow machine only makes this longer.
+		if took := time.Since(start); took < 480*time.Millisecond {
+			t.Errorf("101 messages at 200 a second took %v", took)
+		}
+		r.wantNumbers(destination, numbers(101))
+	})
+}
+
+func TestJobWaitsForItsDestinationWithEmptyHands(t *testing.T) {
+	eachType(t, func(t *testing.T, r *rig) {
+		source, destination := r.filled(30, nil), r.Queue()
+		r.messages.scanner.MaxPacedHold = 100 * time.Millisecond
+		var reports atomic.Int64
+		call := r.call(source)
+		call.Progress = func(protocol.Counts) { reports.Add(1) }
+		done := make(chan outcome, 1)
+		go func() {
+			done <- r.outcome(r.messages.Move(t.Context(), call, protocol.MoveRequest{
+				Selection: where("body.n % 2 == 0"), ToQueue: destination, Pacing: protocol.Pacing{MaxDestinationDepth: 5},
+			}))
+		}()
+
+		var arrived []int
+		for moved := 5; moved <= 15; moved += 5 {
+			r.WaitDepth(destination, 5)
+			r.WaitDepth(source, 30-moved) // every other message is ready, so none is held
+			if moved < 15 {
+				since := reports.Load()
+				testenv.Eventually(t, "a waiting job to report", func() bool { return reports.Load() > since })
+			}
+			channel := r.Channel()
+			for range 5 {
+				delivery, _, _ := channel.Get(destination, true)
+				number, _ := strconv.Atoi(delivery.MessageId)
+				arrived = append(arrived, number)
+			}
+		}
+
+		(<-done).want(15, 15)
+		r.compare(destination, arrived, numbers(30, even))
+		r.wantNumbers(source, numbers(30, odd))
+	})
+}
+
+func canary(count int, wait time.Duration) protocol.Pacing {
+	return protocol.Pacing{Canary: &protocol.Canary{Count: count, Wait: protocol.Duration(wait)}}
+}
+
+func TestCanaryThatBouncesStopsTheJob(t *testing.T) {
+	eachType(t, func(t *testing.T, r *rig) {
+		route := r.DeadLetters()
+		r.rejectAll(route.Work)
+		r.Publish(route.Exchange, route.Key, make([]amqp.Publishing, 200)...)
+		r.WaitDepth(route.DLQ, 200)
+		r.holding(50, 1<<20) // the bounced copies are out of reach without rotation
+		call := r.call(route.DLQ)
+		call.Progress = func(counts protocol.Counts) {
+			if counts.Removed == 3 {
+				r.WaitDepth(route.DLQ, 200)
+			}
+		}
+
+		requeued := r.outcome(r.messages.Requeue(t.Context(), call, protocol.RequeueRequest{Selection: all, Pacing: canary(3, time.Millisecond)}))
+
+		if requeued.wantCode(protocol.CodeBounced); requeued.Removed != 3 || requeued.Complete {
+			t.Errorf("got %+v", requeued.Counts)
+		}
+		r.WaitDepth(route.DLQ, 200)
+	})
+}
+
+func TestCanaryIgnoresOtherArrivalsAndSendsEachMessageOnce(t *testing.T) {
+	eachType(t, func(t *testing.T, r *rig) {
+		source, copied, moved := r.filled(40, nil), r.Queue(), r.Queue()
+
+		r.copy(source, protocol.MoveRequest{
+			Selection: protocol.Selection{Limit: 30}, ToQueue: copied, Pacing: canary(4, time.Millisecond),
+		}).want(0, 30)
+		r.wantNumbers(copied, numbers(30))
+
+		call, arrived := r.call(source), false
+		call.Progress = func(counts protocol.Counts) {
+			if counts.Removed == 4 && !arrived {
+				arrived = true
+				r.Publish("", source, testenv.Messages("unrelated")...)
+			}
+		}
+		r.outcome(r.messages.Move(t.Context(), call, protocol.MoveRequest{Selection: all, ToQueue: moved, Pacing: canary(4, time.Millisecond)})).want(40, 0)
+		r.wantNumbersInAnyOrder(moved, numbers(40))
+		r.WantBodies(source, "unrelated")
+	})
+}

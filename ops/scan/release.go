@@ -1,0 +1,52 @@
+package scan
+
+import (
+	"slices"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrener/warrener/ops/mgmt"
+)
+
+// releasePatience is how long the queue's count may stand still before it is taken as final.
+const releasePatience = time.Second
+
+// release returns the held messages by closing their channels: of all ways, the one that keeps their order.
+func (w *walk) release() {
+	lanes := slices.Clone(w.lanes)
+	if w.Source.Type == mgmt.Classic {
+		slices.Reverse(lanes) // oldest first takes quadratic time; a quorum queue needs it to keep the order
+	}
+	ready := 0
+	if w.unacked.messages > 0 && w.consumers == 0 {
+		ready = w.counts.Total - w.counts.Removed - w.counts.InDoubt
+	}
+	for _, l := range lanes {
+		w.closeLane(l)
+	}
+	if w.seen > 0 && (w.Source.Type == mgmt.Quorum || w.Source.Type == mgmt.Classic && ready > 0) {
+		w.awaitRest(ready)
+	}
+}
+
+// awaitRest waits until released messages are back and a quorum queue has
+// forgotten the walk's consumers, or the next operation would find a shorter
+// queue that others seem to be reading. Messages may have expired and other
+// consumers come, so it also ends when the count stands still.
+func (w *walk) awaitRest(ready int) {
+	_ = w.conn.WithChannel(func(channel *amqp.Channel) error {
+		most, grown := -1, time.Now()
+		for pause := time.Millisecond / 4; time.Since(grown) < releasePatience; pause = min(2*pause, idleTick) {
+			state, err := w.conn.CountOn(channel, w.Source.Name)
+			if err != nil || state.Messages >= ready && state.Consumers <= w.consumers {
+				return err
+			}
+			if state.Messages > most && most < ready {
+				most, grown = state.Messages, time.Now()
+			}
+			time.Sleep(pause)
+		}
+		return nil
+	})
+}
