@@ -96,6 +96,9 @@ func (c *Caller) SeesVhost(vhost string) bool {
 // SeesAllVhosts reports whether the management API's listings may pass as they are.
 func (c *Caller) SeesAllVhosts() bool { return c.role != "" || c.hasTag(administrator) }
 
+// IsAdmin reports whether the caller may use the whole management API.
+func (c *Caller) IsAdmin() bool { return c.role == protocol.RoleAdmin || c.hasTag(administrator) }
+
 // MayWrite is MayPublish for messages whose routing keys are not known yet.
 func (c *Caller) MayWrite(vhost, exchange string) error {
 	if includes(c.role, protocol.RoleOperator) {

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"encoding/json"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -31,6 +32,13 @@ func (p Path) Harmless() (vhost string, ok bool) {
 		}
 	}
 	return "", false
+}
+
+var password = regexp.MustCompile(`"password":"(?:[^"\\]|\\.)*"`)
+
+// hidePasswords is needed because RabbitMQ 3.10 shows the password of its TLS key among the listeners in /overview.
+func hidePasswords(response []byte) []byte {
+	return password.ReplaceAllLiteral(response, []byte(`"password":"(hidden)"`))
 }
 
 func (p Path) spansVhosts() bool {

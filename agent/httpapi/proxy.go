@@ -20,6 +20,8 @@ type Caller interface {
 	ops.Rights
 	// SeesAllVhosts is false if listings must be narrowed to the caller's vhosts.
 	SeesAllVhosts() bool
+	// IsAdmin is true for a caller who may use the whole API.
+	IsAdmin() bool
 }
 
 // Proxy makes requests with the agent's login.
@@ -57,6 +59,9 @@ func (p Proxy) Forward(ctx context.Context, caller Caller, method, rawPath strin
 	}
 	if err == nil && mustNarrow && answer.Status == http.StatusOK {
 		answer.Body, err = narrow(answer.Body, caller)
+	}
+	if !caller.IsAdmin() {
+		answer.Body = hidePasswords(answer.Body)
 	}
 	return answer.Status, answer.Body, err
 }
