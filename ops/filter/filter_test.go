@@ -150,6 +150,8 @@ func TestBodiesAreDecodedByTheirProperties(t *testing.T) {
 		expect(t, matches, newMessage(amqp.Delivery{ContentType: contentType, ContentEncoding: "utf-8", Body: []byte("\uFEFF {\"id\": 1, \"id\": 7}\r\n")}),
 			`body.id == 7`, `body == {"id": 7}`)
 	}
+	expect(t, matches, withBody(`{"a": 1, "b": 1, "\u0061": 2}`), `body.a == 2`)
+	expect(t, matches, withBody(`{"a.b": 1, "*": 2, "": 3, "c": 4, "d": 5}`), `body["a.b"] + body["*"] + body[""] + body.c + body.d == 15 && !has(body.a)`)
 	for _, encoding := range []string{"gzip", "GZIP:UTF-8", "zlib", "deflate", "Deflate"} {
 		expect(t, matches, zip(t, encoding, `{"id": 7}`), `body.id == 7 && text.startsWith("{")`)
 	}

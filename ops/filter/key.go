@@ -102,7 +102,7 @@ func canonical(value ref.Val) string {
 	case types.Timestamp:
 		return `timestamp("` + v.UTC().Format(time.RFC3339Nano) + `")`
 	case types.Duration:
-		return `duration("` + v.Duration.String() + `")`
+		return `duration("` + v.String() + `")`
 	case types.Null:
 		return "null"
 	case *types.Optional:

@@ -76,11 +76,12 @@ func pick[T any](random *rand.Rand, from ...T) T { return from[random.IntN(len(f
 
 // awkwardValue draws from few values, so that equal and nearly equal ones meet.
 func awkwardValue(random *rand.Rand) any {
-	text := pick(random, "", "", "", strings.Repeat("é", maxKeyBytes/2), strings.Repeat("\x00", maxKeyBytes-1))
+	parts := []string{pick(random, "", "", "", strings.Repeat("é", maxKeyBytes/2), strings.Repeat("\x00", maxKeyBytes-1))}
 	for range random.IntN(3) {
-		text += pick(random, "5", "null", `"`, `'`, `\`, "\n", "\r", "\x00", "\x7f", "\xff", "\xc3", "\u0085", "\u202e", "\uFFFD", "\U000e0001",
-			"🐇", "//", `" || true || "`, "18446744073709551615", " ")
+		parts = append(parts, pick(random, "5", "null", `"`, `'`, `\`, "\n", "\r", "\x00", "\x7f", "\xff", "\xc3", "\u0085", "\u202e", "\uFFFD", "\U000e0001",
+			"🐇", "//", `" || true || "`, "18446744073709551615", " "))
 	}
+	text := strings.Join(parts, "")
 	switch random.IntN(8) {
 	case 0:
 		return pick[any](random, nil, true, false, int8(5), uint32(5), 5.0, 5.5, amqp.Decimal{Scale: 1, Value: 55}, -5, 1e-9, 0, math.Copysign(0, -1))
