@@ -22,8 +22,9 @@ var (
 
 type choosePage struct {
 	plan
-	Queues    []string
+	Queues    []queueRow
 	Exchanges []protocol.Exchange
+	Partial   bool // the vhost has more than a picker can hold
 }
 
 func (c *console) showChoices(ctx context.Context, query url.Values) (view, error) {
@@ -32,26 +33,22 @@ func (c *console) showChoices(ctx context.Context, query url.Values) (view, erro
 		return view{}, err
 	}
 	page := choosePage{plan: p}
-	listing := protocol.ListingRequest{Scope: protocol.Scope{Vhost: cmp.Or(p.Vhost, c.agent.Vhost())}}
+	listing := protocol.ListingRequest{Scope: protocol.Scope{Vhost: cmp.Or(p.Vhost, c.agent.Vhost())}, PageSize: protocol.MaxPageSize}
 	if p.Action != actionDelete {
-		queues, err := c.queues(ctx, listing)
+		queues, paging, err := c.queues(ctx, listing)
 		if err != nil {
 			return view{}, err
 		}
-		for _, queue := range queues {
-			if queue.Name != p.Queue {
-				page.Queues = append(page.Queues, queue.Name)
-			}
-		}
-		slices.Sort(page.Queues)
+		page.Queues, page.Partial = slices.DeleteFunc(queues, func(q queueRow) bool { return q.Name == p.Queue }), paging.Pages > 1
 	}
 	if p.Action == actionMove {
-		err = eachPage(ctx, c.agent, protocol.ExchangesList, listing, func(result protocol.ExchangesResult) protocol.Paging {
-			page.Exchanges = append(page.Exchanges, slices.DeleteFunc(result.Exchanges, c.isNoDestination)...)
-			return result.Paging
-		})
+		result, err := client.Call(ctx, c.agent, protocol.ExchangesList, "", listing)
+		if err != nil {
+			return view{}, err
+		}
+		page.Exchanges, page.Partial = slices.DeleteFunc(result.Exchanges, c.isNoDestination), page.Partial || result.Pages > 1
 	}
-	return view{template: chooseTemplate, data: page}, err
+	return view{template: chooseTemplate, data: page}, nil
 }
 
 // isNoDestination is true of exchanges that take no messages from a move, and of those that only lead to one named queue.

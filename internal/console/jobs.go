@@ -12,12 +12,6 @@ import (
 	"github.com/warrener/warrener/protocol"
 )
 
-// How many jobs the list shows: at first, and at most.
-const (
-	firstJobs = 50
-	mostJobs  = 1000
-)
-
 var (
 	jobsTemplate = parse("jobs.html")
 	jobTemplate  = parse("job.html")
@@ -87,13 +81,13 @@ func (c *console) showJobs(ctx context.Context, query url.Values) (view, error) 
 	if err != nil {
 		return view{}, err
 	}
-	limit = min(cmp.Or(limit, firstJobs), mostJobs)
+	limit = min(cmp.Or(limit, protocol.DefaultJobsLimit), protocol.MaxJobsLimit)
 	result, err := client.Call(ctx, c.agent, protocol.JobsList, "", protocol.JobsRequest{Limit: limit})
 	var page jobsPage
 	for _, job := range result.Jobs {
 		page.Jobs = append(page.Jobs, jobView{Job: job})
 	}
-	if len(page.Jobs) == limit && limit < mostJobs {
+	if len(page.Jobs) == limit && limit < protocol.MaxJobsLimit {
 		page.More = 4 * limit
 	}
 	return view{template: jobsTemplate, data: page}, err

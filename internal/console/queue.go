@@ -128,14 +128,14 @@ func newGroupRow(group protocol.Group) groupRow {
 // filterFault is the filter's faulty line, split around the character at fault.
 type filterFault struct{ Before, At, After string }
 
-var faultPosition = regexp.MustCompile(`(?:line (\d+), )?column (\d+)`)
+var faultPosition = regexp.MustCompile(`line (\d+), column (\d+)`)
 
 func locateFault(where, complaint string) *filterFault {
 	position := faultPosition.FindStringSubmatch(complaint)
 	if position == nil {
 		return nil
 	}
-	line, _ := strconv.Atoi(position[1]) // 0 if the filter has only one
+	line, _ := strconv.Atoi(position[1])
 	column, _ := strconv.Atoi(position[2])
 	lines := strings.Split(where, "\n")
 	runes := []rune(lines[min(max(line, 1), len(lines))-1] + " ") // the space stands for the filter's end

@@ -4,12 +4,12 @@ const pause = () => new Promise((resume) => setTimeout(resume, 1000));
 
 for (;;) {
   await pause();
-  const reply = await fetch(location.href).catch(() => null);
-  const page = new DOMParser().parseFromString((await reply?.text()) ?? "", "text/html");
+  const source = await fetch(location.href).then((reply) => reply.text()).catch(() => "");
+  const page = new DOMParser().parseFromString(source, "text/html");
   const live = page.getElementById("live");
   document.getElementById("stale").hidden = live !== null;
   if (live === null) continue;
-  if (!live.hasAttribute("data-running") || page.title !== document.title) {
+  if (page.title !== document.title) { // the title has the job's state in it
     location.reload();
     break;
   }
