@@ -30,37 +30,56 @@ type alarm struct {
 }
 
 func (a *alarm) consider(ctx context.Context, now *state) {
-	announced := strings.HasPrefix(now.Mail, mailFailing)
-	due := now.Problem != "" && !now.Paused && !announced && now.failingFor() >= a.service.mailer.after
 	if now.cutOff {
-		if due && !a.decided {
-			if a.decided, a.unrecorded = true, a.unrecorded || a.elected(ctx, now); a.unrecorded {
+		if !a.decided && a.due(now) {
+			a.decided = true
+			if !a.unrecorded && a.elected(ctx, now) {
+				a.unrecorded = true
 				a.sendFailing(now)
 			}
 		}
 		return
 	}
-	// A swap that fails or is lost shows in the next state, and is then tried again.
+	a.honourBid(now)
+	a.decided = false
+	var next string
 	switch {
-	case a.unrecorded && !announced:
-		_ = a.store.swapMail(ctx, now.Mail, mailFailing+rand.Text())
-		return
-	case a.bid != "" && a.bid == now.Mail && announced:
-		a.sendFailing(now)
-	case a.bid != "" && a.bid == now.Mail:
-		a.sendRecovered(now)
+	case a.unrecorded && !now.announced():
+		next = mailFailing + rand.Text()
+	case a.due(now):
+		next = mailFailing + rand.Text()
+		a.bid = next
+	case now.announced() && now.Problem == "" && now.Owner != "":
+		next = mailRecovered + rand.Text()
+		a.bid = next
 	}
+	if next != "" {
+		if a.store.swapMail(ctx, now.Mail, next) != nil {
+			return // the next state shows whether it happened
+		}
+		a.honourBid(a.look(ctx))
+	}
+	a.unrecorded = false
 	a.unlock()
-	a.bid, a.decided, a.unrecorded = "", false, false
-	switch {
-	case due:
-		a.bid = mailFailing + rand.Text()
-	case announced && now.Problem == "" && now.Owner != "":
-		a.bid = mailRecovered + rand.Text()
-	default:
+}
+
+// announced says that the last mail was about a failure.
+func (s *state) announced() bool { return strings.HasPrefix(s.Mail, mailFailing) }
+
+func (a *alarm) due(now *state) bool {
+	return now.Problem != "" && !now.Paused && !now.announced() && now.failingFor() >= a.service.mailer.after
+}
+
+// honourBid sends the mail that this replica won.
+func (a *alarm) honourBid(now *state) {
+	if a.bid == "" || a.bid != now.Mail {
 		return
 	}
-	_ = a.store.swapMail(ctx, now.Mail, a.bid)
+	if a.bid = ""; now.announced() {
+		a.sendFailing(now)
+	} else {
+		a.send("has recovered", "is working again.", now)
+	}
 }
 
 // elected picks the sender without Redis: whoever gets an exclusive queue, or failing that the last known owner.
@@ -95,8 +114,6 @@ func (a *alarm) sendFailing(now *state) {
 	a.send("is failing", fmt.Sprintf("has been failing since %s:\n\n    %s\n\nIts items stay in Redis, and the agent keeps trying.",
 		now.FailingSince.time().UTC().Format(time.RFC3339), now.Problem), now)
 }
-
-func (a *alarm) sendRecovered(now *state) { a.send("has recovered", "is working again.", now) }
 
 func (a *alarm) send(news, detail string, now *state) {
 	a.service.mailer.post(

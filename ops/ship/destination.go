@@ -13,8 +13,12 @@ import (
 	"github.com/warrener/warrener/ops/route"
 )
 
-// managementTime bounds a look at the management API, which holds up publishing.
-const managementTime = 5 * time.Second
+const (
+	// managementTime bounds a look at the management API, which holds up publishing.
+	managementTime = 5 * time.Second
+	// leaderTimeout is how long RabbitMQ waits for a quorum queue's length.
+	leaderTimeout = 250 * time.Millisecond
+)
 
 // destination keeps the queue declared and bound, and knows how much it can take.
 // A return is not enough to go by: another binding or an alternate exchange prevents it.
@@ -23,6 +27,7 @@ type destination struct {
 	conn   *broker.Conn
 	router *route.Router
 	room   room
+	quorum bool
 
 	checked      time.Time
 	limitsKnown  bool
@@ -47,17 +52,30 @@ func (d *destination) refresh(ctx context.Context) error {
 		}
 		d.checked = time.Now()
 	}
-	var queue amqp.Queue
-	if d.room.limited() {
-		err := d.conn.WithChannel(func(channel *amqp.Channel) (err error) {
-			queue, err = channel.QueueDeclarePassive(d.queue, true, false, false, false, nil)
-			return err
-		})
-		if err != nil {
-			return broker.Explain(err)
-		}
+	if !d.room.limited() {
+		d.room.measure(0)
+		return nil
+	}
+	began := time.Now()
+	return broker.Explain(d.conn.WithChannel(func(channel *amqp.Channel) error { return d.measure(channel, time.Since(began)) }))
+}
+
+// measure allows for a quorum queue that has no leader, or a slow one: that reports no messages and no consumers.
+func (d *destination) measure(channel *amqp.Channel, roundTrip time.Duration) error {
+	asked := time.Now()
+	queue, err := channel.QueueDeclarePassive(d.queue, true, false, false, false, nil)
+	if err != nil {
+		return err
+	}
+	doubtful := d.quorum && queue.Messages == 0 && queue.Consumers == 0
+	if doubtful && time.Since(asked) >= max(leaderTimeout, 3*roundTrip/2) {
+		d.room.messages = 0
+		return nil
 	}
 	d.room.measure(queue.Messages)
+	if doubtful { // its confirm will show that there is a leader to ask
+		d.room.messages = min(d.room.messages, 1)
+	}
 	return nil
 }
 
@@ -122,10 +140,9 @@ func (d *destination) inspect(ctx context.Context) error {
 }
 
 func (d *destination) checkRoute(reached route.Result) error {
-	names := d.service.names
-	if slices.ContainsFunc(reached.Exchanges, names.OwnsExchange) || slices.ContainsFunc(reached.Queues, names.OwnsQueue) {
-		return fmt.Errorf("the exchange %q routes the key %q to one of the agent's own exchanges or queues; remove that binding",
-			d.envelope.Exchange, d.envelope.Key)
+	if own := reached.Own(d.service.names); own != "" {
+		return fmt.Errorf("the exchange %q routes the key %q to the agent's own %q; remove that binding",
+			d.envelope.Exchange, d.envelope.Key, own)
 	}
 	if d.exchangeType == amqp.ExchangeFanout || reached.Uncertain != "" {
 		return nil
@@ -150,17 +167,17 @@ func (d *destination) readLimits(ctx context.Context) error {
 		queue = mgmt.Queue{}
 	}
 	d.room.maxMessages, d.room.maxBytes, d.room.overhead = queue.MaxLength, queue.MaxLengthBytes, 0
-	if queue.MaxLengthBytes == nil {
+	if d.quorum = queue.Type == mgmt.Quorum; queue.MaxLengthBytes == nil {
 		return nil
 	}
-	if queue.Type == mgmt.Quorum && d.conn.Major() >= 4 {
+	if d.quorum && d.conn.Major() >= 4 {
 		d.room.overhead = d.propertiesSize()
 	}
 	d.room.statistics, err = management.Backlog(ctx, vhost, d.queue)
 	return err
 }
 
-// propertiesSize is at least what a quorum queue of 4.x counts for a message besides its body.
+// propertiesSize is at least what a quorum queue counts for a message besides its body, as later 4.x releases do.
 func (d *destination) propertiesSize() int {
 	size := 32 + len(d.envelope.AppId)
 	for name, value := range d.envelope.Headers {

@@ -76,7 +76,7 @@ func routingKey(host, queue string) string {
 	words := strings.Split(host+"."+queue+".log", ".")
 	for i, word := range words {
 		if word == "*" || word == "#" {
-			words[i] = "%" + fmt.Sprintf("%X", word)
+			words[i] = fmt.Sprintf("%%%X", word)
 		}
 	}
 	return strings.Join(words, ".")

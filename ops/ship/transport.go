@@ -1,6 +1,7 @@
 package ship
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -24,6 +25,9 @@ type transport struct {
 	store   store
 	log     *slog.Logger
 	resumed chan struct{}
+
+	token      string // for the next term; it outlives a claim whose reply was lost
+	unreleased *term
 	// singles is how many messages are yet to go one at a time. A queue that
 	// refuses one message may take the next, which would overtake it.
 	singles int
@@ -35,7 +39,7 @@ type transport struct {
 func newTransport(s *Service, a address, log *slog.Logger) *transport {
 	t := &transport{
 		address: a, service: s, store: store{s.connect, a.queue},
-		log: log.With("transport", a.queue), resumed: make(chan struct{}, 1),
+		log: log.With("transport", a.queue), resumed: make(chan struct{}, 1), token: newToken(s.instance),
 	}
 	t.seen.Store(&state{})
 	return t
@@ -48,41 +52,31 @@ func (t *transport) beat() time.Duration { return t.service.leaseTime / 6 }
 type term struct {
 	token    string
 	progress progress
-	problem  error // what ended it
 
 	safeUntil atomic.Pointer[time.Time] // nobody else can own the list before then
 	hindrance atomic.Pointer[error]     // what holds it up without ending it
 }
 
-func (t *transport) newTerm() *term { return &term{token: rand.Text() + " " + t.service.instance} }
+func newToken(instance string) string { return rand.Text() + " " + instance }
 
 // run claims the list whenever it is free, and ships it for as long as it can.
 func (t *transport) run(ctx context.Context) {
 	retry := backoff.NewExponentialBackOff()
 	retry.InitialInterval, retry.MaxInterval = t.beat()/10, 3*t.beat()
 	retry.Reset()
-	current, served := t.newTerm(), false
 	var logged string
 	for {
 		began, shipped := time.Now(), t.shipped.Load()
-		var err error
-		if !served {
-			served, err = t.serve(ctx, current)
+		err := t.attempt(ctx)
+		if ctx.Err() != nil {
+			return
 		}
-		// Repeated until Redis answers, so that its outage does not duplicate what was confirmed.
-		if served {
-			if releaseErr := t.release(ctx, current); releaseErr == nil {
-				current, served = t.newTerm(), false
-			} else if err == nil {
-				err = releaseErr
-			}
-		}
-		if err == nil || t.shipped.Load() > shipped || time.Since(began) > t.service.leaseTime {
+		if err == nil || t.shipped.Load() > shipped || time.Since(began) > 10*t.service.leaseTime {
 			retry.Reset()
 			logged = ""
 		}
 		wait := t.beat()
-		if err != nil && ctx.Err() == nil {
+		if err != nil {
 			wait = retry.NextBackOff()
 			t.failures.Add(1)
 			if err.Error() != logged {
@@ -99,26 +93,37 @@ func (t *transport) run(ctx context.Context) {
 	}
 }
 
-// serve ships for one term, if the list is free. It reports whether the term began.
-func (t *transport) serve(parent context.Context, current *term) (bool, error) {
-	ctx, end := context.WithCancelCause(parent)
+// attempt serves one term if the list is free.
+func (t *transport) attempt(ctx context.Context) error {
+	// Redis must first hear how far the last term got, or its outage would duplicate what was confirmed.
+	if err := t.release(ctx, nil); err != nil {
+		return err
+	}
+	problem := fault(t.serve(ctx))
+	if ctx.Err() != nil {
+		problem = nil
+	}
+	return cmp.Or(t.release(ctx, problem), problem)
+}
+
+// serve claims the list, ships it, and says what ended that.
+func (t *transport) serve(ctx context.Context) error {
+	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
+	current := &term{token: t.token}
 	current.safeUntil.Store(new(time.Now().Add(t.service.leaseTime)))
 	oldest, err := t.store.claim(ctx, current.token, t.service.leaseTime)
 	if err != nil {
-		return false, fault(err)
+		return err
 	}
 	current.progress.done = oldest
-	t.log.Debug("took the list")
+	t.unreleased, t.token = current, newToken(t.service.instance)
 
 	var keeping sync.WaitGroup
 	keeping.Go(func() { end(t.keep(ctx, current)) })
 	t.ship(ctx, end, current)
 	keeping.Wait()
-	if parent.Err() == nil {
-		current.problem = fault(context.Cause(ctx))
-	}
-	return true, current.problem
+	return context.Cause(ctx)
 }
 
 // keep renews the lease, however long RabbitMQ takes, and tells the other replicas what holds the term up.
@@ -147,10 +152,17 @@ func (t *transport) keep(ctx context.Context, current *term) error {
 	return nil
 }
 
-func (t *transport) release(ctx context.Context, ended *term) error {
+func (t *transport) release(ctx context.Context, problem error) error {
+	if t.unreleased == nil {
+		return nil
+	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), answerTime)
 	defer cancel()
-	return fault(t.store.release(ctx, ended.token, ended.progress, ended.problem))
+	err := fault(t.store.release(ctx, t.unreleased.token, t.unreleased.progress, problem))
+	if err == nil {
+		t.unreleased = nil
+	}
+	return err
 }
 
 // fault is err, unless that only says that the list is not ours.
