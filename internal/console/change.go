@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/warrener/warrener/client"
+	"github.com/warrener/warrener/internal/display"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -79,9 +80,9 @@ func (p previewPage) Possible() bool {
 // Amount is how many messages the change would reach.
 func (p previewPage) Amount() string {
 	if !p.Counts.Complete {
-		return "at least " + messages(p.affected())
+		return "at least " + display.Messages(p.affected())
 	}
-	return messages(p.affected())
+	return display.Messages(p.affected())
 }
 
 // Confirmation is where the form goes. It limits the job to the number on the

@@ -2,52 +2,32 @@ package console
 
 import (
 	"cmp"
-	"fmt"
 	"html/template"
-	"strconv"
 	"strings"
 	"time"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/warrener/warrener/internal/display"
 	"github.com/warrener/warrener/protocol"
 )
 
 var formats = template.FuncMap{
-	"text": visible, "number": number, "messages": messages, "percent": percent, "moment": moment, "span": span,
+	"text": visible, "number": display.Number, "messages": display.Messages, "percent": percent, "moment": moment, "span": span,
 	"size":     func(bytes int) string { return humanize.IBytes(uint64(bytes)) },
 	"exchange": func(name string) string { return visible(cmp.Or(name, "the default exchange")) },
 }
 
-// visible spells out what would otherwise be unseen or would reorder its
-// neighbours. Escaping markup is left to html/template.
+// visible spells out control and text-direction characters, but keeps lines and
+// tabs. Escaping markup is left to html/template.
 func visible(text string) string {
-	var out strings.Builder
-	for text = strings.ReplaceAll(text, "\r\n", "\n"); text != ""; {
-		r, size := utf8.DecodeRuneInString(text)
-		switch {
-		case r == utf8.RuneError && size == 1:
-			fmt.Fprintf(&out, `\x%02x`, text[0])
-		// Emoji and several scripts are written with the two joiners.
-		case r == '\n', r == '\t', unicode.Is(unicode.Join_Control, r), !unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp):
-			out.WriteRune(r)
-		default:
-			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+	return display.Escape(strings.ReplaceAll(text, "\r\n", "\n"), func(char string) string {
+		if char == "\n" || char == "\t" {
+			return char
 		}
-		text = text[size:]
-	}
-	return out.String()
-}
-
-func number(n int) string { return humanize.Comma(int64(n)) }
-
-func messages(n int) string {
-	if n == 1 {
-		return "1 message"
-	}
-	return number(n) + " messages"
+		return display.OneLine(char)
+	})
 }
 
 // percent is at least 1 for any part at all, so that the smallest group still has a bar.
