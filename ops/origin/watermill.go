@@ -32,8 +32,9 @@ func (watermill) failure(delivery *amqp.Delivery, source string) *failure {
 	}
 	f := &failure{error: text(headers[watermillError]), count: count(headers[watermillRequeues]) + 1}
 	topic, exchange := name(headers[watermillTopic]), PublishedTo(delivery)
+	agent, _ := detour(exchange, source)
 	switch {
-	case topic == "", has(headers, "x-death"), rerouted(delivery, source):
+	case topic == "", agent != "", has(headers, "x-death"), rerouted(delivery, source):
 		// It has come another way since.
 	case exchange == "":
 		f.queue, f.key, f.routed = topic, topic, true
