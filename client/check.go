@@ -22,6 +22,9 @@ func (c *Client) CheckMessage(ctx context.Context, m protocol.Message) error {
 	if m.Truncated {
 		return protocol.Errorf(protocol.CodeBadRequest, "the body is truncated")
 	}
+	if _, blind := m.Headers["BCC"]; blind {
+		return protocol.Errorf(protocol.CodeBadRequest, "a BCC header would send it to further queues")
+	}
 	// The agent may add these, and the frame must hold them too.
 	longest := string(make([]byte, protocol.MaxName))
 	headers := amqp.Table{protocol.HeaderJob: longest, protocol.HeaderOriginalExchange: longest, protocol.HeaderOriginalUserID: longest}

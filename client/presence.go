@@ -47,12 +47,13 @@ func (c *Client) requireConsumer(ctx context.Context) error {
 	}
 	var queue amqp.Queue
 	err = c.bounded(ctx, l.conn, func() (err error) {
-		queue, err = l.channel.QueueDeclarePassive(c.names.Commands(), true, false, false, false, nil)
+		queue, err = l.conn.CountOn(l.channel, c.names.Commands())
 		return err
 	})
 	if err = broker.Explain(err); errors.Is(err, protocol.CodeQueueNotFound) {
 		return c.noAgent("there is no queue " + c.names.Commands())
 	} else if err != nil {
+		l.discard()
 		return err
 	}
 	c.release(l)

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"strings"
 
+	"github.com/warrener/warrener/internal/display"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -33,7 +34,7 @@ func (s *session) previewAndConfirm(c call) error {
 		}
 		showCounts(s.note, c, counts)
 		if !counts.Complete && !c.selection().Narrows() {
-			s.note("The preview did not read the whole queue. This acts on all %s.", messages(counts.Total))
+			s.note("The preview did not read the whole queue. This acts on all %s.", display.Messages(counts.Total))
 		}
 	}
 	if c.spec == protocol.MessagesDelete.Spec {
@@ -44,7 +45,7 @@ func (s *session) previewAndConfirm(c call) error {
 
 // confirm asks on the terminal. Anything but a yes is a no.
 func (s *session) confirm(question string) error {
-	fmt.Fprintf(s.Stderr, "%s [y/N] ", oneLine(question))
+	fmt.Fprintf(s.Stderr, "%s [y/N] ", display.OneLine(question))
 	answer := make(chan string, 1)
 	go func() {
 		line, _ := bufio.NewReader(s.Stdin).ReadString('\n') // the end of input is a no

@@ -8,6 +8,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/warrener/warrener/client"
+	"github.com/warrener/warrener/internal/display"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -81,7 +82,7 @@ func (f *exportFlags) toFile(s *session, c call) (protocol.Counts, error) {
 		return counts, err
 	}
 	if !s.JSON {
-		s.say("Exported %s of %s in %s to %s.", number(counts.Matched), messages(counts.Total), c.place(), f.File)
+		s.say("Exported %s of %s in %s to %s.", display.Number(counts.Matched), display.Messages(counts.Total), c.place(), f.File)
 	}
 	if f.Remove && counts.Matched > 0 {
 		err = f.remove(s, c, &counts)
@@ -112,7 +113,7 @@ func (s *session) export(c call, to io.Writer) (protocol.Counts, error) {
 			WithHint("%s", cmp.Or(known.Hint, "leave those messages out with --where"))
 	}
 	if written != counts.Matched {
-		return counts, protocol.Errorf(codeShortExport, "the export is short: %s of %s arrived whole", number(written), messages(counts.Matched)).
+		return counts, protocol.Errorf(codeShortExport, "the export is short: %s of %s arrived whole", display.Number(written), display.Messages(counts.Matched)).
 			WithHint("run it again")
 	}
 	return counts, nil

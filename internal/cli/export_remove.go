@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/warrener/warrener/internal/display"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -15,22 +16,22 @@ var checksumsPerDelete = 20_000
 // on disk, read as import would, so what cannot come back stays in the queue.
 func (f *exportFlags) remove(s *session, c call, counts *protocol.Counts) error {
 	if !f.Yes {
-		if err := s.confirm(fmt.Sprintf("Delete the %s in the file from %s?", messages(counts.Matched), c.place())); err != nil {
+		if err := s.confirm(fmt.Sprintf("Delete the %s in the file from %s?", display.Messages(counts.Matched), c.place())); err != nil {
 			return err
 		}
 	}
 	unfit, err := f.deleteRestorable(s, c, counts)
 	if !s.JSON {
-		s.say("Removed %s from %s.", messages(counts.Removed), c.place())
+		s.say("Removed %s from %s.", display.Messages(counts.Removed), c.place())
 	}
 	switch {
 	case err != nil:
 		return protocol.AsError(err).WithHint("%s is whole; the messages that were not removed are in both it and the queue", f.File)
 	case len(unfit) > 0:
 		counts.Skipped[protocol.SkippedUnpublishable] = len(unfit)
-		return protocol.Errorf(codePartial, "%s left in the queue, since import could not restore them; %s", messages(len(unfit)), unfit[0])
+		return protocol.Errorf(codePartial, "%s left in the queue, since import could not restore them; %s", display.Messages(len(unfit)), unfit[0])
 	case counts.Removed < counts.Matched:
-		return protocol.Errorf(codePartial, "%s in the file could not be found again", messages(counts.Matched-counts.Removed)).
+		return protocol.Errorf(codePartial, "%s in the file could not be found again", display.Messages(counts.Matched-counts.Removed)).
 			WithHint("they have left the queue, or no longer match --where")
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
+	"github.com/warrener/warrener/internal/display"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -63,9 +64,9 @@ func (f *importFlags) run(s *session) error {
 	case s.JSON:
 		s.printCounts(counts, err)
 	case !f.DryRun:
-		s.say("Imported %s of %s into %s.", number(counts.Published), messages(counts.Total), place)
+		s.say("Imported %s of %s into %s.", display.Number(counts.Published), display.Messages(counts.Total), place)
 	case err == nil:
-		s.say("Would import %s into %s.", messages(counts.Total), place)
+		s.say("Would import %s into %s.", display.Messages(counts.Total), place)
 	}
 	return err
 }
@@ -144,7 +145,7 @@ func (f *importFlags) howFar(cause error, numbers []int, batch protocol.Counts) 
 		risk = ", and may repeat those"
 	case batch.Published+batch.InDoubt > 0:
 		state = fmt.Sprintf("of lines %d to %d, %s published and %d in doubt, and none after them was sent",
-			first, last, messages(batch.Published), batch.InDoubt)
+			first, last, display.Messages(batch.Published), batch.InDoubt)
 		risk = ", and repeats those"
 	}
 	hint := fmt.Sprintf("--from-line %d goes on from there%s", first, risk)

@@ -2,7 +2,7 @@
 // method table, and it reaches the agent only through the client package.
 //
 // Nothing from a message, a name or an error is written out with its control
-// characters: every path to the terminal goes through text.go.
+// characters: every path to the terminal goes through display.Escape.
 package cli
 
 import (
@@ -15,6 +15,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/warrener/warrener/client"
+	"github.com/warrener/warrener/internal/display"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -121,12 +122,12 @@ func (s *session) Write(safe []byte) (int, error) {
 
 // say prints a line of the result.
 func (s *session) say(format string, args ...any) {
-	fmt.Fprintln(s, oneLine(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(s, display.OneLine(fmt.Sprintf(format, args...)))
 }
 
 // note prints a line that is not part of the result.
 func (s *session) note(format string, args ...any) {
-	fmt.Fprintln(s.Stderr, oneLine(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(s.Stderr, display.OneLine(fmt.Sprintf(format, args...)))
 }
 
 // terminalWidth is the columns of a stream that is a terminal, and 0 for any other.

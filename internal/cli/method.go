@@ -12,6 +12,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/warrener/warrener/client"
+	"github.com/warrener/warrener/internal/display"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -169,7 +170,7 @@ func (s *session) runCall(c call, full fullFlag, options []client.Option) error 
 		return err
 	}
 	if failed := tallied.Tally().FilterErrors; failed > 0 {
-		s.note("note: the filter failed on %s, which did not match; has() tests for a missing field", messages(failed))
+		s.note("note: the filter failed on %s, which did not match; has() tests for a missing field", display.Messages(failed))
 	}
 	return shortfall(c, *tallied.Tally())
 }

@@ -103,7 +103,7 @@ var (
 		"canary.count": "Send this many first, and stop if any comes back.",
 		"canary.wait":  "How long the canaries get to fail again, such as 30s.",
 	}
-	placeholders = map[string]string{"where": "CEL", "group_by": "CEL", "first": "CHECKSUM", "body": "TEXT"}
+	placeholders = map[string]string{"where": "CEL", "group_by": "CEL", "first": "CHECKSUM", "body": "TEXT", "canary.wait": "DURATION"}
 )
 
 func (f *parameter) structField(index int) reflect.StructField {

@@ -11,7 +11,7 @@ import (
 )
 
 type publishFlags struct {
-	Exchange    *string `arg:"" optional:"" help:"Which exchange; '' is the default one. Leave it out with --to-queue."`
+	Exchange    *string `arg:"" optional:"" help:"Which exchange. Leave it out with --to-queue."`
 	RoutingKey  string  `placeholder:"KEY" help:"The routing key (default with --to-queue: the queue's name)."`
 	Body        *string `placeholder:"TEXT" xor:"body" help:"The body. Without this or --body-file, it is read from standard input."`
 	BodyFile    *string `placeholder:"FILE" xor:"body" help:"A file that holds the body."`

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/warrener/warrener/internal/display"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -97,7 +98,7 @@ func cell(value reflect.Value) string {
 	case []string:
 		return strings.Join(v, ", ")
 	case int:
-		return number(v)
+		return display.Number(v)
 	case bool:
 		return map[bool]string{true: "yes"}[v]
 	}
@@ -139,7 +140,7 @@ func (s *session) table(rows [][]string) {
 	aligned := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		for _, text := range row {
-			fmt.Fprint(aligned, oneLine(text), "\t")
+			fmt.Fprint(aligned, display.OneLine(text), "\t")
 		}
 		fmt.Fprintln(aligned)
 	}
@@ -151,7 +152,7 @@ func (s *session) table(rows [][]string) {
 
 func (s *session) showPaging(paging protocol.Paging) {
 	if paging.Page < paging.Pages {
-		s.note("Page %d of %d, %s in all; --page %d gives the next.", paging.Page, paging.Pages, number(paging.Total), paging.Page+1)
+		s.note("Page %d of %d, %s in all; --page %d gives the next.", paging.Page, paging.Pages, display.Number(paging.Total), paging.Page+1)
 	}
 }
 
@@ -171,7 +172,7 @@ func (s *session) showQueues(result *protocol.QueuesResult) {
 			roles = append(roles, "go to the default exchange")
 		}
 		rows = append(rows, []string{
-			queue.Vhost, queue.Name, queue.Type, number(queue.Messages), number(queue.Consumers), strings.Join(roles, ", "),
+			queue.Vhost, queue.Name, queue.Type, display.Number(queue.Messages), display.Number(queue.Consumers), strings.Join(roles, ", "),
 		})
 	}
 	s.listing("queues", rows)

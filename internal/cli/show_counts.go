@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/warrener/warrener/internal/display"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -25,21 +26,21 @@ func showCounts(say func(format string, args ...any), c call, counts protocol.Co
 		action = "Would " + c.spec.Verb + strings.TrimRight(" "+atLeast(counts), " ")
 	}
 	if c.spec.Target == protocol.TargetQueue {
-		say("%s %s of %s in %s.", action, number(done), messages(counts.Total), c.place())
+		say("%s %s of %s in %s.", action, display.Number(done), display.Messages(counts.Total), c.place())
 	} else {
-		say("%s %s.", action, messages(done))
+		say("%s %s.", action, display.Messages(done))
 	}
 	for _, queue := range largestFirst(counts.Destinations) {
-		say("%10s  to %s", number(counts.Destinations[queue]), queue)
+		say("%10s  to %s", display.Number(counts.Destinations[queue]), queue)
 	}
 	for _, reason := range largestFirst(counts.Skipped) {
-		say("%10s  skipped: %s", number(counts.Skipped[reason]), words(reason))
+		say("%10s  skipped: %s", display.Number(counts.Skipped[reason]), words(reason))
 	}
 	if counts.InDoubt > 0 {
-		say("%10s  in doubt: none is lost, but each may exist twice", number(counts.InDoubt))
+		say("%10s  in doubt: none is lost, but each may exist twice", display.Number(counts.InDoubt))
 	}
 	if counts.Rotated > 0 {
-		say("%10s  kept by republishing to the same queue", number(counts.Rotated))
+		say("%10s  kept by republishing to the same queue", display.Number(counts.Rotated))
 	}
 }
 
@@ -75,18 +76,18 @@ func shortfall(c call, counts protocol.Counts) error {
 			because[1] = "this limit is the dry run's; the real run goes on"
 		}
 		return protocol.Errorf(codePartial, "stopped after %s of %s: %s",
-			number(counts.Scanned), messages(counts.Total), cmp.Or(because[0], words(counts.Stopped))).WithHint("%s", because[1])
+			display.Number(counts.Scanned), display.Messages(counts.Total), cmp.Or(because[0], words(counts.Stopped))).WithHint("%s", because[1])
 	case skipped > 0:
 		err := protocol.Errorf(codePartial, "%s skipped and left in place: %s",
-			messages(skipped), words(strings.Join(largestFirst(counts.Skipped), ", ")))
+			display.Messages(skipped), words(strings.Join(largestFirst(counts.Skipped), ", ")))
 		if counts.Skipped[protocol.SkippedNoOrigin]+counts.Skipped[protocol.SkippedOriginMissing] > 0 {
 			return err.WithHint("--to-queue names the queue for messages whose origin is unknown or gone")
 		}
 		return err
 	case counts.InDoubt > 0:
-		return protocol.Errorf(codePartial, "%s in doubt", messages(counts.InDoubt))
-	case counts.Matched < wanted && c.selection().Limit == 0 && c.spec != protocol.MessagesList.Spec:
-		return protocol.Errorf(codePartial, "only %s of %s checksums matched a message", number(counts.Matched), number(wanted))
+		return protocol.Errorf(codePartial, "%s in doubt", display.Messages(counts.InDoubt))
+	case counts.Matched < wanted && c.selection().Limit == 0:
+		return protocol.Errorf(codePartial, "only %s of %s checksums matched a message", display.Number(counts.Matched), display.Number(wanted))
 	}
 	return nil
 }

@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
+	"github.com/warrener/warrener/internal/display"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -12,7 +14,7 @@ func (s *session) showJobs(jobs []protocol.Job) {
 	for _, job := range jobs {
 		done := ""
 		if job.Result != nil {
-			done = number(max(job.Result.Removed, job.Result.Published))
+			done = display.Number(max(job.Result.Removed, job.Result.Published))
 		}
 		rows = append(rows, []string{
 			job.Job, string(job.State), ago(&job.Started), job.Caller, strings.TrimPrefix(job.Method, "messages."), job.Vhost, job.Target, done,
@@ -27,7 +29,9 @@ func (s *session) showJob(job *protocol.Job) {
 	s.field("target", job.Target, false)
 	s.field("vhost", job.Vhost, false)
 	s.field("selection", strings.TrimPrefix(compactJSON(job.Selection), "{}"), len(job.Selection.Checksums) == 0)
+	s.field("to", cmp.Or(job.ToQueue, *cmp.Or(job.ToExchange, new(""))), false)
 	s.field("caller", job.Caller, false)
+	s.field("stopped by", *cmp.Or(job.CancelledBy, new("")), false)
 	s.field("started", job.Started.Format(time.RFC3339)+", "+ago(&job.Started), false)
 	if job.Ended != nil {
 		s.field("took", job.Ended.Sub(job.Started.Time).Round(time.Millisecond).String(), false)

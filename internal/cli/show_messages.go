@@ -12,6 +12,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/warrener/warrener/internal/display"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -50,7 +51,10 @@ func (s *session) showList(c call, result *protocol.ListResult, full bool) {
 		s.showMessage(m, full)
 		s.say("")
 	}
-	s.say("%s of %s in %s.", number(len(result.Messages)), messages(result.Total), c.place())
+	s.say("%s of %s in %s.", display.Number(len(result.Messages)), display.Messages(result.Total), c.place())
+	if result.Complete && result.Scanned < result.Total && c.selection().Limit == 0 && len(result.Messages) == protocol.DefaultListLimit {
+		s.note("--limit shows more, and `warrener summary` counts them all.")
+	}
 }
 
 func (s *session) showMessage(m protocol.Message, full bool) {
@@ -58,7 +62,7 @@ func (s *session) showMessage(m protocol.Message, full bool) {
 	if o := m.Origin; o != nil {
 		facts := []string{o.Queue, words(o.Reason), ago(o.Time)}
 		if o.Deaths > 1 {
-			facts = append(facts, number(o.Deaths)+" times")
+			facts = append(facts, display.Number(o.Deaths)+" times")
 		}
 		s.field("failed", strings.Join(slices.DeleteFunc(facts, func(fact string) bool { return fact == "" }), ", "), false)
 		s.field("error", o.Error, full)
@@ -69,13 +73,13 @@ func (s *session) showMessage(m protocol.Message, full bool) {
 		s.field("properties", strings.TrimPrefix(compactJSON(m.Properties), "{}"), true)
 		var headers strings.Builder
 		for _, name := range slices.Sorted(maps.Keys(m.Headers)) {
-			fmt.Fprintf(&headers, "%s: %s\n", oneLine(name), compactJSON(m.Headers[name]))
+			fmt.Fprintf(&headers, "%s: %s\n", display.OneLine(name), compactJSON(m.Headers[name]))
 		}
 		s.field("headers", headers.String(), true)
 	}
 	s.field("body", bodyText(m, full), full)
 	if full && m.Truncated {
-		s.field("", fmt.Sprintf("(the first %s of %s bytes; --max-body gives more)", number(len(m.Body)), number(m.Size)), true)
+		s.field("", fmt.Sprintf("(the first %s of %s bytes; --max-body gives more)", display.Number(len(m.Body)), display.Number(m.Size)), true)
 	}
 }
 
@@ -87,7 +91,7 @@ func bodyText(m protocol.Message, full bool) string {
 	case !utf8.Valid(m.Body):
 		return fmt.Sprintf("(binary, %s) % x …", humanize.IBytes(uint64(m.Size)), m.Body[:min(len(m.Body), 16)])
 	// Indenting takes room by the square of the depth, so the decoder's limit on depth comes first.
-	case full && protocol.JSON.Unmarshal(m.Body, new(json.RawMessage)) == nil && json.Indent(&laidOut, m.Body, "", "  ") == nil,
+	case full && protocol.GuardJSON(m.Body) == nil && json.Indent(&laidOut, m.Body, "", "  ") == nil,
 		!full && json.Compact(&laidOut, m.Body) == nil:
 		return strings.TrimSpace(laidOut.String())
 	}
@@ -95,9 +99,9 @@ func bodyText(m protocol.Message, full bool) string {
 }
 
 func (s *session) showSummary(c call, result *protocol.SummaryResult) {
-	whole := messages(result.Matched)
+	whole := display.Messages(result.Matched)
 	if c.selection().Narrows() || !result.Complete {
-		whole = atLeast(result.Counts) + number(result.Matched) + " of " + messages(result.Total)
+		whole = atLeast(result.Counts) + display.Number(result.Matched) + " of " + display.Messages(result.Total)
 	}
 	s.say("%s: %s", c.place(), whole)
 	groups, other := result.Groups, result.Other
@@ -129,7 +133,7 @@ func (s *session) showBar(count int, result *protocol.SummaryResult, remark stri
 	filled := max(1, int(share*barWidth+0.5))
 	s.say("")
 	s.say("%s%s  %s%s (%.0f%%)%s", strings.Repeat("█", filled), strings.Repeat("░", barWidth-filled),
-		atLeast(result.Counts), number(count), 100*share, remark)
+		atLeast(result.Counts), display.Number(count), 100*share, remark)
 }
 
 // keyLabel shortens the expressions of the default key.

@@ -3,47 +3,14 @@ package cli
 import (
 	"fmt"
 	"regexp"
-	"strconv"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/warrener/warrener/internal/display"
 	"github.com/warrener/warrener/protocol"
 )
-
-// steers reports whether a terminal would act on r, or reorder text because of it.
-func steers(r rune) bool {
-	if r < utf8.RuneSelf {
-		return r < ' ' || r == unicode.MaxASCII
-	}
-	return unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
-}
-
-// escape replaces each character that steers, and each byte that is not UTF-8, with its spelling.
-func escape(text string, spell func(char string) string) string {
-	var out strings.Builder
-	done := 0
-	for i := 0; i < len(text); {
-		r, size := utf8.DecodeRuneInString(text[i:])
-		if steers(r) || r == utf8.RuneError && size == 1 {
-			out.WriteString(text[done:i])
-			out.WriteString(spell(text[i : i+size]))
-			done = i + size
-		}
-		i += size
-	}
-	if done == 0 {
-		return text
-	}
-	return out.String() + text[done:]
-}
-
-// oneLine makes text safe to print, with line breaks and tabs spelt out.
-func oneLine(text string) string {
-	return escape(text, func(char string) string { return strings.Trim(strconv.QuoteToASCII(char), `"`) })
-}
 
 // lines splits text for printing line by line.
 func lines(text string) []string {
@@ -52,7 +19,7 @@ func lines(text string) []string {
 
 // jsonLine makes compact JSON safe to print without changing its value.
 func jsonLine(compact []byte) string {
-	return escape(string(compact), func(char string) string {
+	return display.Escape(string(compact), func(char string) string {
 		r, _ := utf8.DecodeRuneInString(char)
 		return fmt.Sprintf(`\u%04x`, r)
 	}) + "\n"
@@ -61,10 +28,10 @@ func jsonLine(compact []byte) string {
 // cut makes text one line of at most width characters.
 func cut(text string, width int) string {
 	enough := text[:min(len(text), (width+1)*utf8.UTFMax)]
-	if chars := []rune(oneLine(enough)); len(chars) > width {
+	if chars := []rune(display.OneLine(enough)); len(chars) > width {
 		return string(chars[:width-1]) + "…"
 	}
-	return oneLine(text)
+	return display.OneLine(text)
 }
 
 var (
@@ -78,7 +45,7 @@ func shellWord(word string) string {
 	if bareWord.MatchString(word) {
 		return word
 	}
-	quoted := escape(quoteEscaper.Replace(word), func(char string) string {
+	quoted := display.Escape(quoteEscaper.Replace(word), func(char string) string {
 		var bytes strings.Builder
 		for _, b := range []byte(char) {
 			fmt.Fprintf(&bytes, `\x%02x`, b)
@@ -106,15 +73,6 @@ func commandLine(words, target string, flags ...string) string {
 		return "warrener " + words + rest + " -- " + shellWord(target)
 	}
 	return "warrener " + words + " " + shellWord(target) + rest
-}
-
-func number(n int) string { return humanize.Comma(int64(n)) }
-
-func messages(n int) string {
-	if n == 1 {
-		return "1 message"
-	}
-	return number(n) + " messages"
 }
 
 func ago(at *protocol.Time) string {
