@@ -13,12 +13,8 @@ import (
 	"github.com/warrener/warrener/ops/route"
 )
 
-const (
-	// managementTime bounds a look at the management API, which holds up publishing.
-	managementTime = 5 * time.Second
-	// leaderTimeout is how long RabbitMQ waits for a quorum queue's length.
-	leaderTimeout = 250 * time.Millisecond
-)
+// managementTime bounds a look at the management API, which holds up publishing.
+const managementTime = 5 * time.Second
 
 // destination keeps the queue declared and bound, and knows how much it can take.
 // A return is not enough to go by: another binding or an alternate exchange prevents it.
@@ -56,24 +52,13 @@ func (d *destination) refresh(ctx context.Context) error {
 		d.room.measure(0)
 		return nil
 	}
-	began := time.Now()
-	return broker.Explain(d.conn.WithChannel(func(channel *amqp.Channel) error { return d.measure(channel, time.Since(began)) }))
-}
-
-// measure allows for a quorum queue that has no leader, or a slow one: that reports no messages and no consumers.
-func (d *destination) measure(channel *amqp.Channel, roundTrip time.Duration) error {
-	asked := time.Now()
-	queue, err := channel.QueueDeclarePassive(d.queue, true, false, false, false, nil)
+	queue, err := d.conn.Count(d.queue)
 	if err != nil {
 		return err
 	}
-	doubtful := d.quorum && queue.Messages == 0 && queue.Consumers == 0
-	if doubtful && time.Since(asked) >= max(leaderTimeout, 3*roundTrip/2) {
-		d.room.messages = 0
-		return nil
-	}
 	d.room.measure(queue.Messages)
-	if doubtful { // its confirm will show that there is a leader to ask
+	// A quorum queue without a leader answers so too. One confirm will show that it has one.
+	if d.quorum && queue.Messages == 0 && queue.Consumers == 0 {
 		d.room.messages = min(d.room.messages, 1)
 	}
 	return nil
@@ -170,18 +155,9 @@ func (d *destination) readLimits(ctx context.Context) error {
 	if d.quorum = queue.Type == mgmt.Quorum; queue.MaxLengthBytes == nil {
 		return nil
 	}
-	if d.quorum && d.conn.Major() >= 4 {
-		d.room.overhead = d.propertiesSize()
+	if d.quorum && d.conn.Major() >= 4 { // later 4.x releases count more than the body
+		d.room.overhead = d.envelope.MetadataSize()
 	}
 	d.room.statistics, err = management.Backlog(ctx, vhost, d.queue)
 	return err
-}
-
-// propertiesSize is at least what a quorum queue counts for a message besides its body, as later 4.x releases do.
-func (d *destination) propertiesSize() int {
-	size := 32 + len(d.envelope.AppId)
-	for name, value := range d.envelope.Headers {
-		size += len(name) + len(fmt.Sprint(value))
-	}
-	return size
 }

@@ -144,10 +144,23 @@ func TestRedisAtMaxmemoryIsDrained(t *testing.T) {
 	must(t, err)
 }
 
-func TestOwnBroker(t *testing.T) {
+func TestBrokersAlarmAndSizeLimit(t *testing.T) {
 	t.Parallel()
-	node := testenv.StartBroker(t, "max_message_size = 65536")
+	node := testenv.StartBroker(t, "max_message_size = 65536", "vm_memory_high_watermark.absolute = 1MB")
 	huge, large := strings.Repeat("h", 70_000), strings.Repeat("l", 40_000)
+
+	t.Run("an alarm keeps the backlog in Redis", func(t *testing.T) {
+		r := newRig(t, node.Env(t))
+		items := numbered(0, 3000)
+		r.push(items...)
+		agent := r.start()
+		agent.waitFailing("alarm")
+		wantItems(t, r.inRedis(), items)
+
+		node.Ctl("set_vm_memory_high_watermark", "0.6")
+		agent.waitShipped(len(items))
+		r.WantBodies(r.queue, items...)
+	})
 
 	for _, format := range []string{"item", "lines"} {
 		t.Run("only an item that is too large alone goes aside, as "+format, func(t *testing.T) {
@@ -165,19 +178,4 @@ func TestOwnBroker(t *testing.T) {
 			}
 		})
 	}
-
-	t.Run("an alarm keeps the backlog in Redis", func(t *testing.T) {
-		r := newRig(t, node.Env(t))
-		r.leaseTime = defaultLeaseTime
-		node.Ctl("set_vm_memory_high_watermark", "0")
-		items := numbered(0, 3000)
-		r.push(items...)
-		agent := r.start()
-		agent.waitFailing("alarm")
-		wantItems(t, r.inRedis(), items)
-
-		node.Ctl("set_vm_memory_high_watermark", "0.6")
-		agent.waitShipped(len(items))
-		r.WantBodies(r.queue, items...)
-	})
 }
