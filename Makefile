@@ -8,7 +8,7 @@ PACKAGES ?= ./...
 WITH_SERVERS := deploy/local/with-servers
 
 # What the tests run besides RabbitMQ and Redis.
-TEST_PROGRAMS := chromium jq node npm amqp-publish \
+TEST_PROGRAMS := chromium curl jq node npm \
 	python3-pika python3-celery python3-msgpack \
 	php-cli php-amqp php-symfony-amqp-messenger php-symfony-serializer php-symfony-property-access \
 	php-symfony-event-dispatcher php-symfony-dependency-injection \
@@ -32,7 +32,7 @@ dev: build ## Run a private broker and an agent to play with, until Ctrl-C
 	@$(WITH_SERVERS) deploy/local/with-agent bin/warrener deploy/local/dev
 
 test: test-tools ## Test on private servers; takes RABBITMQ=4.2.5 or debian, PACKAGES and ARGS
-	$(WITH_SERVERS) go test -race -count=1 $(ARGS) $(PACKAGES)
+	$(WITH_SERVERS) go test -race -count=1 -parallel=8 $(ARGS) $(PACKAGES)
 
 test-tools: ## Find or install the programs that the tests run
 	@deploy/local/need $(TEST_PROGRAMS)
@@ -46,7 +46,7 @@ lint: ## Run the compiler, go vet, golangci-lint and shellcheck
 	go build ./...
 	go vet ./...
 	golangci-lint run --allow-parallel-runners
-	shellcheck --exclude=SC1090,SC1091 --external-sources --source-path=SCRIPTDIR .ci/run $$(grep -rl '^#!.*bash' deploy)
+	shellcheck --exclude=SC1090,SC1091 --external-sources --source-path=SCRIPTDIR .ci/run $$(grep -rl '^#!.*sh$$' --exclude-dir=node_modules deploy examples)
 
 bench: ## Measure speed beside the baselines; takes ARGS
 	$(WITH_SERVERS) go run ./internal/bench $(ARGS)

@@ -7,7 +7,7 @@ spec:
   template:
     spec:
       automountServiceAccountToken: false
-      # The Service would otherwise fill the environment with WARRENER_PORT and the like.
+      # The Service would otherwise add variables that look like settings.
       enableServiceLinks: false
       terminationGracePeriodSeconds: 60
       securityContext:
