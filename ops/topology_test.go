@@ -2,13 +2,8 @@ package ops_test
 
 import (
 	"errors"
-	"io"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -137,24 +132,6 @@ func TestExchangesAndBindingsShowWhatRoutes(t *testing.T) {
 	}
 }
 
-// withPlugin serves the real API with one type of exchange renamed, as the test broker has no such plugin.
-func withPlugin(t *testing.T, managementURL, builtIn, plugin string) string {
-	t.Helper()
-	management, err := url.Parse(managementURL)
-	if err != nil {
-		t.Fatal(err)
-	}
-	proxy := httputil.NewSingleHostReverseProxy(management)
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		response := httptest.NewRecorder()
-		proxy.ServeHTTP(response, r)
-		w.WriteHeader(response.Code)
-		_, _ = io.WriteString(w, strings.ReplaceAll(response.Body.String(), `"type":"`+builtIn, `"type":"`+plugin))
-	}))
-	t.Cleanup(server.Close)
-	return server.URL
-}
-
 func TestListingKeepsNoExpiringQueueAlive(t *testing.T) {
 	t.Parallel()
 	env := testenv.New(t)
@@ -177,7 +154,7 @@ func TestExplainSaysWhenItCannotTell(t *testing.T) {
 	if err := env.Channel().ExchangeBind(plugin, "", front, false, nil); err != nil {
 		t.Fatal(err)
 	}
-	env.ManagementURL = withPlugin(t, env.ManagementURL, "headers", "x-consistent-hash")
+	env.ManagementURL = env.RewrittenAPI(`"type":"headers"`, `"type":"x-consistent-hash"`) // The test broker has no such plugin.
 	topology, call := newTopology(t, env, front)
 
 	got, err := topology.Explain(t.Context(), call, protocol.ExplainRequest{})

@@ -1,6 +1,7 @@
 package mgmt_test
 
 import (
+	"maps"
 	"net/http"
 	"testing"
 	"time"
@@ -20,13 +21,21 @@ func putPolicy(env *testenv.Env, kind, name, pattern, applyTo string, priority i
 		definition{"pattern": pattern, "apply-to": applyTo, "priority": priority, "definition": keys})
 }
 
+// settingsOf reads a queue twice: as the broker reports it, and as one before 4.2.5 would, which leaves the policies to the agent.
 func settingsOf(t *testing.T, env *testenv.Env, queue string) mgmt.Queue {
 	t.Helper()
-	got, err := connect(t, mgmt.Settings{ManagementURL: env.ManagementURL}).Queue(t.Context(), env.Vhost, queue)
-	if err != nil {
-		t.Fatal(err)
+	var answers []mgmt.Queue
+	for _, url := range []string{env.ManagementURL, env.RewrittenAPI("effective_policy_definition", "unreported")} {
+		got, err := connect(t, mgmt.Settings{ManagementURL: url}).Queue(t.Context(), env.Vhost, queue)
+		if err != nil {
+			t.Fatal(err)
+		}
+		answers = append(answers, got)
 	}
-	return got
+	if diff := cmp.Diff(answers[0], answers[1]); answers[1].PoliciesKnown && diff != "" {
+		t.Errorf("the agent disagrees with the broker: %s", diff)
+	}
+	return answers[1]
 }
 
 func TestPoliciesSetAMomentAgoCount(t *testing.T) {
@@ -128,9 +137,7 @@ func TestThePolicyInForceIsTheOneThatTheBrokerPicks(t *testing.T) {
 			env := testenv.New(t)
 			env.Declare("éq", amqp.Table{"x-queue-type": "quorum"})
 			keys := definition{"delivery-limit": 2}
-			for key, value := range test.rival.extra {
-				keys[key] = value
-			}
+			maps.Copy(keys, test.rival.extra)
 			putPolicy(env, "policies", "base", ".", "queues", 1, definition{"delivery-limit": 5})
 			putPolicy(env, "policies", "rival", test.rival.pattern, test.rival.applyTo, test.rival.priority, keys)
 
@@ -139,6 +146,26 @@ func TestThePolicyInForceIsTheOneThatTheBrokerPicks(t *testing.T) {
 				t.Errorf("the limit is %d (known: %v), want %d", *got.DeliveryLimit, got.PoliciesKnown, want)
 			}
 		})
+	}
+}
+
+func TestAPolicyReachesOnlyTheQueueTypesThatItFits(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	for _, kind := range []string{mgmt.Classic, mgmt.Quorum, mgmt.Stream} {
+		env.Declare(kind, amqp.Table{"x-queue-type": kind})
+	}
+	quorumOnly := "all" // Before 3.12, the delivery limit alone keeps it from the others.
+	if env.Major() >= 4 {
+		quorumOnly = "quorum_queues"
+	}
+	putPolicy(env, "policies", "q", ".", quorumOnly, 3, definition{"max-length-bytes": 3, "delivery-limit": 9})
+	putPolicy(env, "policies", "c", ".", "all", 2, definition{"max-length-bytes": 2, "message-ttl": 9})
+	putPolicy(env, "policies", "s", ".", "all", 1, definition{"max-length-bytes": 1})
+	for kind, want := range map[string]int64{mgmt.Quorum: 3, mgmt.Classic: 2, mgmt.Stream: 1} {
+		if got := settingsOf(t, env, kind); !got.PoliciesKnown || *got.MaxLengthBytes != want {
+			t.Errorf("%s: the limit is %d (known: %v), want %d", kind, *got.MaxLengthBytes, got.PoliciesKnown, want)
+		}
 	}
 }
 
