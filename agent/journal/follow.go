@@ -1,0 +1,142 @@
+package journal
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrener/warrener/agent/link"
+	"github.com/warrener/warrener/internal/broker"
+)
+
+const (
+	// MaxBytes is the stream's size limit, which has room for some 300,000 jobs.
+	MaxBytes = 512 << 20
+	// The broker drops whole segments only, and searches one from its start.
+	segmentBytes = 8 << 20
+
+	followPrefetch = 2000
+	pruneEvery     = time.Minute
+	// The library may drop good entries that came just before an unreadable one,
+	// so an offset is passed over only after it has failed this often.
+	unreadableTries = 3
+)
+
+var errNewStream = errors.New("the stream was deleted and declared again, so earlier jobs are forgotten")
+
+// session is one connection's worth of reading and writing.
+type session struct {
+	conn    *broker.Conn
+	channel *amqp.Channel
+}
+
+// follower is what Run carries from one session to the next.
+type follower struct {
+	*Journal
+	markOpened, markReplayed func()
+	failures                 int // sessions in a row that could not read the next entry
+	pruned                   time.Time
+}
+
+// Run declares the stream and reads it until ctx ends.
+func (j *Journal) Run(ctx context.Context) {
+	defer j.lookups.Close()
+	f := &follower{
+		Journal:    j,
+		markOpened: sync.OnceFunc(func() { close(j.opened) }), markReplayed: sync.OnceFunc(func() { close(j.replayed) }),
+	}
+	link.Keep(ctx, j.log, "journal", f.follow)
+}
+
+func (f *follower) follow(ctx context.Context, up func()) error {
+	conn, err := f.dialer.Dial(ctx, "", "journal")
+	if err != nil {
+		return err
+	}
+	var greeting sync.WaitGroup
+	defer greeting.Wait()
+	defer conn.Close()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer conn.AbortAfter(ctx, time.Second)()
+
+	channel, err := conn.Channel()
+	if err == nil {
+		_, err = channel.QueueDeclare(f.stream, true, false, false, false, amqp.Table{
+			amqp.QueueTypeArg: amqp.QueueTypeStream, amqp.StreamMaxAgeArg: "7D",
+			amqp.StreamMaxLenBytesArg: int64(MaxBytes), amqp.StreamMaxSegmentSizeBytesArg: int64(segmentBytes),
+		})
+	}
+	if err != nil {
+		return broker.Explain(err)
+	}
+	f.markOpened()
+	entries, err := openCursor(channel, f.stream, f.position(), followPrefetch)
+	if err != nil {
+		return err
+	}
+	up()
+	f.mutex.Lock()
+	close(f.newSession)
+	f.session, f.newSession = &session{conn, channel}, make(chan struct{})
+	f.mutex.Unlock()
+	// Reading its own hello tells a replica that it has caught up, or that the offsets have started again.
+	greeting.Go(func() {
+		if _, err := f.append(ctx, entry{Kind: kindHello}); err == nil {
+			f.markReplayed()
+		}
+	})
+
+	for err == nil {
+		var d *amqp.Delivery
+		if d, err = entries.next(ctx); err == nil {
+			err = f.take(d)
+		}
+	}
+	if !conn.Unreadable() {
+		return err
+	}
+	if f.failures++; f.failures >= unreadableTries {
+		f.log.Warn("skipped a message in the journal that cannot be read", "offset", f.position())
+		f.mutex.Lock()
+		f.advance(f.next)
+		f.mutex.Unlock()
+	}
+	return nil
+}
+
+func (f *follower) take(d *amqp.Delivery) error {
+	e, offset := parse(d, f.user), offsetOf(d)
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	if offset < f.next {
+		f.index, f.next = newIndex(), 0
+		return errNewStream
+	}
+	f.advance(offset)
+	if e == nil {
+		return nil
+	}
+	result := f.index.apply(e, offset)
+	if writer := f.writers[d.MessageId]; writer != nil {
+		writer <- result
+		delete(f.writers, d.MessageId)
+	}
+	if now := time.Now(); e.Kind == kindHello && e.Instance == f.instance || now.Sub(f.pruned) > pruneEvery {
+		f.index.prune(now)
+		f.pruned = now
+	}
+	return nil
+}
+
+// advance moves past offset. The mutex is held.
+func (f *follower) advance(offset int64) {
+	f.next, f.failures = offset+1, 0
+	if f.advanced != nil {
+		close(f.advanced)
+		f.advanced = nil
+	}
+}

@@ -1,0 +1,49 @@
+package lock
+
+import (
+	"context"
+	"log/slog"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrener/warrener/agent/link"
+	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/protocol"
+)
+
+// Attend shows other replicas that instance is alive, until ctx ends, by holding a lock named after it.
+func (l *Locks) Attend(ctx context.Context, instance string, log *slog.Logger) {
+	stale := protocol.Errorf(protocol.CodeBrokerUnavailable, "RabbitMQ has not yet dropped this agent's earlier connection")
+	link.Keep(ctx, log, "locks", func(ctx context.Context, up func()) error {
+		held, unlock, err := l.take(ctx, l.presence(instance), stale)
+		if err != nil {
+			return err
+		}
+		defer unlock()
+		up()
+		<-held.Done()
+		return broker.Explain(amqp.ErrClosed)
+	})
+}
+
+// Attends reports whether another replica is connected to the broker.
+func (l *Locks) Attends(ctx context.Context, instance string) (bool, error) {
+	conn, err := l.link.Conn(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer conn.AbortAfter(ctx, stallGrace)()
+	err = conn.WithChannel(func(channel *amqp.Channel) error {
+		_, err := channel.QueueDeclarePassive(l.presence(instance), false, false, true, false, nil)
+		return err
+	})
+	switch {
+	case err == nil || broker.Refused(err, amqp.ResourceLocked):
+		return true, nil
+	case broker.Refused(err, amqp.NotFound):
+		return false, nil
+	}
+	return false, broker.Explain(err)
+}
+
+func (l *Locks) presence(instance string) string { return l.names.Lock("agent\x00" + instance) }
