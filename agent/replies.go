@@ -1,0 +1,103 @@
+package agent
+
+import (
+	"context"
+	"strconv"
+	"strings"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrener/warrener/agent/link"
+	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/protocol"
+)
+
+// smallReply is a size that any usable broker accepts.
+const smallReply = 16 << 10
+
+// address is where, and in which encoding, a command's replies go.
+type address struct {
+	queue         string // empty if the caller wants none
+	correlationID string
+	codec         protocol.Codec
+}
+
+func (to address) message(status int, body []byte) broker.Message {
+	return broker.Message{Key: to.queue, Publishing: amqp.Publishing{
+		Type: strconv.Itoa(status), CorrelationId: to.correlationID, ContentType: string(to.codec), Body: body,
+	}}
+}
+
+// direct reports whether replies go straight to the caller's channel, which 3.x counts as unroutable.
+func (to address) direct() bool { return strings.HasPrefix(to.queue, "amq.rabbitmq.reply-to") }
+
+// replies is the only code that publishes them. Each call waits for the confirm,
+// which costs the caller nothing and keeps one command's replies in order.
+type replies struct {
+	shared *link.Link
+	pool   *broker.Pool
+	vhost  string
+}
+
+// send publishes once. Small replies share a connection.
+func (r *replies) send(ctx context.Context, m broker.Message) (broker.Outcome, error) {
+	if len(m.Body) > smallReply {
+		return r.sendAlone(ctx, m)
+	}
+	switch accepted, err := r.shared.Publish(ctx, m); {
+	case err != nil:
+		return broker.Unknown, err
+	case accepted:
+		return broker.Confirmed, nil
+	}
+	return broker.Rejected, nil
+}
+
+// sendAlone borrows a connection, so that a long reply holds up no other and one
+// over the broker's limit takes no other with it.
+func (r *replies) sendAlone(ctx context.Context, m broker.Message) (result broker.Outcome, err error) {
+	if len(m.Body) > protocol.MaxReplyBytes {
+		return broker.TooLarge, nil
+	}
+	err = r.borrow(ctx, func(conn *broker.Conn) error {
+		publisher, err := broker.NewPublisher[struct{}](conn)
+		defer publisher.Close()
+		if err == nil {
+			err = publisher.Publish(ctx, m, struct{}{})
+		}
+		if err == nil {
+			_, result, err = publisher.Wait(ctx)
+		}
+		if err == nil && result == broker.Unknown {
+			err = publisher.Err()
+		}
+		return err
+	})
+	return result, err
+}
+
+func (r *replies) borrow(ctx context.Context, use func(*broker.Conn) error) error {
+	conn, err := r.pool.Get(ctx, r.vhost)
+	if err != nil {
+		return err
+	}
+	defer r.pool.Put(conn)
+	defer conn.AbortAfter(ctx, shortGrace)()
+	return use(conn)
+}
+
+// deliver sends a final reply through reconnects and, if it is to insist, until a full reply queue takes it.
+func (r *replies) deliver(ctx context.Context, m broker.Message, insist bool) (result broker.Outcome, err error) {
+	send := r.send
+	gaveUp := link.Poll(ctx, func() (bool, error) {
+		if result, err = send(ctx, m); result == broker.Rejected && insist {
+			send = r.sendAlone // a quorum queue goes on refusing a channel that it once refused
+			return false, nil
+		}
+		return err == nil, nil
+	})
+	if err == nil {
+		err = gaveUp
+	}
+	return result, err
+}

@@ -1,0 +1,27 @@
+// Command warrener is the agent (warrener serve) and its command-line client.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/warrener/warrener/agent"
+	"github.com/warrener/warrener/internal/cli"
+)
+
+func main() {
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	ctx, stop := context.WithCancel(context.Background())
+	go func() {
+		<-signals
+		stop()
+		os.Exit(128 + int((<-signals).(syscall.Signal))) // a second signal does not wait
+	}()
+	os.Exit(cli.Main(ctx, os.Args[1:], cli.Options{
+		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+		Serve: func(ctx context.Context) error { return agent.Serve(ctx, os.Stderr) },
+	}))
+}
