@@ -45,7 +45,7 @@ func (t Topology) recountIn(ctx context.Context, vhost string, queues []*mgmt.Li
 	defer conn.AbortAfter(ctx, 0)()
 	return conn.WithChannel(func(channel *amqp.Channel) error {
 		for _, queue := range queues {
-			state, err := channel.QueueDeclarePassive(queue.Name, false, false, false, false, nil)
+			state, err := conn.CountOn(channel, queue.Name)
 			if err != nil {
 				return err
 			}
