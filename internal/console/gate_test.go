@@ -1,0 +1,113 @@
+package console_test
+
+import (
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/warrener/warrener/client"
+	"github.com/warrener/warrener/internal/console"
+	"github.com/warrener/warrener/internal/testenv"
+	"github.com/warrener/warrener/protocol"
+)
+
+func TestOnlyTheTokenOrItsCookieGetsIn(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	v := enter(t, env, env.AMQPURL)
+	stranger := &visitor{t, env, v.entrance, &http.Client{
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}
+
+	for _, path := range []string{"/", "/jobs", "/static/console.css", "/nowhere", "/?token=", "/?token=wrong"} {
+		stranger.get(path).want(http.StatusUnauthorized)
+	}
+	stranger.send(http.MethodPost, "/confirm", nil).want(http.StatusUnauthorized)
+	stranger.send(http.MethodGet, "/", nil, "Cookie", "warrener_"+v.entrance.Port()+"=wrong").want(http.StatusUnauthorized)
+	other := enter(t, env, env.AMQPURL)
+	stranger.get(other.entrance.RequestURI()).want(http.StatusUnauthorized)
+
+	admitted := stranger.get("//jobs?limit=5&" + v.entrance.RawQuery).want(http.StatusSeeOther)
+	if got := admitted.header.Get("Location"); got != "/jobs?limit=5" {
+		t.Errorf("the token leads to %q, want the same page of this host without it", got)
+	}
+	cookie, err := http.ParseSetCookie(admitted.header.Get("Set-Cookie"))
+	check(t, err)
+	if !cookie.HttpOnly || cookie.SameSite != http.SameSiteStrictMode {
+		t.Errorf("the cookie is not HttpOnly and SameSite=Strict: %v", cookie)
+	}
+	style := stranger.send(http.MethodGet, "/static/console.css", nil, "Cookie", cookie.Name+"="+cookie.Value).want(http.StatusOK)
+	if policy := style.header.Get("Content-Security-Policy"); !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
+		t.Errorf("the content policy is not strict: %s", policy)
+	}
+}
+
+func TestOtherHostsAndOriginsChangeNothing(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	v := visit(t, env)
+	queue := env.Queue("a")
+	preview := v.get(v.queuePath(queue)).click(`a:contains("Delete all")`)
+	action := preview.one("form").AttrOr("action", "")
+	form := url.Values{"id": {preview.one("[name=id]").AttrOr("value", "")}}
+	commands := v.watchCommands()
+
+	for _, header := range [][]string{
+		{"Host", "console.example:" + v.entrance.Port()}, {"Host", "localhost.example"},
+		{"Origin", "http://console.example"}, {"Origin", "http://127.0.0.1:1"}, {"Origin", "null"},
+		{"Sec-Fetch-Site", "same-site"}, {"Sec-Fetch-Site", "cross-site"},
+	} {
+		v.send(http.MethodPost, action, form, header...).want(http.StatusForbidden)
+		v.send(http.MethodGet, v.queuePath(queue), nil, header...).want(http.StatusForbidden)
+	}
+	v.get(action + "&" + form.Encode()).want(http.StatusMethodNotAllowed)
+	v.get("/cancel?id=x").want(http.StatusMethodNotAllowed)
+	v.send(http.MethodPost, action, nil).want(http.StatusBadRequest, "did not come from a preview")
+
+	if sent := commands(); sent != nil {
+		t.Errorf("refused requests sent %v", sent)
+	}
+	env.WantBodies(queue, "a")
+}
+
+func TestAQueueIsReadOnlyWhenAsked(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	v := visit(t, env)
+	queue := env.Queue("a", "b")
+	commands := v.watchCommands()
+
+	opened := v.get(v.queuePath(queue)).want(http.StatusOK, "2 messages")
+	if sent := commands(); !slices.Equal(sent, []string{"messages.summary", "messages.list"}) {
+		t.Errorf("one page view sent %v", sent)
+	}
+	if opened.Find("script, meta[http-equiv], link[rel*=pre]").Length() > 0 {
+		t.Error("the queue's page could load something by itself")
+	}
+
+	v.get("/").want(http.StatusOK)
+	opened.click(`a:contains("Move all")`).want(http.StatusOK)
+	for _, path := range []string{opened.path, opened.one(`a:contains("Delete all")`).AttrOr("href", "")} {
+		v.send(http.MethodHead, path, nil).want(http.StatusForbidden)
+		v.send(http.MethodGet, path, nil, "Sec-Purpose", "prefetch;prerender").want(http.StatusForbidden)
+		v.send(http.MethodGet, path, nil, "Purpose", "prefetch").want(http.StatusForbidden)
+	}
+	if sent := commands(); sent != nil {
+		t.Errorf("nobody asked, and the console sent %v", sent)
+	}
+}
+
+func TestATakenAddressIsRefusedWithAHint(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	taken := enter(t, env, env.AMQPURL).entrance.Host
+
+	err := console.Run(t.Context(), client.Config{URL: env.AMQPURL}, taken, io.Discard)
+
+	if failure := protocol.AsError(err); !strings.Contains(failure.Message, taken) || !strings.Contains(failure.Hint, "--listen") {
+		t.Errorf("got %+v", failure)
+	}
+}

@@ -1,0 +1,206 @@
+package console_test
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"net/http"
+	"net/http/cookiejar"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/PuerkitoBio/goquery"
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrener/warrener/client"
+	"github.com/warrener/warrener/internal/agenttest"
+	"github.com/warrener/warrener/internal/console"
+	"github.com/warrener/warrener/internal/testenv"
+	"github.com/warrener/warrener/protocol"
+)
+
+// visitor uses a console as a browser without JavaScript would.
+type visitor struct {
+	t        *testing.T
+	env      *testenv.Env
+	entrance *url.URL
+	http     *http.Client
+}
+
+// visit starts an agent and a console, and enters it.
+func visit(t *testing.T, env *testenv.Env) *visitor {
+	t.Helper()
+	agenttest.Start(t, env)
+	return enter(t, env, env.AMQPURL)
+}
+
+// enter starts a console that logs in with amqpURL.
+func enter(t *testing.T, env *testenv.Env, amqpURL string) *visitor {
+	t.Helper()
+	ctx, stop := context.WithCancel(context.Background())
+	printed, stdout := io.Pipe()
+	ended := make(chan error, 1)
+	go func() {
+		err := console.Run(ctx, client.Config{URL: amqpURL}, "127.0.0.1:0", stdout)
+		stdout.CloseWithError(err)
+		ended <- err
+	}()
+	t.Cleanup(func() {
+		stop()
+		check(t, <-ended)
+	})
+	line, err := bufio.NewReader(printed).ReadString('\n')
+	check(t, err)
+	entrance, err := url.Parse(strings.TrimSpace(line))
+	check(t, err)
+	jar, err := cookiejar.New(nil)
+	check(t, err)
+	v := &visitor{t, env, entrance, &http.Client{Jar: jar}}
+	v.get("/jobs?" + entrance.RawQuery)
+	return v
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (v *visitor) address(path string) string { return "http://" + v.entrance.Host + path }
+
+func (v *visitor) queuePath(name string) string {
+	return "/queue?" + url.Values{"vhost": {v.env.Vhost}, "name": {name}}.Encode()
+}
+
+func (v *visitor) get(path string) *page { return v.send(http.MethodGet, path, nil) }
+
+// send makes a request with extra headers, given as names and values in turn.
+func (v *visitor) send(method, path string, form url.Values, headers ...string) *page {
+	v.t.Helper()
+	request, err := http.NewRequestWithContext(v.t.Context(), method, v.address(path), strings.NewReader(form.Encode()))
+	check(v.t, err)
+	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	for i := 0; i < len(headers); i += 2 {
+		request.Header.Set(headers[i], headers[i+1])
+	}
+	request.Host = request.Header.Get("Host")
+	response, err := v.http.Do(request)
+	check(v.t, err)
+	defer response.Body.Close()
+	document, err := goquery.NewDocumentFromReader(response.Body)
+	check(v.t, err)
+	return &page{v, document, response.StatusCode, response.Header, response.Request.URL.RequestURI()}
+}
+
+// watchCommands returns a function that lists the messages.* commands sent since its last call.
+func (v *visitor) watchCommands() func() []string {
+	spy := v.env.QueueWith(amqp.Table{"x-queue-type": testenv.Classic})
+	v.env.Bind(spy, protocol.DefaultNames.Control(), "#", nil)
+	return func() (methods []string) {
+		for _, command := range v.env.Drain(spy) {
+			if strings.HasPrefix(command.Type, "messages.") {
+				methods = append(methods, command.Type)
+			}
+		}
+		return methods
+	}
+}
+
+type page struct {
+	*visitor
+	*goquery.Document
+	status int
+	header http.Header
+	path   string
+}
+
+// words is the text of what selector finds, with single spaces.
+func (p *page) words(selector string) string {
+	return strings.Join(strings.Fields(p.Find(selector).Text()), " ")
+}
+
+func (p *page) want(status int, texts ...string) *page {
+	p.t.Helper()
+	shown := p.words("body")
+	if p.status != status {
+		p.t.Fatalf("%s: status %d, want %d: %s", p.path, p.status, status, shown)
+	}
+	for _, text := range texts {
+		if !strings.Contains(shown, text) {
+			p.t.Fatalf("%s does not say %q: %s", p.path, text, shown)
+		}
+	}
+	return p
+}
+
+func (p *page) one(selector string) *goquery.Selection {
+	p.t.Helper()
+	found := p.Find(selector).First()
+	if found.Length() == 0 {
+		p.t.Fatalf("%s has no %s: %s", p.path, selector, p.words("body"))
+	}
+	return found
+}
+
+func (p *page) click(selector string) *page {
+	p.t.Helper()
+	return p.get(p.one(selector).AttrOr("href", ""))
+}
+
+// submit sends the page's form, with the fields given as names and values in turn filled in.
+func (p *page) submit(typed ...string) *page {
+	p.t.Helper()
+	form, fields := p.one("form:has(button)"), url.Values{}
+	for _, input := range form.Find("input").EachIter() {
+		fields.Set(input.AttrOr("name", ""), input.AttrOr("value", ""))
+	}
+	for i := 0; i < len(typed); i += 2 {
+		p.one("form [name=" + typed[i] + "]")
+		fields.Set(typed[i], typed[i+1])
+	}
+	if form.AttrOr("method", "") == "post" {
+		return p.send(http.MethodPost, form.AttrOr("action", ""), fields, "Origin", p.address(""))
+	}
+	return p.get(form.AttrOr("action", "") + "?" + fields.Encode())
+}
+
+// option is the value of the picker's entry with exactly this label.
+func (p *page) option(label string) string {
+	p.t.Helper()
+	for _, option := range p.Find("option").EachIter() {
+		if option.Text() == label {
+			return option.AttrOr("value", "")
+		}
+	}
+	p.t.Fatalf("the picker has no %q: %s", label, p.words("select"))
+	return ""
+}
+
+// until reloads the page until it says text.
+func (p *page) until(text string) *page {
+	p.t.Helper()
+	testenv.Eventually(p.t, p.path+" says "+text, func() bool {
+		p = p.get(p.path)
+		return strings.Contains(p.words("title, body"), text)
+	})
+	return p
+}
+
+// finished waits for the end of a job's page, which must be in this state.
+func (p *page) finished(state string) *page {
+	p.t.Helper()
+	p = p.want(http.StatusOK).until("All jobs")
+	if got := p.words(".badge"); got != state {
+		p.t.Fatalf("the job is %q, want %q: %s", got, state, p.words("main"))
+	}
+	return p
+}
+
+// failedIn is a message as NServiceBus leaves it in an error queue.
+func failedIn(queue, failure, body string) amqp.Publishing {
+	return amqp.Publishing{Body: []byte(body), DeliveryMode: amqp.Persistent, Headers: amqp.Table{
+		"NServiceBus.FailedQ": queue, "NServiceBus.ExceptionInfo.Message": failure,
+	}}
+}

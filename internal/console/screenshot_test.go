@@ -1,0 +1,67 @@
+//go:build screenshot
+
+package console_test
+
+import (
+	"fmt"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp"
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrener/warrener/internal/testenv"
+)
+
+// TestScreenshot redraws docs/console.png from invented orders.
+func TestScreenshot(t *testing.T) {
+	env := testenv.New(t)
+	v := visit(t, env)
+	b := openBrowser(t, v)
+	inventOrders(env)
+
+	b.emulate(1200, 900, "light")
+	b.do(chromedp.Navigate(v.address("/queue?name=orders.dlq")))
+	picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
+	check(t, err)
+	check(t, os.WriteFile("../../docs/console.png", picture, 0o644))
+}
+
+func inventOrders(env *testenv.Env) {
+	env.Declare("orders.dlq", nil)
+	id := 480_113
+	for _, kind := range []struct {
+		count          int
+		queue, failure string
+	}{
+		{1284, "orders.payment", "Payment gateway timed out after 30 s"},
+		{412, "orders.fulfilment", "No stock reserved for this order"},
+		{96, "orders.invoice", "Tax region is missing from the billing address"},
+		{23, "orders.email", ""},
+	} {
+		env.Declare(kind.queue, amqp.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "orders.dlq"})
+		orders := make([]amqp.Publishing, kind.count)
+		for i := range orders {
+			id += 7
+			orders[i] = amqp.Publishing{
+				MessageId: fmt.Sprint("order-", id), ContentType: "application/json", AppId: "checkout", Headers: amqp.Table{},
+				Body: fmt.Appendf(nil, `{"order":%d,"total":"%d.90","currency":"EUR","skus":["KT-204"]}`, id, 20+id%180),
+			}
+			if kind.failure != "" {
+				failed := time.Now().UTC().Add(time.Duration(i-kind.count-90) * 2 * time.Second)
+				orders[i].Headers = amqp.Table{
+					"NServiceBus.FailedQ": kind.queue, "NServiceBus.ExceptionInfo.Message": kind.failure,
+					"NServiceBus.TimeOfFailure": failed.Format(time.DateTime) + ":000000 Z",
+				}
+			}
+		}
+		if kind.failure != "" {
+			env.Publish("", "orders.dlq", orders...)
+			continue
+		}
+		env.Publish("", kind.queue, orders...)
+		env.Reject(kind.queue, kind.count)
+	}
+	env.WaitDepth("orders.dlq", 1815)
+}
