@@ -33,6 +33,7 @@ func (s *session) previewAndConfirm(c call) error {
 			return err
 		}
 		showCounts(s.note, c, counts)
+		s.noteFilterErrors(counts)
 		if !counts.Complete && !c.selection().Narrows() {
 			s.note("The preview did not read the whole queue. This acts on all %s.", display.Messages(counts.Total))
 		}

@@ -107,6 +107,7 @@ func (s *session) export(c call, to io.Writer) (protocol.Counts, error) {
 	if err != nil {
 		return counts, err
 	}
+	s.noteFilterErrors(counts)
 	if err := shortfall(c, counts); err != nil {
 		known := protocol.AsError(err)
 		return counts, protocol.Errorf(codeShortExport, "the export is short: %s", known.Message).

@@ -12,7 +12,6 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/warrener/warrener/client"
-	"github.com/warrener/warrener/internal/display"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -169,8 +168,6 @@ func (s *session) runCall(c call, full fullFlag, options []client.Option) error 
 	if err != nil || !hasCounts {
 		return err
 	}
-	if failed := tallied.Tally().FilterErrors; failed > 0 {
-		s.note("note: the filter failed on %s, which did not match; has() tests for a missing field", display.Messages(failed))
-	}
+	s.noteFilterErrors(*tallied.Tally())
 	return shortfall(c, *tallied.Tally())
 }

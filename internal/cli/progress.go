@@ -38,7 +38,7 @@ func (p *progress) report(counts protocol.Counts) {
 }
 
 func (p *progress) set(done, total int) {
-	if p.terminal == nil || total == 0 || done >= total && p.bar == nil {
+	if p.terminal == nil || total == 0 || p.bar == nil && (done == 0 || done >= total) {
 		return
 	}
 	if p.bar == nil {

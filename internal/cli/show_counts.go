@@ -44,6 +44,12 @@ func showCounts(say func(format string, args ...any), c call, counts protocol.Co
 	}
 }
 
+func (s *session) noteFilterErrors(counts protocol.Counts) {
+	if counts.FilterErrors > 0 {
+		s.note("note: the filter failed on %s, which did not match; a field may be missing", display.Messages(counts.FilterErrors))
+	}
+}
+
 // place names the call's queue, with its vhost if one was given.
 func (c call) place() string {
 	if vhost := protocol.VhostOf(c.request); vhost != "" {

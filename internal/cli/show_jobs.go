@@ -17,7 +17,8 @@ func (s *session) showJobs(jobs []protocol.Job) {
 			done = display.Number(max(job.Result.Removed, job.Result.Published))
 		}
 		rows = append(rows, []string{
-			job.Job, string(job.State), ago(&job.Started), job.Caller, strings.TrimPrefix(job.Method, "messages."), job.Vhost, job.Target, done,
+			job.Job, string(job.State), ago(&job.Started), job.Caller, strings.TrimPrefix(job.Method, "messages."),
+			job.Vhost, cmp.Or(job.Target, job.ToQueue), done,
 		})
 	}
 	s.listing("jobs", rows)

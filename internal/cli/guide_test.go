@@ -1,0 +1,52 @@
+package cli
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrener/warrener/internal/testenv"
+)
+
+func TestTheGuidesCommandsEmptyADeadLetterQueue(t *testing.T) {
+	u := newUser(t)
+	guide, err := os.ReadFile("../../docs/dead-letter-guide.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, queue := range []string{"orders", "orders.dlq", "orders.parked"} {
+		u.Declare(queue, nil)
+	}
+	var messages []amqp.Publishing
+	var requeued []string
+	for id := 1; id <= 40; id++ {
+		requeued = append(requeued, fmt.Sprintf(`{"id":%d,"currency":"EUR"}`, id))
+		messages = append(messages, failed(requeued[id-1], "orders", fmt.Sprintf("payment gateway timed out after %d ms", 5000+id)))
+	}
+	for id := 41; id <= 49; id++ {
+		messages = append(messages, failed(fmt.Sprintf(`{"id":%d,"test":true}`, id), "orders", fmt.Sprintf("no customer %d", id)))
+	}
+	messages = append(messages, failed(`{"id":50,"currency":"EURO"}`, "orders", "unknown currency"), failed("<order/>", "orders", "not JSON"))
+	u.Publish("", "orders.dlq", messages...)
+	script := ""
+	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllSubmatch(guide, -1) {
+		script += string(block[1])
+	}
+
+	out, err := u.bash("set -x\n" + script).CombinedOutput()
+
+	if err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	for _, block := range regexp.MustCompile("(?s)```text\n(.*?)```").FindAllSubmatch(guide, -1) {
+		outcome{t: t, stdout: string(out)}.says(string(block[1]))
+	}
+	u.WantBodies("orders.dlq")
+	u.WantBodies("orders", append(requeued, `{"id":50,"currency":"EUR"}`)...)
+	if parked := testenv.Bodies(u.Drain("orders.parked")); len(parked) != 2 || parked[0] != `{"id":41,"test":true}` || parked[1] != "<order/>" {
+		t.Errorf("parked: %q", parked)
+	}
+}
