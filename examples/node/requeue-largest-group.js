@@ -1,0 +1,17 @@
+// Summarises a dead-letter queue and requeues its most common kind of failure.
+//
+// Usage: node requeue-largest-group.js QUEUE
+import { call, connection } from "./warrener.js";
+
+const [queue] = process.argv.slice(2);
+
+const { groups } = await call("messages.summary", queue, {});
+for (const group of groups) console.log(group.count, group.where);
+
+if (groups.length > 0) {
+  const onProgress = (counts) => console.error(`${counts.scanned} of ${counts.total}`);
+  const { removed } = await call("messages.requeue", queue, { where: groups[0].where, progress: true }, { onProgress });
+  console.log("requeued", removed);
+}
+
+await connection.close();
