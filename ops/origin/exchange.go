@@ -67,6 +67,11 @@ func rerouted(delivery *amqp.Delivery, source string) bool {
 	return moved(delivery) && !detoured
 }
 
+// rekeyed reports whether a move may have replaced the routing key, as one to a queue does with the queue's name.
+func rekeyed(delivery *amqp.Delivery, source string) bool {
+	return rerouted(delivery, source) || moved(delivery) && delivery.RoutingKey == source
+}
+
 // queueBefore names the queue whose failures go to an exchange and a queue
 // called the same plus suffix. A move changes the queue but remembers the exchange.
 func queueBefore(suffix string, delivery *amqp.Delivery, source string) string {

@@ -73,7 +73,7 @@ func (s sneakers) failure(delivery *amqp.Delivery, source string) *failure {
 	f := lastFailure(history(nil, headers), wrapped(headers), "")
 	if record.Attempts < 2 || f.reason != "rejected" {
 		f = failure{queue: queueBefore("-error", delivery, source)}
-		if f.queue != "" {
+		if f.queue != "" && !rekeyed(delivery, source) {
 			f.exchange, f.key, f.routed = route(f.queue+"-retry-requeue", delivery.RoutingKey)
 		}
 	}

@@ -57,7 +57,7 @@ func (symfony) failure(delivery *amqp.Delivery, source string) *failure {
 		return nil
 	}
 	// The stamp names a transport, not a queue, but the sender uses the queue's name as the routing key.
-	if delivery.RoutingKey != source && !rerouted(delivery, source) {
+	if delivery.RoutingKey != source && !rekeyed(delivery, source) {
 		f.queue = name(delivery.RoutingKey)
 	}
 	return f

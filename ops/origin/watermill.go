@@ -38,6 +38,8 @@ func (watermill) failure(delivery *amqp.Delivery, source string) *failure {
 		// It has come another way since.
 	case exchange == "":
 		f.queue, f.key, f.routed = topic, topic, true
+	case rekeyed(delivery, source):
+		// The key would tell the next two apart.
 	case delivery.RoutingKey == "": // a fanout exchange for each topic
 		f.exchange, f.routed = topic, true
 	default:

@@ -1,0 +1,154 @@
+package origin_test
+
+import (
+	"context"
+	"errors"
+	"os/exec"
+	"sync/atomic"
+	"testing"
+
+	"github.com/ThreeDotsLabs/watermill"
+	watermillamqp "github.com/ThreeDotsLabs/watermill-amqp/v3/pkg/amqp"
+	"github.com/ThreeDotsLabs/watermill/message"
+	"github.com/ThreeDotsLabs/watermill/message/router/middleware"
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrener/warrener/internal/testenv"
+	"github.com/warrener/warrener/protocol"
+)
+
+func must[T any](value T, err error) func(*testing.T) T {
+	return func(t *testing.T) T {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return value
+	}
+}
+
+func TestCeleryRunsARequeuedTaskWithItsRetriesBack(t *testing.T) {
+	t.Parallel()
+	o := newOperator(t, testenv.New(t))
+	o.bound("work", "tasks", "charge", amqp.Table{"x-dead-letter-exchange": "dlx"})
+	o.bound("dlq", "dlx", "charge", nil)
+	for _, queue := range []string{"attempts", "fixed", "done"} {
+		o.Declare(queue, nil)
+	}
+	worker := exec.CommandContext(t.Context(), "/usr/bin/python3", "testdata/celery_app.py", o.AMQPURL)
+	worker.Stderr = t.Output()
+	if err := worker.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = worker.Wait() }) // killed with the test's context
+
+	for _, fixed := range []bool{false, true} {
+		found := o.origin("dlq")
+		wantEqual(t, "origin", []string{found.Convention, found.Queue, found.RoutingKey}, []string{"celery", "work", "charge"})
+		if fixed {
+			o.Publish("", "fixed", testenv.Messages("yes")...)
+		}
+		o.requeue("dlq", protocol.RequeueRequest{})
+	}
+
+	wantEqual(t, "result", string(o.take("done").Body), "order 7")
+	o.WaitDepth("attempts", 6)
+	o.WantBodies("attempts", "0", "1", "0", "1", "0", "1")
+}
+
+func TestWatermillHandlesAPoisonedMessageAgain(t *testing.T) {
+	t.Parallel()
+	for name, test := range map[string]struct {
+		config         func(url string) watermillamqp.Config
+		work, poisoned string
+	}{
+		"queues": {watermillamqp.NewDurableQueueConfig, "orders", "poison"},
+		"fanouts": {func(url string) watermillamqp.Config {
+			return watermillamqp.NewDurablePubSubConfig(url, watermillamqp.GenerateQueueNameTopicNameWithSuffix("shop"))
+		}, "orders_shop", "poison_shop"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			o := newOperator(t, testenv.New(t))
+			var attempts atomic.Int32
+			publisher := runWatermill(t, test.config(o.AMQPURL), func(m *message.Message) error {
+				if m.UUID != "m1" || attempts.Add(1) < 3 {
+					return errors.New("no stock")
+				}
+				return nil
+			})
+			if err := publisher.Publish("orders", message.NewMessage("m1", []byte(order))); err != nil {
+				t.Fatal(err)
+			}
+			for range 2 {
+				wantEqual(t, "error", o.origin(test.poisoned).Error, "no stock")
+				o.requeue(test.poisoned, protocol.RequeueRequest{})
+			}
+			testenv.Eventually(t, "the third attempt", func() bool { return attempts.Load() == 3 })
+
+			dead := withHeaders(amqp.Table{"_watermill_message_uuid": "m1"})
+			o.move(o.DeadLetters(dead).DLQ, test.work)
+			testenv.Eventually(t, "a moved dead letter", func() bool { return attempts.Load() == 4 })
+			o.requeue(o.DeadLetters(dead).DLQ, protocol.RequeueRequest{ToQueue: test.work})
+			testenv.Eventually(t, "a requeued dead letter", func() bool { return attempts.Load() == 5 })
+		})
+	}
+}
+
+// runWatermill handles the topic "orders", and publishes what fails to the topic "poison".
+func runWatermill(t *testing.T, config watermillamqp.Config, handle message.NoPublishHandlerFunc) message.Publisher {
+	logger := watermill.NopLogger{}
+	publisher := must(watermillamqp.NewPublisher(config, logger))(t)
+	subscriber := must(watermillamqp.NewSubscriber(config, logger))(t)
+	if err := subscriber.SubscribeInitialize("poison"); err != nil {
+		t.Fatal(err)
+	}
+	router := must(message.NewRouter(message.RouterConfig{}, logger))(t)
+	router.AddMiddleware(must(middleware.PoisonQueue(publisher, "poison"))(t))
+	router.AddConsumerHandler("shop", "orders", subscriber, handle)
+	stopped := make(chan error, 1)
+	go func() { stopped <- router.Run(t.Context()) }()
+	select {
+	case <-router.Running():
+	case err := <-stopped:
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := errors.Join(<-stopped, subscriber.Close(), publisher.Close()); err != nil {
+			t.Error(err)
+		}
+	})
+	return publisher
+}
+
+func runSymfony(o operator, serializer, mode, want string) {
+	o.t.Helper()
+	ctx, cancel := context.WithTimeout(o.t.Context(), testenv.Patience)
+	defer cancel()
+	worker := exec.CommandContext(ctx, "php", "testdata/symfony_app.php", o.AMQPURL, serializer, mode)
+	worker.Stderr = o.t.Output()
+	wantEqual(o.t, "attempts", string(must(worker.Output())(o.t)), want)
+}
+
+func TestSymfonyKeepsASecondFailureAndHandlesARequeue(t *testing.T) {
+	t.Parallel()
+	o := newOperator(t, testenv.New(t))
+	for _, mode := range []string{"send", "fail"} {
+		runSymfony(o, "json", mode, "failed\nfailed\n")
+		found := o.origin("failed")
+		wantEqual(t, "origin", []any{found.Queue, found.Error, found.Deaths}, []any{"work", `no "stock"`, 2})
+		o.requeue("failed", protocol.RequeueRequest{})
+	}
+	runSymfony(o, "json", "succeed", "handled 7\n")
+}
+
+func TestSymfonysPHPEnvelopeIsReadButNotRequeued(t *testing.T) {
+	t.Parallel()
+	o := newOperator(t, testenv.New(t))
+	runSymfony(o, "php", "send", "failed\nfailed\n")
+
+	found := o.origin("failed")
+
+	wantEqual(t, "origin", []string{found.Queue, found.Error}, []string{"work", `no "stock"`})
+	o.wantSkipped("failed", "php_serializer")
+}
