@@ -99,7 +99,10 @@ func lastFailure(deaths []death, delivery *amqp.Delivery, source string) failure
 			exchange = d.exchange
 		}
 	}
-	if last.routed {
+	// If a move brought it here after a death elsewhere, the remembered exchange goes with another key.
+	first := deaths[len(deaths)-1]
+	movedHere := exchange == "" && moved(delivery) && first.rejected() && first.key != last.key
+	if last.routed && !movedHere {
 		found.exchange = trueExchange(exchange, last.queue, delivery, source)
 	}
 	return found

@@ -1,6 +1,7 @@
 package origin_test
 
 import (
+	"bytes"
 	"encoding/base64"
 	"maps"
 	"strings"
@@ -88,6 +89,16 @@ func TestOnlyTheAgentsFanoutIsSeenThrough(t *testing.T) {
 	}
 }
 
+func TestARequeuesExchangeIsNotPairedWithALaterMovesKey(t *testing.T) {
+	found := origin.Find(&amqp.Delivery{Exchange: "dlx", Headers: amqp.Table{
+		"x-death":                       []any{died("other", "rejected", "", "other")},
+		protocol.HeaderOriginalDeath:    []any{died("work", "rejected", "warrener.to.work", "k")},
+		protocol.HeaderOriginalExchange: "shop", protocol.HeaderRequeueCount: int32(1), protocol.HeaderMoveCount: int32(1),
+	}}, "dlq")
+
+	wantEqual(t, "route", [2]string{found.Exchange, found.RoutingKey}, [2]string{"", "other"})
+}
+
 func TestFrameworkAndBrokerRecordsAreReconciled(t *testing.T) {
 	nServiceBus := func(at string) amqp.Table {
 		return amqp.Table{"NServiceBus.FailedQ": "work", "NServiceBus.TimeOfFailure": at + " 00:00:00:000000 Z"}
@@ -149,8 +160,8 @@ func TestUnsafeResetsAreRefusedWithAReason(t *testing.T) {
 	} {
 		plan, out := retry(&test.delivery, "dlq")
 		wantEqual(t, name, plan.Skip, test.skip)
-		if test.skip != "" {
-			wantEqual(t, name+": body", out.Body, test.delivery.Body)
+		if test.skip != "" && !bytes.Equal(out.Body, test.delivery.Body) {
+			t.Errorf("%s: the body changed", name)
 		}
 	}
 }
