@@ -113,6 +113,9 @@ func TestRequeueByKeyboardInChromium(t *testing.T) {
 
 	b.await("Cancel job")
 	b.tabTo("Cancel job")
+	if strings.Contains(b.read("document.body.innerText"), "out of date") {
+		t.Error("a live page says that it is out of date")
+	}
 	before := b.read(`live.innerText`)
 	testenv.Eventually(t, "the progress is refreshed", func() bool { return b.read(`live.innerText`) != before })
 	if name := b.read(focused); name != "Cancel job" {

@@ -79,10 +79,13 @@ func (p previewPage) Possible() bool {
 
 // Amount is how many messages the change would reach.
 func (p previewPage) Amount() string {
-	if !p.Counts.Complete {
-		return "at least " + display.Messages(p.affected())
+	switch {
+	case p.Counts.Complete:
+		return display.Messages(p.affected())
+	case p.affected() == 0:
+		return "an unknown number of messages"
 	}
-	return display.Messages(p.affected())
+	return "at least " + display.Messages(p.affected())
 }
 
 // Confirmation is where the form goes. It limits the job to the number on the

@@ -16,7 +16,7 @@ import (
 var formats = template.FuncMap{
 	"text": visible, "number": display.Number, "messages": display.Messages, "percent": percent, "moment": moment, "span": span,
 	"size":     func(bytes int) string { return humanize.IBytes(uint64(bytes)) },
-	"exchange": func(name string) string { return visible(cmp.Or(name, "the default exchange")) },
+	"exchange": func(name string) string { return visible(exchangeName(name)) },
 }
 
 // visible spells out control and text-direction characters, but keeps lines and
@@ -28,6 +28,13 @@ func visible(text string) string {
 		}
 		return display.OneLine(char)
 	})
+}
+
+func exchangeName(name string) string {
+	if name == "" {
+		return "the default exchange"
+	}
+	return "exchange " + name
 }
 
 // percent is at least 1 for any part at all, so that the smallest group still has a bar.

@@ -54,7 +54,7 @@ func (j jobView) Took() time.Duration {
 func (j jobView) done() float64 {
 	share := float64(j.Result.Scanned) / float64(max(j.Result.Total, 1))
 	if limit := j.Selection.Limit; limit > 0 {
-		share = max(share, float64(j.Result.Removed)/float64(limit))
+		share = max(share, float64(max(j.Result.Removed, j.Result.Published))/float64(limit))
 	}
 	return min(share, 1)
 }

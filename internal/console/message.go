@@ -63,7 +63,7 @@ func newMessageView(queue location, message protocol.Message) (messageView, erro
 		}
 	}
 	m.PropertyList = slices.Concat(
-		[]pair{{"exchange", cmp.Or(m.Exchange, "(default)")}, {"routing_key", m.RoutingKey}},
+		[]pair{{"exchange", m.Exchange}, {"routing_key", m.RoutingKey}},
 		pairs(wire.Properties), []pair{{"checksum", m.Checksum}})
 	m.HeaderList = pairs(wire.Headers)
 	return m, nil

@@ -103,8 +103,8 @@ func (c *console) read(ctx context.Context, page *queuePage) error {
 // groupRow is a group of the default summary, whose key is origin queue, reason and error.
 type groupRow struct {
 	protocol.Group
-	Cause   string
-	Details []string
+	Cause string
+	Place string // the reason and the origin queue
 }
 
 func newGroupRow(group protocol.Group) groupRow {
@@ -115,14 +115,19 @@ func newGroupRow(group protocol.Group) groupRow {
 		}
 	}
 	queue, reason, failure := key[0], key[1], key[2]
-	row := groupRow{Group: group, Cause: cmp.Or(failure, reason, "No failure recorded")}
+	row := groupRow{Group: group, Cause: cmp.Or(failure, brokerReasons[reason], "No error recorded"), Place: reason}
 	if queue != "" {
-		row.Details = append(row.Details, "from "+queue)
-	}
-	if failure != "" && reason != "" {
-		row.Details = append(row.Details, reason)
+		row.Place = cmp.Or(reason, "failed") + " in " + queue
 	}
 	return row
+}
+
+// brokerReasons stand in for the error text that RabbitMQ does not record.
+var brokerReasons = map[string]string{
+	"rejected":       "A consumer rejected it",
+	"expired":        "Its time to live ran out",
+	"maxlen":         "The queue was at its length limit",
+	"delivery_limit": "It was delivered too often",
 }
 
 // filterFault is the filter's faulty line, split around the character at fault.

@@ -30,6 +30,17 @@ type queueRow struct{ protocol.Queue }
 // Waiting reports whether the queue holds dead letters.
 func (q queueRow) Waiting() bool { return q.ReceivesDeadLetters && q.Messages > 0 }
 
+// DeadLettersTo says where the queue's own dead letters go.
+func (q queueRow) DeadLettersTo() string {
+	switch {
+	case q.DeadLetterExchange == nil:
+		return ""
+	case *q.DeadLetterExchange == "" && q.DeadLetterRoutingKey != nil:
+		return "queue " + *q.DeadLetterRoutingKey
+	}
+	return exchangeName(*q.DeadLetterExchange)
+}
+
 // URL is the queue's page.
 func (q queueRow) URL() string { return location{q.Vhost, q.Name}.URL() }
 

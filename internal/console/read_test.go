@@ -63,7 +63,7 @@ func TestAMessageIsShownInFull(t *testing.T) {
 		v := visit(t, env)
 
 		shown := v.get(v.queuePath(route.DLQ)).want(http.StatusOK, "message_idorder-7", "tenantnorth", "sequence9007199254740993",
-			"rejected in "+route.Work, "via "+route.Exchange+" · key "+route.Key, "ff fe 68 69")
+			"rejected in "+route.Work, "via exchange "+route.Exchange+" · key "+route.Key, "ff fe 68 69")
 
 		if body := shown.one(".message pre").Text(); body != "{\n  \"id\": 12345678901234567890123,\n  \"a\": [\n    1.10\n  ]\n}" {
 			t.Errorf("the body is shown as %s", body)

@@ -21,7 +21,7 @@ func TestScreenshot(t *testing.T) {
 	b := openBrowser(t, v)
 	inventOrders(env)
 
-	b.emulate(1200, 900, "light")
+	b.emulate(1200, 940, "light")
 	b.do(chromedp.Navigate(v.address("/queue?name=orders.dlq")))
 	picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
 	check(t, err)
@@ -35,7 +35,7 @@ func inventOrders(env *testenv.Env) {
 		count          int
 		queue, failure string
 	}{
-		{1284, "orders.payment", "Payment gateway timed out after 30 s"},
+		{1284, "orders.payment", "The payment gateway did not answer in time"},
 		{412, "orders.fulfilment", "No stock reserved for this order"},
 		{96, "orders.invoice", "Tax region is missing from the billing address"},
 		{23, "orders.email", ""},
@@ -46,7 +46,7 @@ func inventOrders(env *testenv.Env) {
 			id += 7
 			orders[i] = amqp.Publishing{
 				MessageId: fmt.Sprint("order-", id), ContentType: "application/json", AppId: "checkout", Headers: amqp.Table{},
-				Body: fmt.Appendf(nil, `{"order":%d,"total":"%d.90","currency":"EUR","skus":["KT-204"]}`, id, 20+id%180),
+				Body: fmt.Appendf(nil, `{"order":%d,"total":%d.90,"currency":"EUR","sku":"KT-204"}`, id, 20+id%180),
 			}
 			if kind.failure != "" {
 				failed := time.Now().UTC().Add(time.Duration(i-kind.count-90) * 2 * time.Second)
