@@ -132,6 +132,7 @@ func (p *parameters) inFlags(err *protocol.Error, isName func(word string) bool)
 		return word
 	}
 	rewritten := &protocol.Error{Code: err.Code, Message: err.Message, Hint: quotedOrWord.ReplaceAllStringFunc(err.Hint, rewrite)}
+	rewritten.Hint = strings.Replace(rewritten.Hint, "; vhost ", "; --vhost ", 1) // elsewhere it is the plain word
 	if err.Code == protocol.CodeBadRequest {
 		rewritten.Message = quotedOrWord.ReplaceAllStringFunc(err.Message, rewrite)
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -20,7 +21,7 @@ import (
 const (
 	// Every line carries the version, so that any choice of lines is an export too.
 	versionKey    = "warrener_export"
-	formatVersion = "1"
+	formatVersion = 1
 	// maxLineBytes fits the largest message that a reply can hold, with every byte spelt as \u0000.
 	maxLineBytes = 6*protocol.MaxReplyBytes + 1<<20
 )
@@ -30,7 +31,7 @@ func writeLine(to io.Writer, m protocol.Message) error {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(to, `{"%s":%s,%s`, versionKey, formatVersion, jsonLine(encoded[1:]))
+	_, err = fmt.Fprintf(to, `{"%s":%d,%s`, versionKey, formatVersion, jsonLine(encoded[1:]))
 	return ioError(err)
 }
 
@@ -75,14 +76,17 @@ func (l exportLine) check() error {
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 			problem = fmt.Sprintf("not valid JSON at byte %d: %v", syntax.Offset, err)
 		}
+		if bytes.Contains(l.text, []byte("}\r{")) {
+			problem = "lines end with CR alone, and must end with LF or CRLF"
+		}
 		return usageError("%s", problem).WithHint("each line must be one whole message; with jq, use -c")
 	}
-	switch version := string(fields[versionKey]); {
-	case version == "":
-		return usageError("it has no %q, so it is no line of an export", versionKey).
-			WithHint(`to a message written by hand, add "%s":%s`, versionKey, formatVersion)
+	switch version, err := strconv.ParseFloat(string(fields[versionKey]), 64); {
+	case err != nil:
+		return usageError("it has no number in %q, so it is no line of an export", versionKey).
+			WithHint(`to a message written by hand, add "%s":%d`, versionKey, formatVersion)
 	case version != formatVersion:
-		return usageError("its %q is %.20s, and this release reads %s", versionKey, version, formatVersion).
+		return usageError("its %q is %v, and this release reads %d", versionKey, version, formatVersion).
 			WithHint("import it with the release that wrote it")
 	case !bytes.HasPrefix(fields["body"], []byte(`"`)):
 		return usageError(`"body" must be a string`).WithHint("JSON in a body is written as text; with jq, use tojson")
@@ -103,8 +107,11 @@ func (l exportLine) check() error {
 
 // message decodes a line that has passed check.
 func (l exportLine) message() (m protocol.Message, err error) {
-	err = protocol.JSON.Unmarshal(l.text, &m)
+	err = m.UnmarshalJSON(l.text)
 	m.Origin = nil // it is derived from the rest, and would only fill the command
+	if _, known := errors.AsType[*protocol.Error](err); err != nil && !known {
+		err = usageError("%v", err)
+	}
 	return m, err
 }
 

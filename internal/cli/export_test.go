@@ -166,7 +166,9 @@ func TestImportNamesABadLineBeforePublishingAny(t *testing.T) {
 	for bad, says := range map[string]string{
 		firstRelease[:80]:                           "not valid JSON",
 		"[1]":                                       "not a JSON object",
-		`{"body":"x"}`:                              `no "warrener_export"`,
+		`{"body":"x"}`:                              `no number in "warrener_export"`,
+		line("a") + "\r" + line("b"):                "CR alone",
+		with(`"body_encoding":7`):                   "body_encoding",
 		`{"warrener_export":2,"body":"x"}`:          "this release reads 1",
 		`{"warrener_export":1,"body":{"id":1}}`:     "must be a string",
 		`{"warrener_export":1,"body":"` + "\xe9\"}": "not UTF-8",

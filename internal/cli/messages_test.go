@@ -88,6 +88,7 @@ func TestAScriptCanTellEachOutcomeFromItsExitCode(t *testing.T) {
 	alone.url = testenv.New(t).AMQPURL
 
 	u.run(exitOK, "list", deep).says("10 of 1,200 messages")
+	u.run(exitNotFound, "list", "missing").says("`warrener queues`", "--vhost")
 	u.run(exitPartial, "summary", deep).says("at least", "--rotate")
 	u.run(exitPartial, "requeue", plain, "--all", "--yes").says("1 message skipped", "no origin", "--to-queue")
 	for _, c := range []struct {
@@ -145,6 +146,7 @@ func TestAPublishedMessageGoesWhereExplainSays(t *testing.T) {
 	u.run(exitOK, "exchanges").says(exchange, "topic")
 	u.run(exitOK, "bindings", exchange).says(queue, "order.*")
 	u.run(exitOK, "explain", exchange, "--routing-key", "order.paid").says(queue)
+	u.run(exitOK, "explain", exchange).says("no queue")
 	u.piping("\xff\x00").run(exitOK, "publish", exchange, "--routing-key", "order.paid", "--header", "n:=7", "--property", "priority:=3").says(queue)
 	u.run(exitOK, "publish", "--to-queue", queue, "--body", "")
 	u.run(exitUsage, "publish", "--to-queue", queue).says("standard input is empty")

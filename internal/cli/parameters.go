@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -133,9 +134,7 @@ type object = map[string]any
 // decode returns the request that the flags spell, with the fields of extra added.
 func (p *parameters) decode(extra object) (any, error) {
 	body := object{}
-	for name, value := range extra {
-		body[name] = value
-	}
+	maps.Copy(body, extra)
 	for i, flag := range p.flags {
 		typed := p.values.Elem().Field(i)
 		if typed.IsZero() {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"iter"
 	"reflect"
 	"slices"
 	"strings"
@@ -25,6 +26,8 @@ func (s *session) show(c call, result any, full fullFlag) {
 		s.showSummary(c, r)
 	case *protocol.QueuesResult:
 		s.showQueues(r)
+	case *protocol.ExplainResult:
+		s.showRoute(r)
 	case *protocol.JobsResult:
 		s.showJobs(r.Jobs)
 	case *protocol.Job:
@@ -51,8 +54,6 @@ func (s *session) showAny(result reflect.Value) {
 				s.showPaging(paging.Interface().(protocol.Paging))
 				return
 			}
-		} else if value.Kind() == reflect.Slice && value.Len() == 0 {
-			facts = append(facts, []string{name, "(none)"})
 		} else if text := cell(value); text != "" {
 			facts = append(facts, []string{name, text})
 		}
@@ -78,7 +79,7 @@ func (s *session) showRecords(name string, records reflect.Value) {
 }
 
 // wireValues yields the fields that a struct has on the wire, named in words.
-func wireValues(record reflect.Value) func(func(string, reflect.Value) bool) {
+func wireValues(record reflect.Value) iter.Seq2[string, reflect.Value] {
 	return func(yield func(string, reflect.Value) bool) {
 		for _, field := range reflect.VisibleFields(record.Type()) {
 			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
@@ -177,4 +178,21 @@ func (s *session) showQueues(result *protocol.QueuesResult) {
 	}
 	s.listing("queues", rows)
 	s.showPaging(result.Paging)
+}
+
+func (s *session) showRoute(route *protocol.ExplainResult) {
+	for _, queue := range route.Queues {
+		s.say("%s", queue)
+	}
+	for _, queue := range route.PossibleQueues {
+		s.say("%s (perhaps)", queue)
+	}
+	switch through := strings.Join(route.Exchanges, ", "); {
+	case route.Uncertain != "":
+		s.note("The route is not certain: %s", route.Uncertain)
+	case len(route.Queues) == 0:
+		s.note("The message would reach no queue.")
+	case len(route.Exchanges) > 1:
+		s.note("It passes through the exchanges %s.", through)
+	}
 }
