@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"strings"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -31,12 +32,12 @@ func TestTheGuidesCommandsEmptyADeadLetterQueue(t *testing.T) {
 	}
 	messages = append(messages, failed(`{"id":50,"currency":"EURO"}`, "orders", "unknown currency"), failed("<order/>", "orders", "not JSON"))
 	u.Publish("", "orders.dlq", messages...)
-	script := ""
+	var script strings.Builder
 	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllSubmatch(guide, -1) {
-		script += string(block[1])
+		script.Write(block[1])
 	}
 
-	out, err := u.bash("set -x\n" + script).CombinedOutput()
+	out, err := u.bash("set -x\n" + script.String()).CombinedOutput()
 
 	if err != nil {
 		t.Fatalf("%v\n%s", err, out)

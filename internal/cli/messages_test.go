@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -69,7 +70,7 @@ func TestControlCharactersNeverReachTheOutput(t *testing.T) {
 		outputs = append(outputs, u.run(exitOK, args...), u.run(exitOK, append(args, "--json")...))
 	}
 	for _, o := range outputs {
-		if text := o.says("evil").stdout + o.stderr; strings.ContainsAny(text, "\x1b\a\u009b\x7f\u202e\u2066\r\b\x9b") {
+		if text := o.says("evil").stdout + o.stderr; strings.ContainsAny(text, "\x1b\a\u009b\x7f\u202e\u2066\r\b") || !utf8.ValidString(text) {
 			t.Errorf("a control character got through: %q", text)
 		}
 	}

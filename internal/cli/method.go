@@ -114,22 +114,22 @@ func exampleOf(spec *protocol.Spec) string {
 	if encoded, err := protocol.JSON.Marshal(spec.Example); err != nil || json.Unmarshal(encoded, &body) != nil {
 		return ""
 	}
-	line := strings.TrimSpace("warrener " + spec.Verb + " " + spec.ExampleTarget)
+	line := strings.Fields("warrener " + spec.Verb + " " + spec.ExampleTarget)
 	for _, name := range slices.Sorted(maps.Keys(body)) {
-		flag, text, texts := " --"+strings.ReplaceAll(name, "_", "-"), string(body[name]), []string(nil)
+		flag, text, texts := "--"+strings.ReplaceAll(name, "_", "-"), string(body[name]), []string(nil)
 		switch {
 		case text == "true":
-			line += flag
+			line = append(line, flag)
 		case json.Unmarshal(body[name], &texts) == nil:
 			for _, text := range texts {
-				line += flag + " " + shellWord(text)
+				line = append(line, flag, shellWord(text))
 			}
 		default:
 			_ = json.Unmarshal(body[name], &text) // anything but a string stays as it is spelt
-			line += flag + " " + shellWord(text)
+			line = append(line, flag, shellWord(text))
 		}
 	}
-	return line
+	return strings.Join(line, " ")
 }
 
 func (c call) selection() protocol.Selection {

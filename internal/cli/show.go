@@ -126,7 +126,7 @@ func (s *session) listing(what string, rows [][]string) {
 		s.note("No %s.", what)
 		return
 	}
-	for column := len(rows[0]) - 1; column >= 0; column-- {
+	for column := range slices.Backward(rows[0]) {
 		if !slices.ContainsFunc(rows[1:], func(row []string) bool { return row[column] != "" }) {
 			for i := range rows {
 				rows[i] = slices.Delete(rows[i], column, column+1)

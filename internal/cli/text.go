@@ -60,19 +60,19 @@ func shellWord(word string) string {
 
 // commandLine is a command to paste. flags are names and values in turn; one with an empty value is left out.
 func commandLine(words, target string, flags ...string) string {
-	var rest string
+	var rest strings.Builder
 	for i := 0; i < len(flags); i += 2 {
 		switch name, value := flags[i], flags[i+1]; {
 		case strings.HasPrefix(value, "-"):
-			rest += " --" + name + "=" + shellWord(value)
+			fmt.Fprintf(&rest, " --%s=%s", name, shellWord(value))
 		case value != "":
-			rest += " --" + name + " " + shellWord(value)
+			fmt.Fprintf(&rest, " --%s %s", name, shellWord(value))
 		}
 	}
 	if strings.HasPrefix(target, "-") {
-		return "warrener " + words + rest + " -- " + shellWord(target)
+		return "warrener " + words + rest.String() + " -- " + shellWord(target)
 	}
-	return "warrener " + words + " " + shellWord(target) + rest
+	return "warrener " + words + " " + shellWord(target) + rest.String()
 }
 
 func ago(at *protocol.Time) string {
