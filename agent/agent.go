@@ -135,7 +135,7 @@ func New(config Config, log *slog.Logger) (*Agent, error) {
 		HoldMessages: config.HoldMessages, HoldBytes: config.HoldBytes,
 	})
 	a.proxy = httpapi.Proxy{Management: a.management, Names: a.names, Vhost: a.vhost}
-	a.replies = &replies{shared: link.New(a.dialer, "replies", nil), pool: a.pool, vhost: a.vhost}
+	a.replies = newReplies(a.dialer, a.pool)
 	a.events = newEvents(a.dialer, a.names, a.log)
 	a.metrics = newMetrics(a)
 	a.jobs = &jobs{

@@ -41,7 +41,7 @@ func (a *Agent) read(d *amqp.Delivery) *command {
 	c := &command{
 		address: address{queue: d.ReplyTo, correlationID: d.CorrelationId},
 		method:  d.Type, target: d.RoutingKey, userID: d.UserId, messageID: d.MessageId,
-		redelivered: d.Redelivered, arrived: time.Now(), leave: func() {},
+		redelivered: d.Redelivered, arrived: time.Now(),
 	}
 	var unknownCodec, unknownMethod, badPath error
 	c.codec, unknownCodec = protocol.CodecFor(d.ContentType)
@@ -57,35 +57,27 @@ func (a *Agent) read(d *amqp.Delivery) *command {
 	default:
 		c.refusal = cmp.Or(unknownMethod, unknownCodec, badPath)
 	}
-	if c.refusal != nil {
-		return c
+	if c.refusal == nil {
+		c.leave, c.refusal = a.admission.admit(c.spec, c.userID, len(d.Body)+len(c.target))
 	}
-	leave, err := a.admission.admit(c.spec, c.userID, len(d.Body))
-	if c.refusal = err; err == nil {
-		c.body, c.leave = d.Body, leave
+	if c.refusal == nil {
+		c.body = d.Body
+	} else {
+		c.target, c.leave = d.RoutingKey, func() {} // a path in a header can be long
 	}
 	return c
 }
 
-// maxPath is more than the management API's server reads of a request line.
-const maxPath = 8 << 10
-
 func apiPath(d *amqp.Delivery) (string, error) {
-	var path string
 	switch header := d.Headers[protocol.HeaderPath].(type) {
 	case nil:
 		return d.RoutingKey, nil
 	case string:
-		path = header
+		return header, nil
 	case []byte:
-		path = string(header)
-	default:
-		return "", protocol.Errorf(protocol.CodeBadRequest, "the header %s must be a string", protocol.HeaderPath)
+		return string(header), nil
 	}
-	if len(path) > maxPath {
-		return "", protocol.Errorf(protocol.CodeTooLarge, "the path is %d bytes long; the limit is %d", len(path), maxPath)
-	}
-	return path, nil
+	return "", protocol.Errorf(protocol.CodeBadRequest, "the header %s must be a string", protocol.HeaderPath)
 }
 
 // options says how the command is to be run; it is zero for a method that takes none.

@@ -108,10 +108,11 @@ func (t *conversation) finish(result outcome) {
 		result = failed(err)
 		body, _ = encode(c.codec, result)
 	}
-	if len(body) <= smallReply && result.status != protocol.StatusAccepted && !t.pager.used {
-		c.leave() // the caller may send its next command before this reply is confirmed
-	}
-	if len(body) <= smallReply { // counted first, so that whoever has the reply finds it in the metrics
+	if len(body) <= smallReply {
+		// The caller may send its next command, or read the metrics, before this reply is confirmed.
+		if !t.insists() {
+			c.leave()
+		}
 		t.metrics.countCommand(c, result)
 		t.deliver(result, body)
 		return
@@ -124,6 +125,10 @@ func (t *conversation) finish(result outcome) {
 	t.metrics.countCommand(c, result)
 }
 
+// insists reports whether the final reply waits for room in a full queue: it is
+// a job's, or the command's own pages or progress may be what fills that queue.
+func (t *conversation) insists() bool { return t.pager.used || t.news != nil || t.command.job != "" }
+
 func (t *conversation) deliver(result outcome, body []byte) broker.Outcome {
 	c := t.command
 	if c.queue == "" {
@@ -131,8 +136,7 @@ func (t *conversation) deliver(result outcome, body []byte) broker.Outcome {
 	}
 	ctx, cancel := context.WithTimeout(t.ctx, replyPatience)
 	defer cancel()
-	// The caller's own pages or progress may be what fills its queue.
-	sent, err := t.replies.deliver(ctx, c.message(result.code(), body), t.pager.used || t.news != nil || c.job != "")
+	sent, err := t.replies.deliver(ctx, c.message(result.code(), body), t.insists())
 	if err != nil || sent == broker.Rejected {
 		t.metrics.dropped.WithLabelValues(droppedReply).Inc()
 		t.log.Warn("could not deliver a reply", "method", clip(c.method), "reply_to", clip(c.queue), "job", c.job,

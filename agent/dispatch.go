@@ -46,7 +46,6 @@ func (a *Agent) dispatch(life lifetimes, c *command) {
 	}
 	talk := a.converse(life.outbound, c)
 	result := a.guarded(func() outcome { return a.handle(life, c, talk) })
-	c.body = nil
 	talk.finish(result)
 	a.audit(c, result)
 }

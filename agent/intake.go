@@ -20,7 +20,7 @@ const (
 	// redeclareEvery is how long a deleted exchange or binding stays away. The broker announces neither.
 	redeclareEvery = 3 * time.Second
 	// siftFor is how long commands are fetched one by one after an unreadable one.
-	siftFor   = 2 * time.Second
+	siftFor   = 500 * time.Millisecond
 	siftPause = 10 * time.Millisecond
 	// drainLimit is how long a stopping agent waits for the commands already on their way to it.
 	drainLimit = 3 * time.Second
@@ -60,6 +60,7 @@ func (in *intake) session(ctx context.Context, up func()) error {
 	in.wasUp = true
 	up()
 
+	defer in.consuming.Store(false)
 	if err = in.sift(ctx, conn, channel); err == nil {
 		err = in.consume(ctx, conn, channel)
 	}
@@ -137,7 +138,6 @@ func (in *intake) consume(ctx context.Context, conn *broker.Conn, channel *amqp.
 		return err
 	}
 	in.consuming.Store(true)
-	defer in.consuming.Store(false)
 	for {
 		select {
 		case d, open := <-deliveries:

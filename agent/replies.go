@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 	"strings"
@@ -12,8 +13,12 @@ import (
 	"github.com/warrener/warrener/protocol"
 )
 
-// smallReply is a size that any usable broker accepts.
-const smallReply = 16 << 10
+const (
+	// smallReply is a size that any usable broker accepts.
+	smallReply = 16 << 10
+	// maxResends bounds the connections that a flood of replies to a full queue can take.
+	maxResends = 8
+)
 
 // address is where, and in which encoding, a command's replies go.
 type address struct {
@@ -34,9 +39,14 @@ func (to address) direct() bool { return strings.HasPrefix(to.queue, "amq.rabbit
 // replies is the only code that publishes them. Each call waits for the confirm,
 // which costs the caller nothing and keeps one command's replies in order.
 type replies struct {
-	shared *link.Link
-	pool   *broker.Pool
-	vhost  string
+	shared  *link.Link
+	pool    *broker.Pool
+	vhost   string
+	resends chan struct{}
+}
+
+func newReplies(dialer *broker.Dialer, pool *broker.Pool) *replies {
+	return &replies{shared: link.New(dialer, "replies", nil), pool: pool, vhost: dialer.URI().Vhost, resends: make(chan struct{}, maxResends)}
 }
 
 // send publishes once. Small replies share a connection.
@@ -88,16 +98,22 @@ func (r *replies) borrow(ctx context.Context, use func(*broker.Conn) error) erro
 
 // deliver sends a final reply through reconnects and, if it is to insist, until a full reply queue takes it.
 func (r *replies) deliver(ctx context.Context, m broker.Message, insist bool) (result broker.Outcome, err error) {
-	send := r.send
 	gaveUp := link.Poll(ctx, func() (bool, error) {
-		if result, err = send(ctx, m); result == broker.Rejected && insist {
-			send = r.sendAlone // a quorum queue goes on refusing a channel that it once refused
-			return false, nil
+		if result, err = r.send(ctx, m); result == broker.Rejected {
+			result, err = r.resend(ctx, m)
 		}
-		return err == nil, nil
+		return err == nil && (result != broker.Rejected || !insist), nil
 	})
-	if err == nil {
-		err = gaveUp
+	return result, cmp.Or(err, gaveUp)
+}
+
+// resend uses a new channel, since a quorum queue goes on refusing one that it once refused.
+func (r *replies) resend(ctx context.Context, m broker.Message) (broker.Outcome, error) {
+	select {
+	case r.resends <- struct{}{}:
+		defer func() { <-r.resends }()
+		return r.sendAlone(ctx, m)
+	default:
+		return broker.Rejected, nil
 	}
-	return result, err
 }

@@ -67,7 +67,10 @@ func (j *Journal) Start(ctx context.Context, job protocol.Job, identity Identity
 		if err := await(ctx, j.replayed); err != nil {
 			return nil, err
 		}
-		if earlier := j.Find(Identity{Key: identity.Key}); earlier != nil {
+		if j.Find(identity) != nil {
+			_ = j.Sync(ctx) // another replica may just have freed the key
+		}
+		if earlier := j.Find(identity); earlier != nil {
 			return earlier, nil
 		}
 	}

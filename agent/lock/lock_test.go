@@ -1,0 +1,105 @@
+package lock
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/internal/testenv"
+	"github.com/warrener/warrener/protocol"
+)
+
+func replica(t testing.TB, url string, patience time.Duration) *Locks {
+	t.Helper()
+	dialer, err := broker.Settings{AmqpURL: url}.Dialer()
+	if err != nil {
+		t.Fatal(err)
+	}
+	locks := New(dialer, protocol.DefaultNames, patience)
+	t.Cleanup(locks.Close)
+	return locks
+}
+
+func mustLock(t testing.TB, locks *Locks, vhost, queue string) (context.Context, func()) {
+	t.Helper()
+	held, unlock, err := locks.Lock(t.Context(), vhost, queue)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return held, unlock
+}
+
+func TestOperationsTakeTurnsWithinAndAcrossReplicas(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	replicas := []*Locks{replica(t, env.AMQPURL, testenv.Patience), replica(t, env.AMQPURL, testenv.Patience)}
+	var inside atomic.Int32
+	var operations sync.WaitGroup
+
+	for i := range 20 {
+		operations.Go(func() {
+			_, unlock, err := replicas[i%2].Lock(t.Context(), "/", "queue")
+			if err != nil {
+				t.Error(err)
+				return
+			}
+			defer unlock()
+			if inside.Add(1) != 1 {
+				t.Error("two operations hold one queue")
+			}
+			time.Sleep(5 * time.Millisecond)
+			inside.Add(-1)
+		})
+	}
+	operations.Wait()
+}
+
+func TestHeldQueueIsBusyAndNoOtherIs(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	owner, other := replica(t, env.AMQPURL, time.Millisecond), replica(t, env.AMQPURL, time.Millisecond)
+	_, unlock := mustLock(t, owner, "a", "queue")
+	defer unlock()
+
+	for _, locks := range []*Locks{owner, other} {
+		if _, _, err := locks.Lock(t.Context(), "a", "queue"); !errors.Is(err, protocol.CodeQueueBusy) {
+			t.Errorf("got %v", err)
+		}
+	}
+	for _, address := range [][2]string{{"b", "queue"}, {"a", "other"}, {"aq", "ueue"}} {
+		_, unlock := mustLock(t, other, address[0], address[1])
+		unlock()
+	}
+}
+
+func TestLockAndPresenceEndWithTheOwnersConnection(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	proxy := testenv.NewProxy(t, env.AMQPURL)
+	owner, other := replica(t, proxy.URL, testenv.Patience), replica(t, env.AMQPURL, testenv.Patience)
+	go owner.Attend(t.Context(), "owner", slog.New(slog.DiscardHandler))
+	waitPresence := func(want bool) {
+		testenv.Eventually(t, "the owner's presence to change", func() bool {
+			present, err := other.Attends(t.Context(), "owner")
+			return err == nil && present == want
+		})
+	}
+	waitPresence(true)
+	held, unlock := mustLock(t, owner, "/", "queue")
+	defer unlock()
+
+	proxy.Refuse(true)
+	proxy.CutAll()
+
+	testenv.Eventually(t, "the owner to learn of it", func() bool { return errors.Is(context.Cause(held), protocol.CodeBrokerUnavailable) })
+	_, unlockOther := mustLock(t, other, "/", "queue")
+	unlockOther()
+	waitPresence(false)
+	proxy.Refuse(false)
+	waitPresence(true)
+}
