@@ -174,7 +174,7 @@ func (a *Agent) Run(ctx context.Context) {
 	background.Go(func() { a.locks.Attend(life.outbound, a.instance, a.log) })
 	background.Go(func() {
 		<-life.outbound.Done()
-		a.replies.shared.Close()
+		a.replies.close()
 	})
 	announced := make(chan struct{})
 	go func() {

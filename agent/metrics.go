@@ -96,7 +96,7 @@ func newMetrics(a *Agent) *metrics {
 func (m *metrics) startAtZero() {
 	for _, spec := range protocol.Methods() {
 		m.durations.WithLabelValues(spec.Name)
-		for _, code := range []string{"200", "429", "500", "502", "503"} {
+		for _, code := range []string{"200", "401", "403", "429", "500", "502", "503"} {
 			m.commands.WithLabelValues(spec.Name, code)
 		}
 		if _, countsMessages := protocol.RunOf(spec.Example); countsMessages {

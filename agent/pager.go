@@ -61,7 +61,7 @@ func (p *pager) publish(ctx context.Context, body []byte) (fitted bool, err erro
 		sent, err = p.replies.sendAlone(ctx, p.to.message(protocol.StatusPage, body))
 		return sent != broker.Rejected, err
 	})
-	if err == nil && sent == broker.Returned && !p.to.direct() {
+	if err == nil && sent == broker.Returned && !direct(p.to.queue) {
 		err = errReaderGone
 	}
 	return sent != broker.TooLarge, err

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/warrener/warrener/agent/link"
 	"github.com/warrener/warrener/internal/broker"
@@ -34,7 +35,7 @@ func (to address) message(status int, body []byte) broker.Message {
 }
 
 // direct reports whether replies go straight to the caller's channel, which 3.x counts as unroutable.
-func (to address) direct() bool { return strings.HasPrefix(to.queue, "amq.rabbitmq.reply-to") }
+func direct(queue string) bool { return strings.HasPrefix(queue, "amq.rabbitmq.reply-to") }
 
 // replies is the only code that publishes them. Each call waits for the confirm,
 // which costs the caller nothing and keeps one command's replies in order.
@@ -43,16 +44,28 @@ type replies struct {
 	pool    *broker.Pool
 	vhost   string
 	resends chan struct{}
+	trials  trials
 }
 
 func newReplies(dialer *broker.Dialer, pool *broker.Pool) *replies {
-	return &replies{shared: link.New(dialer, "replies", nil), pool: pool, vhost: dialer.URI().Vhost, resends: make(chan struct{}, maxResends)}
+	return &replies{
+		shared: link.New(dialer, "replies", nil), pool: pool, vhost: dialer.URI().Vhost, resends: make(chan struct{}, maxResends),
+		trials: trials{link: link.New(dialer, "first direct replies", nil), turn: semaphore.NewWeighted(1), known: map[string]bool{}},
+	}
+}
+
+func (r *replies) close() {
+	r.shared.Close()
+	r.trials.link.Close()
 }
 
 // send publishes once. Small replies share a connection.
 func (r *replies) send(ctx context.Context, m broker.Message) (broker.Outcome, error) {
 	if len(m.Body) > smallReply {
 		return r.sendAlone(ctx, m)
+	}
+	if direct(m.Key) && !r.trials.passed(m.Key) {
+		return r.trials.send(ctx, m)
 	}
 	switch accepted, err := r.shared.Publish(ctx, m); {
 	case err != nil:
@@ -80,6 +93,9 @@ func (r *replies) sendAlone(ctx context.Context, m broker.Message) (result broke
 		}
 		if err == nil && result == broker.Unknown {
 			err = publisher.Err()
+		}
+		if err != nil && conn.Unreadable() { // the address crashed it, and would again
+			result, err = broker.Returned, nil
 		}
 		return err
 	})

@@ -135,12 +135,14 @@ func TestOnlyTheAgentsOwnEntriesOfAKnownVersionCount(t *testing.T) {
 	relay := env.QueueWith(amqp.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": stream})
 	env.Publish("", relay, start("dead-lettered"))
 	env.Reject(relay, 1)
-	testenv.Eventually(t, "the dead letter", func() bool { return j.position() == 3 })
+	if env.Major() >= 4 { // on 3.10 a dead letter does not reach a stream
+		testenv.Eventually(t, "the dead letter", func() bool { return j.position() == 3 })
+	}
 
 	env.Publish("", stream, anonymous, retyped, newer, raw(env, "junk"), raw(env, `{"version":1,"kind":"end","id":"bare"}`),
 		raw(env, `{"version":1,"kind":"new_kind"}`), start("genuine"))
 
-	testenv.Eventually(t, "the last entry", func() bool { return j.position() == 10 })
+	testenv.Eventually(t, "the last entry", func() bool { return j.State("genuine") != "" })
 	if jobs := j.Running(); len(jobs) != 1 || jobs[0].Job != "genuine" || j.State("bare") != "" {
 		t.Errorf("got %+v", jobs)
 	}
