@@ -205,7 +205,7 @@ func TestExpiringQueueOutlivesASlowExport(t *testing.T) {
 }
 
 func TestWalkEndsWhenCountedMessagesHaveExpired(t *testing.T) {
-	eachType(t, func(t *testing.T, r *rig) {
+	eachType(t, func(_ *testing.T, r *rig) {
 		queue := r.Queue("lasting")
 		r.Publish("", queue, amqp.Publishing{Expiration: "1"}, amqp.Publishing{Expiration: "1"})
 		time.Sleep(20 * time.Millisecond)

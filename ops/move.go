@@ -3,6 +3,7 @@ package ops
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"github.com/warrener/warrener/ops/message"
 	"github.com/warrener/warrener/ops/scan"
@@ -36,20 +37,24 @@ func (m *Messages) forward(ctx context.Context, call Call, request protocol.Move
 			return protocol.Counts{}, err
 		}
 		return t.run(ctx, func(ctx context.Context, taken *message.Message) (scan.Step, error) {
-			out, to := taken.Copy(), fixed
+			out := taken.Copy()
 			t.finish(&out)
 			if removes {
 				out.Count(protocol.HeaderMoveCount)
 			}
-			if to == nil {
-				var err error
-				key := *cmp.Or(request.ToRoutingKey, &taken.RoutingKey)
-				if to, err = op.toExchange(ctx, *request.ToExchange, key, out.Headers); err != nil {
-					return scan.Step{}, err
-				}
+			var to *address
+			var err error
+			if fixed == nil {
+				to, err = op.toExchange(ctx, *request.ToExchange, *cmp.Or(request.ToRoutingKey, &taken.RoutingKey), out.Headers)
+			} else {
+				to, err = op.moveAddress(ctx, fixed, taken)
 			}
-			if to == fixed && taken.Headers["x-death"] == nil && taken.Origin() != nil {
-				out.RememberExchange(taken.Exchange) // some frameworks record the origin in nothing else
+			if err != nil {
+				return scan.Step{}, err
+			}
+			// Some frameworks record the origin in nothing but the exchange.
+			if fixed != nil && (to != fixed || taken.Headers["x-death"] == nil && taken.Origin() != nil) {
+				out.RememberExchange(taken.Exchange)
 			}
 			if to.mayDeadLetter {
 				out.HideDeaths()
@@ -57,4 +62,28 @@ func (m *Messages) forward(ctx context.Context, call Call, request protocol.Move
 			return t.step(to, taken, out), nil
 		})
 	})
+}
+
+// moveAddress is the way for m to the queue that direct leads to. It is direct, unless the queue's
+// dead-letter exchange would drop a message with that key, and not with one that m has had.
+func (o *outlet) moveAddress(ctx context.Context, direct *address, m *message.Message) (*address, error) {
+	d := o.destinations[direct.key]
+	if d.DeadLetterExchange == nil || d.DeadLetterRoutingKey != nil {
+		return direct, nil
+	}
+	keys := []string{direct.key, m.RoutingKey}
+	if m.Origin() != nil {
+		keys = append(keys, m.Origin().RoutingKey)
+	}
+	for _, key := range keys {
+		switch routed, err := o.router.Route(ctx, *d.DeadLetterExchange, key, m.Headers); {
+		case errors.Is(err, protocol.CodeExchangeNotFound) || len(routed.Queues) > 0 && key == direct.key:
+			return direct, nil
+		case err != nil:
+			return nil, err
+		case len(routed.Queues) > 0:
+			return o.toQueue(ctx, direct.key, key)
+		}
+	}
+	return direct, nil
 }

@@ -3,6 +3,7 @@ package ops
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -50,9 +51,11 @@ func (p *pace) Delay(ctx context.Context, step scan.Step, settle func()) (time.D
 		}
 	}
 	for _, name := range step.Queues {
-		d := p.outlet.destinations[name]
-		if d.refusal != nil {
-			continue // a sibling that has gone
+		d, err := p.outlet.destination(ctx, name)
+		if errors.Is(err, protocol.CodeQueueNotFound) {
+			continue // if no sibling takes the copy, the broker returns it
+		} else if err != nil {
+			return 0, err
 		}
 		if p.maxDepth > 0 && !p.outlet.isSource(d) && d.Type != mgmt.Stream {
 			// It waits at the queue's own limit too, if that is lower.

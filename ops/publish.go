@@ -79,6 +79,9 @@ func keyIfUnrouted(given protocol.Message, queue string) string {
 // publishAll stops at the first failure, but still learns the outcome of what is in flight.
 func publishAll(ctx context.Context, conn *broker.Conn, pace *pace, steps []scan.Step, counts *protocol.Counts) error {
 	publisher, failure := broker.NewPublisher[[]string](conn)
+	if failure != nil {
+		return failure
+	}
 	defer publisher.Close()
 	conclude := func() {
 		queues, outcome, _ := publisher.Wait(context.WithoutCancel(ctx)) // the outlet hangs up if this outlasts ctx

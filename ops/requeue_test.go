@@ -79,6 +79,19 @@ func TestRequeueEndsThoughEveryMessageBouncesBack(t *testing.T) {
 	})
 }
 
+func TestMovedMessageCanStillBeDeadLettered(t *testing.T) {
+	eachType(t, func(_ *testing.T, r *rig) {
+		route, parked := r.DeadLetters(testenv.Messages("direct", "parked first")...), r.Queue()
+		r.moveTo(route.DLQ, route.Work, protocol.Selection{Limit: 1}).want(1, 0)
+		r.moveTo(route.DLQ, parked, all).want(1, 0)
+		r.moveTo(parked, route.Work, all).want(1, 0)
+
+		r.Reject(route.Work, 2)
+
+		r.WantBodies(route.DLQ, "direct", "parked first")
+	})
+}
+
 func TestMovedMessageIsNotDroppedAsACycle(t *testing.T) {
 	eachType(t, func(_ *testing.T, r *rig) {
 		expiringInto := func(queue string) amqp.Table {
