@@ -48,8 +48,8 @@ lint: ## Run the compiler, go vet, golangci-lint and shellcheck
 	golangci-lint run --allow-parallel-runners
 	shellcheck --exclude=SC1090,SC1091 --external-sources --source-path=SCRIPTDIR .ci/run $$(grep -rl '^#!.*sh$$' --exclude-dir=node_modules deploy examples)
 
-bench: ## Measure speed beside the baselines; takes ARGS
-	$(WITH_SERVERS) go run ./internal/bench $(ARGS)
+bench: ## Measure speed beside the baselines; takes ARGS=-all or ARGS=-rows=REGEXP
+	cd internal/bench && go test -tags bench -timeout=2h $(ARGS)
 
 chaos: ## Check the guarantees under 500 faults
 	WARRENER_CHAOS_FAULTS=$${WARRENER_CHAOS_FAULTS:-500} $(WITH_SERVERS) go test -count=1 -timeout=4h -v $(ARGS) ./internal/chaos

@@ -1,0 +1,177 @@
+//go:build bench
+
+package bench
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	amqp "github.com/rabbitmq/amqp091-go"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/warrener/warrener/internal/testenv"
+)
+
+// The two queues that trials work on.
+const source, target = "source", "target"
+
+// stock is what the source queue holds.
+type stock struct {
+	queueType      string
+	messages, size int
+	origins        int // above zero, the messages are dead letters from that many queues
+}
+
+// load is the conditions of a trial.
+type load struct {
+	stock
+	msgpack   bool
+	callers   int
+	roundTrip time.Duration // between the broker and whatever does the work
+	crowd     int           // other queues in the vhost
+}
+
+func stocked(queueType string, messages int) load {
+	if messages > 1000 {
+		messages /= *shrink
+	}
+	return load{stock: stock{queueType: queueType, messages: messages, size: 1 << 10}}
+}
+
+func (l load) sized(bytes int) load      { l.size = bytes; return l }
+func (l load) deadFrom(origins int) load { l.origins = origins; return l }
+func (l load) inMsgpack() load           { l.msgpack = true; return l }
+
+const maxRounds = 3
+
+func (l load) rounds() int {
+	if l.messages > 100_000 / *shrink {
+		return 1
+	}
+	return maxRounds
+}
+
+// String leaves out what is usual: 1 KiB, JSON and one caller.
+func (l load) String() string {
+	var parts []string
+	add := func(applies bool, text ...any) {
+		if applies {
+			parts = append(parts, fmt.Sprint(text...))
+		}
+	}
+	add(l.messages > 0, humanize.Comma(int64(l.messages)), " ", l.queueType)
+	add(l.messages > 0 && l.size != 1<<10, humanize.IBytes(uint64(l.size)))
+	add(l.origins > 0, "dead letters")
+	add(l.origins > 1, l.origins, " origins")
+	add(l.msgpack, "msgpack")
+	add(l.callers > 0, l.callers, " callers")
+	add(l.roundTrip > 0, l.roundTrip, " away")
+	add(l.crowd > 0, humanize.Comma(int64(l.crowd)), " queues")
+	return strings.Join(parts, ", ")
+}
+
+// originQueues names the queues that the dead letters come from. With only one, that is the target.
+func (s stock) originQueues() []string {
+	names := []string{target}
+	for i := 1; i < s.origins; i++ {
+		names = append(names, fmt.Sprint("origin-", i))
+	}
+	return names
+}
+
+// empty replaces the queues of the last trial with new ones.
+func (r *rig) empty() {
+	channel := r.env.Channel()
+	defer channel.Close()
+	for _, name := range append(r.declared.originQueues(), source) {
+		_, err := channel.QueueDelete(name, false, false, false)
+		r.must(err)
+	}
+	r.env.QueueType, r.declared, r.intact = r.queueType, r.stock, false
+	r.env.Declare(source, nil)
+	var arguments amqp.Table
+	if r.origins > 0 {
+		arguments = amqp.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": source}
+	}
+	for _, name := range r.originQueues() {
+		r.env.Declare(name, arguments)
+	}
+}
+
+// fill stocks the source, unless the last trial left it so.
+func (r *rig) fill() {
+	if r.intact && r.declared == r.stock {
+		return
+	}
+	if r.empty(); r.origins > 0 {
+		r.fillWithDeadLetters()
+	} else {
+		r.env.Fill(source, r.messages, r.size)
+	}
+	r.intact = true
+}
+
+var stackTrace = "java.net.SocketTimeoutException: Read timed out\n" +
+	strings.Repeat("\tat com.example.orders.PaymentClient.charge(PaymentClient.java:142)\n", 15)
+
+// fillWithDeadLetters has each message die twice: it expires in a retry queue, and its consumer then rejects it.
+func (r *rig) fillWithDeadLetters() {
+	const retry = "retry"
+	r.env.Declare(retry, amqp.Table{amqp.QueueTypeArg: testenv.Classic, amqp.QueueMessageTTLArg: 0, "x-dead-letter-exchange": "amq.direct"})
+	r.env.Bind(retry, "amq.fanout", "", nil)
+	origins := r.originQueues()
+	for _, name := range origins {
+		r.env.Bind(name, "amq.direct", "to."+name, nil)
+	}
+
+	batch := slices.Repeat([]amqp.Publishing{{
+		DeliveryMode: amqp.Persistent, Body: r.body(),
+		Headers: amqp.Table{"x-exception-message": "Read timed out", "x-exception-stacktrace": stackTrace, "tenant": "acme"},
+	}}, min(r.messages/len(origins), 500))
+	channel := r.env.Channel()
+	defer channel.Close()
+	for _, name := range origins {
+		deliveries, err := channel.Consume(name, name, false, false, false, false, nil)
+		r.must(err)
+		go func() {
+			for d := range deliveries {
+				if int(d.DeliveryTag)%len(batch) == 0 {
+					_ = d.Nack(true, false) // a failure shows in the count below
+				}
+			}
+		}()
+	}
+	for i := range r.messages / len(batch) {
+		r.env.Publish("amq.fanout", "to."+origins[i%len(origins)], batch...)
+	}
+	r.env.WaitDepth(source, r.messages)
+}
+
+func (s stock) body() []byte { return fmt.Appendf(nil, "%-*s", s.size, `{"order":7}`) }
+
+// gather declares the crowd, or what is missing of it.
+func (r *rig) gather() {
+	const lanes = 8
+	if r.crowd < r.crowded {
+		r.t.Fatal("a trial without the crowd of queues came after one with it")
+	}
+	if r.crowd == r.crowded {
+		return
+	}
+	var group errgroup.Group
+	for lane := range lanes {
+		channel := r.env.Channel()
+		group.Go(func() (err error) {
+			defer channel.Close()
+			for i := r.crowded + lane; i < r.crowd && err == nil; i += lanes {
+				_, err = channel.QueueDeclare(fmt.Sprint("crowd-", i), true, false, false, false, nil)
+			}
+			return err
+		})
+	}
+	r.must(group.Wait())
+	r.crowded = r.crowd
+}

@@ -1,0 +1,147 @@
+//go:build bench
+
+package bench
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/warrener/warrener/internal/testenv"
+	"github.com/warrener/warrener/protocol"
+)
+
+// contender is a trial that still lacks its load.
+type contender func(load) trial
+
+func named(name string, run func(*rig)) contender {
+	return func(l load) trial { return trial{name, run, l} }
+}
+
+func versus(work, baseline contender, l load) row { return row{work: work(l), baseline: baseline(l)} }
+
+func (r row) reach(floor, goal float64) row {
+	r.floor, r.goal = floor, goal
+	return r
+}
+
+func (r row) once() row {
+	r.rounds = 1
+	return r
+}
+
+func classic(messages int) load { return stocked(testenv.Classic, messages) }
+
+var queueTypes = []string{testenv.Classic, testenv.Quorum}
+
+// targets are the rows that have a floor, and those that explain them.
+func targets() (rows []row) {
+	for _, kind := range queueTypes {
+		usual := stocked(kind, 100_000)
+		rows = append(rows,
+			versus(move, shovel, usual).reach(0.75, 1.1),
+			versus(move, oneAtATime, usual).reach(12, 20))
+	}
+	for _, kind := range queueTypes {
+		of := func(messages int) load { return stocked(kind, messages) }
+		usual := of(100_000)
+		rows = append(rows,
+			versus(barePipeline, shovel, usual).once(),
+			versus(requeue, oneAtATime, usual.deadFrom(1)).reach(12, 20).once(),
+			row{work: moveHalf(of(200_000)), baseline: move(usual)}.reach(0.5, 0.9),
+			versus(summary, httpGetAll, of(10_000)).reach(5, 10),
+			row{work: listTen(of(1_000_000)), baseline: listTen(of(10))}.reach(2, 1.2),
+			row{work: move(of(1_000_000)), baseline: move(usual)}.reach(1.5, 1.1),
+			versus(shipItems, barePublisher(1), of(50_000)).reach(0.6, 0.9),
+			versus(shipLines, barePublisher(linesChunk), of(50_000)))
+	}
+	return append(rows, versus(ping, bareEcho, load{}).reach(2, 1.2))
+}
+
+// matrix varies one factor at a time.
+func matrix() (rows []row) {
+	for _, kind := range queueTypes {
+		of := func(messages int) load { return stocked(kind, messages) }
+		rows = append(rows,
+			versus(move, networkShovel, of(100_000)).once(),
+			versus(move, localShovel, of(100_000)).once(),
+			versus(move, barePipeline, of(10)),
+			versus(move, barePipeline, of(10_000)),
+			versus(move, shovel, of(100_000).sized(100)).once(),
+			versus(move, shovel, of(4000).sized(64<<10)).once(),
+			versus(move, shovel, of(64).sized(4<<20)).once(),
+			versus(summary, bareRead, of(10_000)),
+			row{work: moveHalf(of(1_000_000)), baseline: move(of(1_000_000))})
+	}
+	dead := classic(10_000).deadFrom(1)
+	rows = append(rows,
+		versus(copyAll, barePipeline, classic(10_000)),
+		versus(deleteByFilter, bareDrain, classic(10_000)),
+		versus(summary, bareRead, dead),
+		versus(export, bareRead, dead),
+		versus(export, bareRead, dead.inMsgpack()),
+		versus(cliExport, bareRead, dead),
+		versus(consoleQueue, summary, dead),
+		versus(requeue, barePipeline, dead),
+		row{work: requeue(dead.deadFrom(200)), baseline: requeue(dead)},
+		versus(publish, barePublisher(1), classic(10_000)),
+		versus(publish, barePublisher(1), classic(10_000).inMsgpack()),
+		versus(cliImport, barePublisher(1), classic(10_000)),
+		versus(listTen, httpGetTen, classic(10)),
+		versus(listTen, httpGetTen, classic(10).inMsgpack()),
+		versus(cli("list", source), cli("version"), classic(10)),
+		versus(cli("ping"), cli("version"), load{}))
+	return append(append(rows, smallCalls()...), surroundings()...)
+}
+
+// smallCalls are the methods that read no messages.
+func smallCalls() []row {
+	const key = "order.created"
+	listing, none, bindings := protocol.ListingRequest{}, protocol.Scope{}, "/exchanges/VHOST/amq.topic/bindings/source"
+	return []row{
+		versus(ping, bareEcho, load{msgpack: true}),
+		versus(repeats(protocol.Describe, "", none), ping, load{}),
+		versus(repeats(protocol.QueuesList, "", listing), directGet("/queues/VHOST"), load{}),
+		versus(repeats(protocol.ExchangesList, "", listing), directGet("/exchanges/VHOST"), load{}),
+		versus(repeats(protocol.BindingsList, "amq.topic", listing), directGet(bindings), load{}),
+		versus(repeats(protocol.RoutesExplain, "amq.topic", protocol.ExplainRequest{RoutingKey: key}), directGet(bindings), load{}),
+		versus(repeats(protocol.JobsList, "", protocol.JobsRequest{}), ping, load{}),
+		versus(jobsGet, ping, load{}),
+		versus(startAndCancel, ping, load{}),
+		versus(shipStatus, ping, load{}),
+		versus(pauseAndResume, ping, load{}),
+		versus(passedOn(overview), direct(overview), load{}),
+		versus(passedOn(declareBindDelete...), direct(declareBindDelete...), load{}),
+		versus(consoleQueues, directGet("/queues/VHOST"), load{}),
+	}
+}
+
+var (
+	overview          = request{http.MethodGet, "/overview", ""}
+	declareBindDelete = []request{
+		{http.MethodPut, "/exchanges/VHOST/passing", `{"type":"fanout"}`},
+		{http.MethodPost, "/bindings/VHOST/e/amq.fanout/e/passing", `{}`},
+		{http.MethodDelete, "/exchanges/VHOST/passing", ""},
+	}
+)
+
+// surroundings are many callers, a distant broker and a crowded one. The crowd stays, so it comes last.
+func surroundings() []row {
+	far := func(l load) load { l.roundTrip = 5 * time.Millisecond; return l }
+	crowded := func(l load) load { l.crowd = 10_000 / *shrink; return l }
+	dead := classic(10_000).deadFrom(200)
+	amid := func(work contender, l load) row { return row{work: work(crowded(l)), baseline: work(l)} }
+	return []row{
+		versus(ping, bareEcho, load{callers: 64}),
+		versus(passedOn(overview), direct(overview), load{callers: 64}),
+		versus(ping, bareEcho, far(load{})),
+		versus(listTen, httpGetTen, far(classic(10))),
+		versus(summary, bareRead, far(classic(10_000))),
+		versus(move, barePipeline, far(classic(10))),
+		versus(move, barePipeline, far(classic(100_000))).once(),
+		row{work: requeue(far(dead)), baseline: requeue(dead)}.once(),
+		amid(listTen, classic(10)),
+		amid(requeue, dead).once(),
+		versus(repeats(protocol.QueuesList, "", protocol.ListingRequest{}), directGet("/queues/VHOST?page=1&page_size=500"), crowded(load{})).once(),
+		versus(consoleQueues, directGet("/queues/VHOST?page=1&page_size=500"), crowded(load{})).once(),
+	}
+}
