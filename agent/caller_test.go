@@ -3,6 +3,7 @@ package agent_test
 import (
 	"cmp"
 	"crypto/rand"
+	"errors"
 	"io"
 	"net/http"
 	"strconv"
@@ -194,8 +195,8 @@ func receive(t *testing.T, deliveries <-chan amqp.Delivery) amqp.Delivery {
 		}
 	case <-time.After(testenv.Patience):
 	}
-	t.Fatal("no message came")
-	panic("unreachable")
+	must(t, errors.New("no message came"))
+	return amqp.Delivery{}
 }
 
 // subscribe returns a queue that gets every event.

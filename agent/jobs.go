@@ -14,7 +14,7 @@ import (
 
 const (
 	// journalPatience is how long a command waits for the journal before it is refused.
-	journalPatience = 20 * time.Second
+	journalPatience = 30 * time.Second
 	// endPatience is how long a job's reply waits for its end to be recorded.
 	endPatience = 5 * time.Second
 	// A job's counts are recorded less often as it ages, so that a long one does not fill the journal.
@@ -204,7 +204,7 @@ func (s *jobs) follow(ctx context.Context, j *job, identity journal.Identity) {
 		case <-changed:
 		case <-due:
 			switch now := j.snapshot(); {
-			case recorded == nil: // the stream was deleted
+			case recorded == nil && s.journal.CaughtUp(): // the stream was deleted
 				_, _ = s.journal.Start(ctx, now, identity)
 			case now.Result != nil && !reflect.DeepEqual(now.Result, written):
 				_ = s.journal.Progress(ctx, id, *now.Result) // fails only when the job is over

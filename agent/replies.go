@@ -84,11 +84,11 @@ func (r *replies) sendAlone(ctx context.Context, m broker.Message) (result broke
 	}
 	err = r.borrow(ctx, func(conn *broker.Conn) error {
 		publisher, err := broker.NewPublisher[struct{}](conn)
-		defer publisher.Close()
-		if err == nil {
-			err = publisher.Publish(ctx, m, struct{}{})
+		if err != nil {
+			return err
 		}
-		if err == nil {
+		defer publisher.Close()
+		if err = publisher.Publish(ctx, m, struct{}{}); err == nil {
 			_, result, err = publisher.Wait(ctx)
 		}
 		if err == nil && result == broker.Unknown {

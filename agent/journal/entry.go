@@ -49,6 +49,11 @@ type entry struct {
 	By       string           `json:"by,omitempty"`       // cancel
 }
 
+// uncontested reports whether an owner writes e about a job that has no key to race for.
+func (e *entry) uncontested() bool {
+	return e.Kind == kindProgress || e.Job != nil && e.Job.Instance == e.Instance && e.Key == Digest{}
+}
+
 // Identity recognises a job's command when it comes again, without holding any of it.
 type Identity struct {
 	Key        Digest `json:"key,omitzero"`        // caller and message_id

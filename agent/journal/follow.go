@@ -70,6 +70,9 @@ func (f *follower) follow(ctx context.Context, up func()) error {
 			amqp.StreamMaxLenBytesArg: int64(MaxBytes), amqp.StreamMaxSegmentSizeBytesArg: int64(segmentBytes),
 		})
 	}
+	if err == nil {
+		err = channel.Confirm(false)
+	}
 	if err != nil {
 		return broker.Explain(err)
 	}

@@ -1,8 +1,8 @@
 // Package journal records jobs in a RabbitMQ stream, the only state that replicas share.
 //
-// Every replica reads the whole stream into a small index. A write counts once
-// its writer has read it back, and the stream's order settles every race: of two
-// jobs with one key, one starts; of two ends of one job, one counts.
+// Every replica reads the whole stream into a small index. A writer reads its own
+// entry back, so the stream's order settles every race: of two jobs with one key,
+// one starts; of two ends of one job, one counts.
 package journal
 
 import (
@@ -53,6 +53,16 @@ func New(dialer *broker.Dialer, names protocol.Names, instance string, log *slog
 
 // Opened is closed once the stream has been declared.
 func (j *Journal) Opened() <-chan struct{} { return j.opened }
+
+// CaughtUp reports whether all that the stream held at the start has been read.
+func (j *Journal) CaughtUp() bool {
+	select {
+	case <-j.replayed:
+		return true
+	default:
+		return false
+	}
+}
 
 // Earlier is the job that a repeated command stands for.
 type Earlier struct {
@@ -106,7 +116,8 @@ func (j *Journal) End(ctx context.Context, job protocol.Job, released bool) (fir
 	return result.counted, err
 }
 
-// append writes e until it has been read back, through any number of reconnects.
+// append writes e until it has been read back, through any number of reconnects. While
+// old entries are still being read, the broker's confirm is enough for one that is in no race.
 func (j *Journal) append(ctx context.Context, e entry) (verdict, error) {
 	e.Version, e.At, e.Instance = version, *protocol.At(time.Now()), j.instance
 	body, err := protocol.JSON.Marshal(e)
@@ -128,15 +139,24 @@ func (j *Journal) append(ctx context.Context, e entry) (verdict, error) {
 	}()
 
 	var written *session
+	var confirm *amqp.DeferredConfirmation
+	var confirmed <-chan struct{}
 	for {
 		j.mutex.Lock()
 		current, newSession, position := j.session, j.newSession, j.next
 		j.mutex.Unlock()
 		if current != written && ctx.Err() == nil {
 			written = current
-			_ = current.channel.Publish("", j.stream, false, false, message) // a failure ends the session
+			confirm, err = current.channel.PublishWithDeferredConfirm("", j.stream, false, false, message)
+			if confirmed = nil; err == nil && e.uncontested() && !j.CaughtUp() { // a failure ends the session
+				confirmed = confirm.Done()
+			}
 		}
 		select {
+		case <-confirmed:
+			if confirmed = nil; confirm.Acked() {
+				return verdict{counted: true}, nil
+			}
 		case result := <-readBack:
 			return result, nil
 		case <-ctx.Done():

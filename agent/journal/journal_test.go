@@ -173,6 +173,30 @@ func TestJobsBeyondTheCacheAreReadFromTheStream(t *testing.T) {
 	}
 }
 
+func TestJobWithoutAKeyDoesNotWaitForOldEntries(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	reader := open(t, env, "reader")
+	dialer, _ := broker.Settings{AmqpURL: env.AMQPURL}.Dialer()
+	behind := New(dialer, protocol.DefaultNames, "owner", slog.New(slog.DiscardHandler))
+	behind.session = &session{channel: env.Channel()} // it writes, and never gets to read
+	if err := behind.session.channel.Confirm(false); err != nil {
+		t.Fatal(err)
+	}
+	behind.session.conn, _ = dialer.Dial(t.Context(), "", "test")
+	defer behind.session.conn.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
+	defer cancel()
+
+	_, startErr := behind.Start(ctx, job("job", protocol.JobRunning, time.Now()), Identity{})
+	first, endErr := behind.End(ctx, job("job", protocol.JobDone, time.Now()), false)
+
+	if startErr != nil || endErr != nil || !first {
+		t.Fatalf("got %v, %v, first: %v", startErr, endErr, first)
+	}
+	testenv.Eventually(t, "the job's end", func() bool { return reader.State("job") == protocol.JobDone })
+}
+
 // BenchmarkStartWith100000Jobs reports how long a new replica takes to catch up, and what it then holds.
 func BenchmarkStartWith100000Jobs(b *testing.B) {
 	env := testenv.New(b)

@@ -119,9 +119,7 @@ func (j *Journal) State(id string) protocol.JobState {
 
 // Running returns the jobs that have no end, or none while old entries are still being read.
 func (j *Journal) Running() []protocol.Job {
-	select {
-	case <-j.replayed:
-	default:
+	if !j.CaughtUp() {
 		return nil
 	}
 	j.mutex.Lock()
