@@ -55,6 +55,8 @@ func TestEveryMalformedCommandGetsOneFinalReplyAndChangesNothing(t *testing.T) {
 		{"messages.delete", queue, `{"all":true}`, "bad_request", typed("text/xml")},
 		{"messages.delete", queue, `{"all":true,"dryrun":true}`, "bad_request", nil},
 		{"messages.delete", queue, `{"all":true,"` + strings.Repeat("x", 1<<20) + `":1}`, "bad_request", nil},
+		{"exchanges.list", "", `{"dead_letters_first":true}`, "bad_request", nil},
+		{"bindings.list", "amq.topic", `{"dead_letters_first":true}`, "bad_request", nil},
 		{"messages.delete", queue, `{"all":"yes"}`, "bad_request", nil},
 		{"messages.delete", queue, `{"all":true`, "bad_request", nil},
 		{"messages.delete", queue, `[]`, "bad_request", nil},

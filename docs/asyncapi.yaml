@@ -33,7 +33,7 @@ channels:
           - payload: {}
       queues.list:
         bindings: {amqp: {messageType: queues.list}}
-        payload: {$ref: "#/components/schemas/ListingRequest"}
+        payload: {$ref: "#/components/schemas/QueuesRequest"}
         examples:
           - payload: {"name":"orders"}
       exchanges.list:
@@ -959,7 +959,6 @@ components:
         name: {type: string, description: 'Only names that contain this text, in any letter case.'}
         page: {type: integer, description: 'Which page, from 1.'}
         page_size: {type: integer, description: 'Entries on a page (default 1000, at most 10000).'}
-        dead_letters_first: {type: boolean, description: 'For queues: start with those that hold dead letters, deepest first.'}
       additionalProperties: false
     MoveRequest:
       type: object
@@ -1139,6 +1138,15 @@ components:
           type: ["null", boolean]
           description: False answers 202 with the job's id at once.
       required: [messages]
+      additionalProperties: false
+    QueuesRequest:
+      type: object
+      properties:
+        vhost: {type: string, description: 'The virtual host, if not the agent''s.'}
+        name: {type: string, description: 'Only names that contain this text, in any letter case.'}
+        page: {type: integer, description: 'Which page, from 1.'}
+        page_size: {type: integer, description: 'Entries on a page (default 1000, at most 10000).'}
+        dead_letters_first: {type: boolean, description: 'Start with those that hold dead letters, deepest first.'}
       additionalProperties: false
     QueuesResult:
       type: object

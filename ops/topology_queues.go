@@ -13,14 +13,14 @@ import (
 )
 
 // Queues lists those of the request's vhost, or of every vhost that the caller has.
-func (t Topology) Queues(ctx context.Context, call Call, request protocol.ListingRequest) (protocol.QueuesResult, error) {
+func (t Topology) Queues(ctx context.Context, call Call, request protocol.QueuesRequest) (protocol.QueuesResult, error) {
 	all, err := t.Management.Queues(ctx, request.Vhost)
 	if err != nil {
 		return protocol.QueuesResult{}, err
 	}
 	sources := deadLetterSources(all)
-	matches := narrow(all, call, request, func(q *mgmt.Listed) (vhost, name string) { return q.Vhost, q.Name })
-	shown, paging := page(matches, request)
+	matches := narrow(all, call, request.ListingRequest, func(q *mgmt.Listed) (vhost, name string) { return q.Vhost, q.Name })
+	shown, paging := page(matches, request.ListingRequest)
 	if request.DeadLettersFirst {
 		err = t.markDeadLetterQueues(ctx, matches, sources)
 		t.recount(ctx, slices.DeleteFunc(slices.Clone(matches), func(q *mgmt.Listed) bool { return !q.ReceivesDeadLetters }))

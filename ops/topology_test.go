@@ -67,7 +67,7 @@ func TestQueuesAreListedAsTheyAreNow(t *testing.T) {
 			want[i].Vhost, want[i].Type = env.Vhost, env.QueueType
 		}
 		topology, call := newTopology(t, env, "")
-		got, err := topology.Queues(t.Context(), call, protocol.ListingRequest{})
+		got, err := topology.Queues(t.Context(), call, protocol.QueuesRequest{})
 		if diff := cmp.Diff(want, got.Queues); err != nil || diff != "" {
 			t.Error(err, diff)
 		}
@@ -84,19 +84,20 @@ func TestListingsFilterAndPage(t *testing.T) {
 	topology, call := newTopology(t, env, "")
 	for _, test := range []struct {
 		request protocol.ListingRequest
+		dead    bool
 		want    []string
 		paging  protocol.Paging
 	}{
-		{protocol.ListingRequest{Name: " ORDERS "}, []string{"Orders", "orders.dlq", "orders_error"}, protocol.Paging{Total: 3, Page: 1, Pages: 1}},
-		{protocol.ListingRequest{Name: ".", Page: 2, PageSize: 1}, []string{"payments.dlq"}, protocol.Paging{Total: 2, Page: 2, Pages: 2}},
-		{protocol.ListingRequest{Page: 1 << 62}, nil, protocol.Paging{Total: 5, Page: 1 << 62, Pages: 1}},
+		{protocol.ListingRequest{Name: " ORDERS "}, false, []string{"Orders", "orders.dlq", "orders_error"}, protocol.Paging{Total: 3, Page: 1, Pages: 1}},
+		{protocol.ListingRequest{Name: ".", Page: 2, PageSize: 1}, false, []string{"payments.dlq"}, protocol.Paging{Total: 2, Page: 2, Pages: 2}},
+		{protocol.ListingRequest{Page: 1 << 62}, false, nil, protocol.Paging{Total: 5, Page: 1 << 62, Pages: 1}},
 		{
-			protocol.ListingRequest{DeadLettersFirst: true, PageSize: 3},
+			protocol.ListingRequest{PageSize: 3}, true,
 			[]string{"orders_error", "orders.dlq", "Orders"}, protocol.Paging{Total: 5, Page: 1, Pages: 2},
 		},
 	} {
 		test.request.Vhost = env.Vhost
-		got, err := topology.Queues(t.Context(), call, test.request)
+		got, err := topology.Queues(t.Context(), call, protocol.QueuesRequest{ListingRequest: test.request, DeadLettersFirst: test.dead})
 		var names []string
 		for _, queue := range got.Queues {
 			names = append(names, queue.Name)
@@ -139,7 +140,7 @@ func TestListingKeepsNoExpiringQueueAlive(t *testing.T) {
 	env.Declare("brief", nil)
 	topology, call := newTopology(t, env, "")
 	testenv.Eventually(t, "the queue to expire", func() bool {
-		got, err := topology.Queues(t.Context(), call, protocol.ListingRequest{Scope: protocol.Scope{Vhost: env.Vhost}})
+		got, err := topology.Queues(t.Context(), call, protocol.QueuesRequest{ListingRequest: protocol.ListingRequest{Scope: protocol.Scope{Vhost: env.Vhost}}})
 		return err == nil && got.Total == 0
 	})
 }

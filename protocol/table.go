@@ -14,7 +14,7 @@ var (
 	QueuesList = define[QueuesResult](Spec{
 		Name: "queues.list", Verb: "queues", Target: TargetNone, Role: RoleViewer,
 		Summary: "List queues with their depth and dead-letter settings.",
-	}, "", ListingRequest{Name: "orders"})
+	}, "", QueuesRequest{ListingRequest: ListingRequest{Name: "orders"}})
 	ExchangesList = define[ExchangesResult](Spec{
 		Name: "exchanges.list", Verb: "exchanges", Target: TargetNone, Role: RoleViewer,
 		Summary: "List exchanges.",

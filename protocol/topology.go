@@ -12,8 +12,12 @@ type ListingRequest struct {
 	Name     string `json:"name,omitempty" help:"Only names that contain this text, in any letter case."`
 	Page     int    `json:"page,omitempty" nonzero:"" help:"Which page, from 1."`
 	PageSize int    `json:"page_size,omitempty" nonzero:"" help:"Entries on a page (default 1000, at most 10000)."`
+}
 
-	DeadLettersFirst bool `json:"dead_letters_first,omitempty" help:"For queues: start with those that hold dead letters, deepest first."`
+// QueuesRequest is what queues.list takes.
+type QueuesRequest struct {
+	ListingRequest
+	DeadLettersFirst bool `json:"dead_letters_first,omitempty" help:"Start with those that hold dead letters, deepest first."`
 }
 
 func (r ListingRequest) validate() error {

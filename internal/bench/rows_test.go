@@ -100,7 +100,7 @@ func smallCalls() []row {
 	return []row{
 		versus(ping, bareEcho, load{msgpack: true}),
 		versus(repeats(protocol.Describe, "", none), ping, load{}),
-		versus(repeats(protocol.QueuesList, "", listing), directGet("/queues/VHOST"), load{}),
+		versus(repeats(protocol.QueuesList, "", protocol.QueuesRequest{}), directGet("/queues/VHOST"), load{}),
 		versus(repeats(protocol.ExchangesList, "", listing), directGet("/exchanges/VHOST"), load{}),
 		versus(repeats(protocol.BindingsList, "amq.topic", listing), directGet(bindings), load{}),
 		versus(repeats(protocol.RoutesExplain, "amq.topic", protocol.ExplainRequest{RoutingKey: key}), directGet(bindings), load{}),
@@ -141,7 +141,7 @@ func surroundings() []row {
 		row{work: requeue(far(dead)), baseline: requeue(dead)}.once(),
 		amid(listTen, classic(10)),
 		amid(requeue, dead).once(),
-		versus(repeats(protocol.QueuesList, "", protocol.ListingRequest{}), directGet("/queues/VHOST?page=1&page_size=500"), crowded(load{})).once(),
+		versus(repeats(protocol.QueuesList, "", protocol.QueuesRequest{}), directGet("/queues/VHOST?page=1&page_size=500"), crowded(load{})).once(),
 		versus(consoleQueues, directGet("/queues/VHOST?page=1&page_size=500"), crowded(load{})).once(),
 	}
 }

@@ -36,7 +36,7 @@ func (c *console) showChoices(ctx context.Context, query url.Values) (view, erro
 	page := choosePage{plan: p}
 	listing := protocol.ListingRequest{Scope: protocol.Scope{Vhost: cmp.Or(p.Vhost, c.agent.Vhost())}, PageSize: protocol.MaxPageSize}
 	if p.Action != actionDelete {
-		queues, paging, err := c.queues(ctx, listing)
+		queues, paging, err := c.queues(ctx, protocol.QueuesRequest{ListingRequest: listing})
 		if err != nil {
 			return view{}, err
 		}

@@ -49,13 +49,13 @@ func (c *console) showQueues(ctx context.Context, query url.Values) (view, error
 	if err != nil {
 		return view{}, err
 	}
-	request := protocol.ListingRequest{Name: strings.TrimSpace(query.Get("search")), Page: wanted, PageSize: queuesOnAPage, DeadLettersFirst: true}
-	rows, paging, err := c.queues(ctx, request)
+	request := protocol.ListingRequest{Name: strings.TrimSpace(query.Get("search")), Page: wanted, PageSize: queuesOnAPage}
+	rows, paging, err := c.queues(ctx, protocol.QueuesRequest{ListingRequest: request, DeadLettersFirst: true})
 	return view{template: queuesTemplate, data: queuesPage{request.Name, rows, paging}}, err
 }
 
 // queues leaves out the agent's own, which it would refuse to read or fill.
-func (c *console) queues(ctx context.Context, request protocol.ListingRequest) ([]queueRow, protocol.Paging, error) {
+func (c *console) queues(ctx context.Context, request protocol.QueuesRequest) ([]queueRow, protocol.Paging, error) {
 	result, err := client.Call(ctx, c.agent, protocol.QueuesList, "", request)
 	var rows []queueRow
 	for _, queue := range result.Queues {
