@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/ops/bulk"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -18,6 +19,8 @@ const (
 	// Commands over freeBytes share maxCommandBytes. The smaller are bounded by their number.
 	freeBytes       = 16 << 10
 	maxCommandBytes = 4 * protocol.MaxCommandBytes
+	// maxLargeReplies is for each lane.
+	maxLargeReplies = 4
 	// throttleStep is under the time that would make the connection miss a heartbeat.
 	throttleStep = 500 * time.Millisecond
 )
@@ -38,13 +41,15 @@ type admission struct {
 type lane struct {
 	limit, used int
 	byCaller    map[string]int
+	large       bulk.Places
+}
+
+func newLane(limit int) lane {
+	return lane{limit: limit, byCaller: map[string]int{}, large: bulk.NewPlaces(maxLargeReplies)}
 }
 
 func newAdmission() *admission {
-	return &admission{
-		turns: make(chan struct{}, maxTurns),
-		work:  lane{limit: maxWork, byCaller: map[string]int{}}, status: lane{limit: maxStatus, byCaller: map[string]int{}},
-	}
+	return &admission{turns: make(chan struct{}, maxTurns), work: newLane(maxWork), status: newLane(maxStatus)}
 }
 
 // awaitTurn slows the connection while it waits, since the library would buffer a whole prefetch of any size.
@@ -70,10 +75,7 @@ func (a *admission) endTurn() { <-a.turns }
 
 // admit makes room for a command, or refuses it at once. leave may be called twice.
 func (a *admission) admit(spec *protocol.Spec, caller string, bytes int) (leave func(), err error) {
-	lane := &a.work
-	if isStatus(spec) {
-		lane = &a.status
-	}
+	lane := a.laneOf(spec)
 	if bytes <= freeBytes {
 		bytes = 0
 	}
@@ -104,6 +106,15 @@ func (a *admission) running() int {
 	return a.work.used + a.status.used
 }
 
-func isStatus(spec *protocol.Spec) bool {
-	return spec == protocol.Ping.Spec || strings.HasPrefix(spec.Name, "jobs.") || strings.HasPrefix(spec.Name, "ship.")
+func (a *admission) laneOf(spec *protocol.Spec) *lane {
+	if spec == protocol.Ping.Spec || strings.HasPrefix(spec.Name, "jobs.") || strings.HasPrefix(spec.Name, "ship.") {
+		return &a.status
+	}
+	return &a.work
+}
+
+// gathers reports whether a method reads its result into memory, however large that is.
+// The others that read a queue are bounded by the hold budget, and may run for hours.
+func gathers(spec *protocol.Spec) bool {
+	return spec == protocol.MessagesList.Spec || !spec.Changes && spec.Target != protocol.TargetQueue
 }

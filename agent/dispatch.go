@@ -44,6 +44,11 @@ func (a *Agent) dispatch(life lifetimes, c *command) {
 			return
 		}
 	}
+	if c.refusal == nil && gathers(c.spec) {
+		ticket := a.admission.laneOf(c.spec).large.Ticket()
+		defer ticket.Release()
+		life.jobs, life.commands = ticket.Attach(life.jobs), ticket.Attach(life.commands)
+	}
 	talk := a.converse(life.outbound, c)
 	result := a.guarded(func() outcome { return a.handle(life, c, talk) })
 	talk.finish(result)

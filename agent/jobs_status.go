@@ -5,11 +5,15 @@ import (
 	"context"
 	"time"
 
+	"github.com/warrener/warrener/ops/bulk"
 	"github.com/warrener/warrener/protocol"
 )
 
 // cancelPatience is how long jobs.cancel waits to be able to answer with the job's end.
 const cancelPatience = 2 * time.Second
+
+// jobBytes is a generous guess at the size of a job.
+const jobBytes = 4 << 10
 
 func (s *jobs) list(ctx context.Context, c *command, request protocol.JobsRequest) (protocol.JobsResult, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, journalPatience, errNoJournal)
@@ -17,7 +21,11 @@ func (s *jobs) list(ctx context.Context, c *command, request protocol.JobsReques
 	if err := s.journal.Sync(ctx); err != nil {
 		return protocol.JobsResult{}, err
 	}
-	found, err := s.journal.List(ctx, request.WantedState(), cmp.Or(request.Limit, protocol.DefaultJobsLimit), func(job protocol.Job) bool {
+	limit := cmp.Or(request.Limit, protocol.DefaultJobsLimit)
+	if err := bulk.Need(ctx, limit*jobBytes); err != nil {
+		return protocol.JobsResult{}, err
+	}
+	found, err := s.journal.List(ctx, request.WantedState(), limit, func(job protocol.Job) bool {
 		return (request.Vhost == "" || job.Vhost == request.Vhost) && c.caller.MaySeeJob(job)
 	})
 	for i, recorded := range found {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"math"
 
+	"github.com/warrener/warrener/ops/bulk"
 	"github.com/warrener/warrener/ops/filter"
 	"github.com/warrener/warrener/ops/message"
 	"github.com/warrener/warrener/ops/scan"
@@ -25,13 +26,16 @@ func (m *Messages) List(ctx context.Context, call Call, request protocol.ListReq
 	}
 	messages, bytes := []protocol.Message{}, 0
 	counts, err := m.read(ctx, call, request.Selection, request.Run, func(ctx context.Context, op *operation) (protocol.Counts, error) {
-		op.task.Act = func(_ context.Context, taken *message.Message) (scan.Step, error) {
+		op.task.Act = func(ctx context.Context, taken *message.Message) (scan.Step, error) {
 			wire := taken.Wire(cmp.Or(request.MaxBody, protocol.DefaultMaxBody))
 			if len(messages) == 0 && wire.EncodedSize() > replyBytes {
 				wire = taken.Wire(replyBytes / 8)
 			}
 			if bytes += wire.EncodedSize(); bytes > replyBytes {
 				return scan.Step{}, scan.Stop(protocol.StoppedReplySize)
+			}
+			if err := bulk.Need(ctx, bytes); err != nil {
+				return scan.Step{}, err
 			}
 			messages = append(messages, wire)
 			return scan.Step{}, nil

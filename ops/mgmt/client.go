@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/ops/bulk"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -97,6 +98,8 @@ func (c *Client) Do(ctx context.Context, method, path string, body []byte, limit
 			return response, nil
 		case ctx.Err() != nil:
 			return Response{}, context.Cause(ctx)
+		case errors.Is(err, protocol.CodeOverloaded):
+			return Response{}, err
 		}
 		c.first.CompareAndSwap(int32(index), int32((index+1)%len(c.nodes)))
 		failure = unavailable("the management API at %s failed: %v", c.nodes[index].base, err)
@@ -126,8 +129,21 @@ func (c *Client) send(ctx context.Context, to node, method, path string, body []
 		return Response{}, err
 	}
 	defer response.Body.Close()
-	content, err := io.ReadAll(io.LimitReader(response.Body, limit))
+	content, err := readUpTo(ctx, response.Body, limit)
 	return Response{response.StatusCode, content}, err
+}
+
+// readUpTo leaves a long response in the socket until there is room for it.
+func readUpTo(ctx context.Context, body io.Reader, limit int64) ([]byte, error) {
+	body = io.LimitReader(body, limit)
+	start, err := io.ReadAll(io.LimitReader(body, bulk.Small+1))
+	if err != nil || len(start) <= bulk.Small {
+		return start, err
+	}
+	if err := bulk.Need(ctx, len(start)); err != nil {
+		return nil, err
+	}
+	return io.ReadAll(io.MultiReader(bytes.NewReader(start), body))
 }
 
 func unavailable(format string, args ...any) *protocol.Error {
