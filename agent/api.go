@@ -24,7 +24,7 @@ func (a *Agent) bindAPI(method protocol.Method[protocol.Raw, protocol.Raw]) hand
 
 func toJSON(codec protocol.Codec, body []byte) (protocol.Raw, error) {
 	if codec == protocol.JSON || len(body) == 0 {
-		return body, nil
+		return body, protocol.GuardJSON(body)
 	}
 	var document protocol.Document
 	err := codec.Unmarshal(body, &document)

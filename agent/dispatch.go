@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/warrener/warrener/ops"
+	"github.com/warrener/warrener/ops/filter"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -86,8 +87,14 @@ func (a *Agent) handle(life lifetimes, c *command, talk *conversation) outcome {
 	return run(life.commands, talk.report)
 }
 
-// accept decodes, validates and authorises.
+// accept authenticates, decodes, validates and authorises.
 func (a *Agent) accept(ctx context.Context, c *command, handler handler) (err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, lookupTimeout,
+		protocol.Errorf(protocol.CodeManagementUnavailable, "the management API did not tell the caller's permissions in time"))
+	defer cancel()
+	if c.caller, err = a.guard.Caller(ctx, c.userID); err != nil {
+		return err
+	}
 	if c.request, err = handler.decode(c.codec, c.body); err != nil {
 		return err
 	}
@@ -95,13 +102,23 @@ func (a *Agent) accept(ctx context.Context, c *command, handler handler) (err er
 	if err := cmp.Or(c.spec.CheckTarget(c.target), checkCombination(c)); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, lookupTimeout,
-		protocol.Errorf(protocol.CodeManagementUnavailable, "the management API did not tell the caller's permissions in time"))
-	defer cancel()
-	if c.caller, err = a.guard.Caller(ctx, c.userID); err != nil {
+	if err := c.caller.May(ctx, c.spec, c.vhost, c.target); err != nil || !c.isJob() {
 		return err
 	}
-	return c.caller.May(ctx, c.spec, c.vhost, c.target)
+	return a.checkJob(c)
+}
+
+// checkJob refuses what the command alone shows to be wrong, which would otherwise be accepted and journalled as a job.
+func (a *Agent) checkJob(c *command) error {
+	if selection, _ := protocol.SelectionOf(c.request); selection.Where != "" {
+		if _, err := filter.Compile(selection.Where); err != nil {
+			return err
+		}
+	}
+	if !c.spec.Changes {
+		return nil
+	}
+	return c.caller.MayRun(describeJob(c, a.instance))
 }
 
 // checkCombination has the rules that depend on more than a request's type.

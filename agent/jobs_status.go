@@ -67,7 +67,7 @@ func (s *jobs) find(ctx context.Context, id string) (*protocol.Job, error) {
 func (s *jobs) cancel(ctx context.Context, c *command, scope protocol.Scope) (protocol.Job, error) {
 	job, err := s.get(ctx, c, scope)
 	if err == nil {
-		err = c.caller.MayCancel(job)
+		err = c.caller.MayRun(job)
 	}
 	if err != nil || job.State != protocol.JobRunning {
 		return job, err

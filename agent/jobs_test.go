@@ -126,6 +126,7 @@ func TestCallerSeesAndCancelsOnlyWhatItMay(t *testing.T) {
 	outsider.call("jobs.get", id, "").want("job_not_found")
 	outsider.call("jobs.cancel", id, "").want("job_not_found")
 	reader.call("jobs.cancel", id, "").want("forbidden")
+	reader.call("messages.move", source, slowMoveTo(env.Queue(), `"wait":false`)).want("forbidden")
 
 	if got := string(outsider.call("jobs.list", "", "").want("200").Body); got != `{"jobs":[]}` {
 		t.Errorf("got %s", got)

@@ -123,8 +123,8 @@ func (c *Caller) MaySeeJob(job protocol.Job) bool {
 	return c.role != "" || c.mayTarget(job) == nil
 }
 
-// MayCancel asks for the rights that starting the job would need.
-func (c *Caller) MayCancel(job protocol.Job) error {
+// MayRun asks for the rights that starting a job needs, which are also those for cancelling it.
+func (c *Caller) MayRun(job protocol.Job) error {
 	if includes(c.role, protocol.RoleOperator) {
 		return nil
 	}
