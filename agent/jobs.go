@@ -123,7 +123,7 @@ func (s *jobs) run(life lifetimes, c *command, talk *conversation, work operatio
 	recorded := make(chan struct{})
 	helpers.Go(func() {
 		defer close(recorded)
-		s.end(life.outbound, ended, didNothing(result))
+		s.end(life.outbound, ended, putOff(result))
 	})
 	select {
 	case <-recorded:
@@ -137,18 +137,19 @@ func accepted(id string) outcome {
 	return outcome{status: protocol.StatusAccepted, result: protocol.Accepted{Job: id}}
 }
 
-// didNothing reports whether a job was refused before it ran, which leaves its message_id free.
-func didNothing(result outcome) bool {
+// putOff reports whether a job was refused for a passing reason before it took or sent
+// a message. Its caller is told to send it again, so its message_id stays free.
+func putOff(result outcome) bool {
 	if result.err == nil {
 		return false
 	}
-	switch code, counts := result.err.Code, result.counts; {
-	case code == protocol.CodeCancelled, code == protocol.CodeInternal:
-		return false
-	case counts == nil:
-		return true
+	switch counts := result.counts; result.err.Code {
+	case protocol.CodeOverloaded, protocol.CodeQueueBusy:
+		return counts == nil || counts.Scanned+counts.Published+counts.InDoubt == 0
+	case protocol.CodeManagementUnavailable, protocol.CodeBrokerUnavailable, protocol.CodeInterrupted:
+		return counts == nil
 	default:
-		return (code == protocol.CodeOverloaded || code == protocol.CodeQueueBusy) && counts.Scanned+counts.Published+counts.InDoubt == 0
+		return false
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warrener/warrener/agent"
 	"github.com/warrener/warrener/internal/agenttest"
 	"github.com/warrener/warrener/internal/testenv"
 	"github.com/warrener/warrener/protocol"
@@ -94,15 +95,29 @@ func TestOneMessageIDRunsOnceAcrossReplicas(t *testing.T) {
 	}
 }
 
-func TestRefusedCommandDoesNotUseUpItsMessageID(t *testing.T) {
+func TestRepeatOfAFailedJobRunsNothing(t *testing.T) {
 	env, _, c := start(t)
 	c.call("messages.delete", "late", `{"all":true}`, messageID("id")).want("queue_not_found")
 	env.Declare("late", nil)
 	env.Publish("", "late", testenv.Messages("a")...)
 
-	c.call("messages.delete", "late", `{"all":true}`, messageID("id")).want("200")
+	c.call("messages.delete", "late", `{"all":true}`, messageID("id")).want("queue_not_found")
 
-	env.WantBodies("late")
+	env.WantBodies("late", "a")
+}
+
+func TestPassingRefusalDoesNotUseUpAMessageID(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	cutOff := agenttest.Start(t, env, func(config *agent.Config) { config.ManagementURL += "/wrong" })
+	c, queue := newCaller(t, env.AMQPURL, ""), env.Queue("a")
+	c.call("messages.delete", queue, `{"all":true}`, messageID("id")).want("management_unavailable")
+	cutOff.Stop()
+	agenttest.Start(t, env)
+
+	c.call("messages.delete", queue, `{"all":true}`, messageID("id")).want("200")
+
+	env.WantBodies(queue)
 }
 
 func TestRepeatedLookDoesNotPassForAnEmptyOne(t *testing.T) {
