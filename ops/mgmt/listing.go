@@ -2,6 +2,7 @@ package mgmt
 
 import (
 	"context"
+	"errors"
 
 	"golang.org/x/sync/errgroup"
 
@@ -38,7 +39,10 @@ func (c *Client) Queues(ctx context.Context, vhost string) ([]*Listed, error) {
 	group.Go(func() error { return rules.load(ctx, c, vhost) })
 	group.Go(func() error {
 		// A broker whose statistics are off refuses this, and its queues are still worth listing.
-		all, _ := list[consumerRecord](ctx, c, "consumers", vhost, "?columns=queue")
+		all, err := list[consumerRecord](ctx, c, "consumers", vhost, "?columns=queue")
+		if errors.Is(err, protocol.CodeOverloaded) {
+			return err
+		}
 		for _, consumer := range all {
 			consumers[consumer.Queue]++
 		}
