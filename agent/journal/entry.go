@@ -5,13 +5,13 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
 	"strings"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+	"github.com/segmentio/encoding/json" // the standard decoder would take most of a replica's start
 
 	"github.com/warrener/warrener/ops/origin"
 	"github.com/warrener/warrener/protocol"

@@ -25,6 +25,11 @@ const (
 	unreadableTries = 3
 )
 
+var streamArguments = amqp.Table{
+	amqp.QueueTypeArg: amqp.QueueTypeStream, amqp.StreamMaxAgeArg: "7D",
+	amqp.StreamMaxLenBytesArg: int64(MaxBytes), amqp.StreamMaxSegmentSizeBytesArg: int64(segmentBytes),
+}
+
 var errNewStream = errors.New("the stream was deleted and declared again, so earlier jobs are forgotten")
 
 // session is one connection's worth of reading and writing.
@@ -65,10 +70,7 @@ func (f *follower) follow(ctx context.Context, up func()) error {
 
 	channel, err := conn.Channel()
 	if err == nil {
-		_, err = channel.QueueDeclare(f.stream, true, false, false, false, amqp.Table{
-			amqp.QueueTypeArg: amqp.QueueTypeStream, amqp.StreamMaxAgeArg: "7D",
-			amqp.StreamMaxLenBytesArg: int64(MaxBytes), amqp.StreamMaxSegmentSizeBytesArg: int64(segmentBytes),
-		})
+		_, err = channel.QueueDeclare(f.stream, true, false, false, false, streamArguments)
 	}
 	if err == nil {
 		err = channel.Confirm(false)

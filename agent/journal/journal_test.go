@@ -200,9 +200,10 @@ func TestJobWithoutAKeyDoesNotWaitForOldEntries(t *testing.T) {
 // BenchmarkStartWith100000Jobs reports how long a new replica takes to catch up, and what it then holds.
 func BenchmarkStartWith100000Jobs(b *testing.B) {
 	env := testenv.New(b)
-	first := open(b, env, "first")
+	if _, err := env.Channel().QueueDeclare(stream, true, false, false, false, streamArguments); err != nil {
+		b.Fatal(err)
+	}
 	history(env, 100_000)
-	catchUp(b, first)
 	heap := func() float64 {
 		var stats runtime.MemStats
 		runtime.GC()

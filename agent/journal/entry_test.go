@@ -1,0 +1,33 @@
+package journal
+
+import (
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrener/warrener/protocol"
+)
+
+// Entries are written with one JSON library and read with another.
+func TestAnEntryIsReadAsItWasWritten(t *testing.T) {
+	const awkward = "a \"b\" \\ <é> \u2028 \x00 🐇"
+	want := keyed(kindEnd, "job", protocol.JobCancelled, epoch.Add(123456789))
+	want.Version, want.Released, want.Parameters, want.Delivery = version, true, Sum("a"), Sum("b")
+	job := want.Job
+	job.Target, job.ToExchange, job.CancelledBy, job.Ended = awkward, new(""), new(awkward), &job.Started
+	job.Selection = protocol.Selection{Where: awkward, Checksums: []string{"a", "b"}, Limit: 1 << 30, All: true}
+	job.Error = &protocol.Error{Code: protocol.CodeCancelled, Message: awkward, Hint: awkward}
+	job.Result.Destinations[awkward], job.Result.Destinations[""], job.Result.Removed = 1, 2, 3
+	body, err := protocol.JSON.Marshal(want)
+	if err != nil {
+		t.Fatal(err)
+	}
+
+	got := parse(&amqp.Delivery{Type: entryType, UserId: "agent", Body: body}, "agent")
+	clear(body) // an entry that shared it would keep it alive
+
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
