@@ -3,7 +3,6 @@ package protocol
 import (
 	"encoding/base64"
 	"strings"
-	"unicode/utf8"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 	"github.com/vmihailenco/msgpack/v5"
@@ -147,9 +146,9 @@ func decodeBody(body, encoding string) ([]byte, error) {
 	return nil, Errorf(CodeBadRequest, "body_encoding must be %q or %q", BodyText, BodyBase64)
 }
 
-// MarshalJSON gives the body as text if it is UTF-8, and else as base64.
+// MarshalJSON gives the body as text if it is that, and else as base64.
 func (m Message) MarshalJSON() ([]byte, error) {
-	if utf8.Valid(m.Body) {
+	if _, isText := textSize(m.Body); isText {
 		return JSON.Marshal(toWire(m, string(m.Body), BodyText))
 	}
 	return JSON.Marshal(toWire(m, base64.StdEncoding.EncodeToString(m.Body), BodyBase64))

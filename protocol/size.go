@@ -11,8 +11,8 @@ func (m *Message) EncodedSize() int {
 	const fixed = 1024 // field names, numbers, times and the types of the properties
 	p := &m.Properties
 	size := fixed + fieldSize(m.Headers, len("/headers"))
-	if utf8.Valid(m.Body) {
-		size += escapedSize(m.Body)
+	if escaped, ok := textSize(m.Body); ok {
+		size += escaped
 	} else {
 		size += len(m.Body)/3*4 + 4
 	}
@@ -27,6 +27,16 @@ func (m *Message) EncodedSize() int {
 		size += 3 * escapedSize(text) // an invalid byte becomes three
 	}
 	return size
+}
+
+// textSize is a body's size as a JSON string. One that is full of control
+// characters is no text, valid or not, and would grow sixfold.
+func textSize(body []byte) (size int, isText bool) {
+	if !utf8.Valid(body) {
+		return 0, false
+	}
+	size = escapedSize(body)
+	return size, size <= 2*len(body)+1024
 }
 
 // fieldSize covers a header value and its entry in types, whose pointer is that long.
