@@ -35,6 +35,9 @@ func (c *Conn) Check(m *Message) error {
 	if len(m.Exchange) > protocol.MaxName || len(m.Key) > protocol.MaxName {
 		return fmt.Errorf("the exchange or routing key is longer than %d bytes", protocol.MaxName)
 	}
+	if m.ReplyTo == "amq.rabbitmq.reply-to" {
+		return errors.New("reply_to is the direct reply-to queue, which only a channel that consumes from it may give")
+	}
 	if m.Expiration != "" {
 		if ttl, err := strconv.ParseUint(m.Expiration, 10, 64); err != nil || ttl > maxTTL {
 			return errors.New("expiration is not a whole number of milliseconds, up to ten years")

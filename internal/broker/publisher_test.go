@@ -123,7 +123,8 @@ func TestCheckRefusesWhatWouldCloseTheConnection(t *testing.T) {
 	for name, publishing := range map[string]amqp.Publishing{
 		"long property": {MessageId: long}, "long header name": {Headers: amqp.Table{long: nil}}, "expiration": {Expiration: "-1"},
 		"NaN": {Headers: amqp.Table{"n": []any{math.NaN()}}}, "deep": {Headers: deep}, "truncated int": {Headers: amqp.Table{"n": 1}},
-		"past the frame": {Headers: amqp.Table{"h": make([]byte, conn.Config.FrameSize)}},
+		"direct reply-to": {ReplyTo: "amq.rabbitmq.reply-to"},
+		"past the frame":  {Headers: amqp.Table{"h": make([]byte, conn.Config.FrameSize)}},
 	} {
 		if conn.Check(&Message{Publishing: publishing}) == nil {
 			t.Errorf("%s passes", name)
