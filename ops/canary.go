@@ -38,8 +38,7 @@ func (t *transfer) runWithCanary(ctx context.Context) (protocol.Counts, error) {
 		return stoppedBy(first, err)
 	}
 	left := first.Total - first.Removed
-	reordered, err := t.checkBounce(ctx, left)
-	if err != nil {
+	if err := t.checkBounce(ctx, left); err != nil {
 		return stoppedBy(first, err)
 	}
 	rest := t.task
@@ -47,9 +46,7 @@ func (t *transfer) runWithCanary(ctx context.Context) (protocol.Counts, error) {
 	if first.Published < t.canary.Count || left == 0 || rest.Selection.Head || rest.Selection.Limit < 0 {
 		return first, nil // the trial covered the whole selection
 	}
-	if !reordered {
-		rest.Depth = left
-	}
+	rest.Depth = left
 	if t.call.Progress != nil {
 		rest.Progress = func(counts protocol.Counts) { t.call.Progress(withTrial(counts, first)) }
 	}
@@ -95,31 +92,32 @@ func errBounced(source string) error {
 
 // checkBounce fails if a copy is back in the source, which held left messages after the trial.
 // Other dead letters may arrive too, so a grown count only calls for a look.
-func (t *transfer) checkBounce(ctx context.Context, left int) (reordered bool, err error) {
+func (t *transfer) checkBounce(ctx context.Context, left int) error {
 	conn, err := t.Conn(ctx)
 	if err != nil {
-		return false, err
+		return err
 	}
 	state, err := conn.Count(t.source.Name)
 	mayShrink := state.Consumers > 0 || t.source.MessageTTL != nil || t.source.MaxLength != nil ||
 		t.source.MaxLengthBytes != nil || t.source.Type == mgmt.Stream
 	if err != nil || state.Messages == left && !mayShrink {
-		return false, err
+		return err
 	}
+	// In order, so that the last walk finds the job's messages ahead of the new ones.
 	look := scan.Task{
-		Source: t.task.Source, Mark: rand.Text(), Rotation: scan.RotateWhenSpent, Force: t.task.Force, Outlet: t.outlet,
+		Source: t.task.Source, Mark: rand.Text(), Rotation: scan.RotateInOrder, Force: t.task.Force, Outlet: t.outlet,
 		Selection: scan.Selection{Limit: 1, Where: func(m *message.Message) (bool, error) { return mentions(m, t.call.ID), nil }},
 		Act:       func(context.Context, *message.Message) (scan.Step, error) { return scan.Step{}, nil },
 	}
 	counts, err := t.scanner.Run(ctx, look)
 	switch {
 	case counts.Matched > 0:
-		err = errBounced(t.source.Name)
-	case err == nil && !counts.Complete:
-		err = protocol.Errorf(protocol.CodeBounced, "new messages reached %q, and not all could be checked for a canary (%s)",
+		return errBounced(t.source.Name)
+	case err == nil && !counts.Complete && state.Messages > left:
+		return protocol.Errorf(protocol.CodeBounced, "new messages reached %q, and not all could be checked for a canary (%s)",
 			t.source.Name, counts.Stopped)
 	}
-	return counts.Rotated > 0, err
+	return err
 }
 
 // mentions finds a job's id also where a framework has wrapped the failed message in a header or a body.

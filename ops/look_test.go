@@ -137,6 +137,20 @@ func TestRotationPushesNothingOutOfAQueueThatIsFullOfBytes(t *testing.T) {
 	r.wantNumbersInAnyOrder(queue, numbers(10))
 }
 
+func TestQueueWithNoRoomAndNoMarginIsNotRead(t *testing.T) {
+	r := oneType(t, testenv.Quorum)
+	queue := r.QueueWith(amqp.Table{"x-delivery-limit": 0, "x-overflow": "reject-publish"})
+	r.Fill(queue, 40, 1000)
+
+	for _, limit := range []map[string]any{{"max-length": 5}, {"max-length-bytes": 5000}} {
+		r.Policy("short", ".*", limit)
+		_, outcome := r.tryList(queue, protocol.Selection{Limit: 1})
+		outcome.wantCode(protocol.CodeUnsupportedQueue)
+	}
+
+	r.wantNumbers(queue, numbers(40))
+}
+
 func TestUnreadableMessageIsNotReadAgain(t *testing.T) {
 	r := oneType(t, testenv.Quorum)
 	queue := r.QueueWith(amqp.Table{"x-delivery-limit": 3}, "healthy")
@@ -217,6 +231,23 @@ func TestWalkEndsWhenCountedMessagesHaveExpired(t *testing.T) {
 	})
 }
 
+func TestNewMessagesDoNotStandInForExpiredOnes(t *testing.T) {
+	r := oneType(t, testenv.Classic)
+	queue, channel := r.Queue("lasting"), r.Channel()
+	r.Publish("", queue, slices.Repeat([]amqp.Publishing{{Expiration: "1"}}, 3000)...)
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	go func() {
+		for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
+			_ = channel.Publish("", queue, false, false, amqp.Publishing{})
+		}
+	}()
+
+	if looked := r.summary(queue, protocol.Run{}).ok(); looked.Scanned > looked.Total/2 {
+		t.Errorf("looked at %d messages where %d, nearly all expired, had been counted", looked.Scanned, looked.Total)
+	}
+}
+
 func TestStreamIsReadButNotChanged(t *testing.T) {
 	r := oneType(t, testenv.Classic)
 	stream, destination := r.filled(500, amqp.Table{"x-queue-type": "stream"}), r.Queue()
@@ -244,15 +275,16 @@ func TestExclusiveAndMissingQueuesAreNamed(t *testing.T) {
 func TestRepliesStayWithinTheBrokersLimit(t *testing.T) {
 	r := oneType(t, testenv.Classic)
 	queue := r.Queue()
-	// Control characters take six bytes each in JSON.
-	r.Publish("", queue, slices.Repeat([]amqp.Publishing{{Body: bytes.Repeat([]byte{1}, 1<<20)}}, 4)...)
+	// Quotes double in JSON. Zeros would take six bytes each, so they go as base64.
+	quotes := amqp.Publishing{Body: bytes.Repeat([]byte(`"`), 3<<20)}
+	r.Publish("", queue, quotes, amqp.Publishing{Body: make([]byte, 3<<20)}, quotes)
 
 	result, err := r.messages.List(t.Context(), r.call(queue), protocol.ListRequest{MaxBody: 1 << 30})
 	reply, _ := protocol.JSON.Marshal(result)
 	if err != nil || len(result.Messages) != 2 || result.Stopped != protocol.StoppedReplySize || len(reply) > protocol.MaxReplyBytes {
 		t.Errorf("%d messages in %d bytes: %+v, %v", len(result.Messages), len(reply), result.Counts, err)
 	}
-	if cut := r.list(queue, 1)[0]; !cut.Truncated || len(cut.Body) != protocol.DefaultMaxBody || cut.Size != 1<<20 {
+	if cut := r.list(queue, 1)[0]; !cut.Truncated || len(cut.Body) != protocol.DefaultMaxBody || cut.Size != 3<<20 {
 		t.Errorf("truncated is %v with %d of %d bytes", cut.Truncated, len(cut.Body), cut.Size)
 	}
 }

@@ -74,10 +74,10 @@ func (m *Messages) read(ctx context.Context, call Call, selection protocol.Selec
 
 	op := &operation{outlet: newOutlet(ctx, m.config, call, &source), scanner: m.scanner, selection: selection, dryRun: run.DryRun}
 	defer op.close()
-	if err := op.weighSource(ctx); err != nil {
+	op.task = scan.Task{Source: source, Selection: picked, Mark: call.ID, Force: run.Force, Outlet: op.outlet, Progress: call.Progress}
+	if op.task.Heavy, err = op.weighSource(ctx); err != nil {
 		return protocol.Counts{}, err
 	}
-	op.task = scan.Task{Source: source, Selection: picked, Mark: call.ID, Force: run.Force, Outlet: op.outlet, Progress: call.Progress}
 	if run.Rotate {
 		op.task.Rotation = scan.RotateWhenSpent
 	}

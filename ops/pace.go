@@ -69,7 +69,10 @@ func (p *pace) Delay(ctx context.Context, step scan.Step, settle func()) (time.D
 				return depthPoll, nil
 			}
 		}
-		if err := p.outlet.makeRoom(ctx, d, step.Copy, settle); err != nil {
+		err = p.outlet.makeRoom(ctx, d, step.Copy, settle)
+		if errors.Is(err, protocol.CodeDestinationFull) && p.maxDepth > 0 && d.depth > 0 && !p.outlet.isSource(d) {
+			return depthPoll, nil // at its limit in bytes
+		} else if err != nil {
 			return 0, err
 		}
 	}

@@ -110,3 +110,42 @@ func TestCanaryIgnoresOtherArrivalsAndSendsEachMessageOnce(t *testing.T) {
 		r.WantBodies(source, "unrelated")
 	})
 }
+
+func TestDryRunIsNotPaced(t *testing.T) {
+	eachType(t, func(t *testing.T, r *rig) {
+		source := r.filled(300, nil)
+		r.messages.scanner.MaxPacedHold = 0
+
+		dry := r.move(source, protocol.MoveRequest{
+			Selection: all, Run: protocol.Run{DryRun: true}, ToQueue: r.Queue(), Pacing: protocol.Pacing{Rate: 1},
+		})
+
+		if dry.want(0, 300); dry.Rotated != 0 {
+			t.Errorf("rotated %d messages", dry.Rotated)
+		}
+	})
+}
+
+func TestWaitingJobLeavesLaterMessagesThoughItHasToRotate(t *testing.T) {
+	t.Parallel()
+	for name, pacing := range map[string]protocol.Pacing{"depth": {MaxDestinationDepth: 20}, "canary": canary(2, time.Millisecond)} {
+		t.Run(name, func(t *testing.T) {
+			r := oneType(t, testenv.Quorum)
+			source, destination := r.filled(10, amqp.Table{"x-delivery-limit": 1}), r.Queue(make([]string, 20)...)
+			r.messages.scanner.MaxPacedHold = 0
+			call, reports := r.call(source), 0
+			call.Progress = func(protocol.Counts) {
+				switch reports++; reports {
+				case 1:
+					r.Publish("", source, testenv.Messages("later", "later")...)
+				case 3:
+					_, _ = r.Channel().QueuePurge(destination, false)
+				}
+			}
+
+			r.outcome(r.messages.Move(t.Context(), call, protocol.MoveRequest{Selection: all, ToQueue: destination, Pacing: pacing})).want(10, 0)
+
+			r.WantBodies(source, "later", "later")
+		})
+	}
+}

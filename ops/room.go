@@ -7,6 +7,7 @@ import (
 
 	"github.com/warrener/warrener/internal/broker"
 	"github.com/warrener/warrener/ops/mgmt"
+	"github.com/warrener/warrener/ops/scan"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -15,6 +16,8 @@ const (
 	depthAge = 100 * time.Millisecond
 	// statisticsLag is how long the management API may take to count a queue's bytes.
 	statisticsLag = 15 * time.Second
+	// rotationBytes is about what a rotation adds to a message.
+	rotationBytes = 256
 )
 
 // measure counts the queue's ready messages. settle first lets our own copies arrive.
@@ -79,26 +82,32 @@ func (o *outlet) weight(d *destination, m *broker.Message) int64 {
 	return int64(len(m.Body))
 }
 
-// weighSource learns, before any message is held, how much a source that drops by bytes can grow.
-func (o *outlet) weighSource(ctx context.Context) error {
+// weighSource learns, before any message is held, whether a source with a limit in bytes can take rotations.
+// One that drops its head gets a sourceRoom. heavy is for one that rejects, where a rejection could be fatal.
+func (o *outlet) weighSource(ctx context.Context) (heavy bool, err error) {
 	d := &destination{Queue: *o.source}
-	if d.MaxLengthBytes == nil || !d.dropsHead() {
-		return nil
+	if d.MaxLengthBytes == nil || d.Type != mgmt.Quorum {
+		return false, nil
 	}
-	if _, err := o.Conn(ctx); err != nil || !o.weighsHeaders(o.source) {
-		return err
+	if _, err := o.Conn(ctx); err != nil {
+		return false, err
 	}
-	o.sourceRoom = new(int64(0))
-	err := o.measure(ctx, d, func() {})
-	if err == nil {
+	if d.RejectsPublish && !scan.HasNoMargin(o.source) || d.dropsHead() && !o.weighsHeaders(o.source) {
+		return false, nil
+	}
+	room := int64(0)
+	if err = o.measure(ctx, d, func() {}); err == nil {
 		err = o.weigh(ctx, d, 0, func() {})
 	}
 	if err == nil {
-		*o.sourceRoom = *d.MaxLengthBytes - d.bytes
+		room = *d.MaxLengthBytes - d.bytes
 	} else if !errors.Is(err, protocol.CodeDestinationFull) {
-		return err
+		return false, err
 	}
-	return nil
+	if d.dropsHead() {
+		o.sourceRoom = &room
+	}
+	return d.RejectsPublish && room < d.depth*rotationBytes, nil
 }
 
 // growSource makes room for a copy that replaces its original. It has more headers, and so may be heavier.

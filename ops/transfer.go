@@ -46,7 +46,9 @@ func newTransfer(ctx context.Context, op *operation, removes bool, edit protocol
 		return nil, protocol.Errorf(protocol.CodeBadRequest, "set_headers: %v", err)
 	}
 	op.sourceGrows, op.rehearsing = !removes, op.dryRun
-	op.task.Pace = newPace(op.outlet, pacing)
+	if !op.dryRun {
+		op.task.Pace = newPace(op.outlet, pacing)
+	}
 	return t, nil
 }
 

@@ -12,11 +12,12 @@ func (w *walk) handle(e *entry, m *message.Message) {
 		w.bodySize += (size - w.bodySize) / float64(min(w.seen+w.returned+1, 64))
 	}
 	e.fragile = isFragile(&w.Source, m)
+	e.owed = w.owed > 0 && m.Job() == w.owedMark()
 	switch {
-	case m.Job() == w.Mark:
+	case m.Job() == w.Mark || w.owed > 0 && !e.owed && w.seen+w.owed >= w.depth:
 		// Rotating it now would only bring it back again.
 		w.returned++
-		w.lapOver = w.lapOver || !w.reordered && isFIFO(&w.Source, w.conn.Major())
+		w.lapOver = w.lapOver || w.owed == 0 && isFIFO(&w.Source, w.conn.Major())
 		w.holdBack(e, m)
 	case !w.wantsMore() || w.yielding:
 		w.putBack(e, m)
@@ -28,8 +29,13 @@ func (w *walk) handle(e *entry, m *message.Message) {
 	}
 }
 
+// owedMark tells a message whose turn is still to come from own copies and from new messages.
+func (w *walk) owedMark() string { return "before-" + w.Mark[:len(w.Mark)/2] }
+
 func (w *walk) examined(e *entry) {
-	w.seen++
+	if w.seen++; e.owed {
+		w.owed--
+	}
 	w.count(e)
 }
 
@@ -92,6 +98,7 @@ func (w *walk) copyAndKeep(e *entry, m *message.Message, step Step) {
 
 // keep leaves an examined message in its queue.
 func (w *walk) keep(e *entry, m *message.Message) {
+	w.rotating = w.rotating || e.fragile && w.Rotation == RotateInOrder
 	switch {
 	case w.streaming():
 		w.discard(e, keeping)
@@ -115,8 +122,10 @@ func (w *walk) putBack(e *entry, m *message.Message) {
 	case !e.fragile:
 		w.hold(e)
 	case w.yielding && w.wantsMore():
-		w.reordered = true
-		w.rotate(e, m, m.Job()) // unmarked, since its turn is still to come
+		if !e.owed {
+			w.owed++
+		}
+		w.rotate(e, m, w.owedMark())
 	default:
 		w.count(e)
 		w.rotate(e, m, w.Mark)

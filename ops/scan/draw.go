@@ -56,7 +56,7 @@ func (w *walk) work(l *lane) {
 	for !l.channel.IsClosed() {
 		m, open := l.inbox.take()
 		if m != nil {
-			idle = idleness{}
+			idle.ticks = 0
 			w.handle(w.draw(l.sheet, m.DeliveryTag, len(m.Body)), m)
 		}
 		if w.watch(); !w.wantsMore() || w.yielding || w.outgrown(l) {
@@ -70,6 +70,7 @@ func (w *walk) work(l *lane) {
 			w.halt(errCancelledByBroker)
 			_ = l.channel.Close()
 		case !open:
+			w.lapOver = w.lapOver || !w.yielding && (idle.emptied || w.useGet && l.drawn < l.quota)
 			return
 		case l.consuming && l.drawn >= l.quota:
 			w.check(l.cancel())
@@ -79,6 +80,7 @@ func (w *walk) work(l *lane) {
 			case <-w.outcomeReady():
 			case <-ticker.C:
 				w.checkIdle(l, &idle)
+				ticker.Reset(idleTick)
 			}
 		}
 	}
@@ -99,9 +101,13 @@ func (w *walk) check(err error) {
 	}
 }
 
-// idleness is how long a lane has had no delivery.
-type idleness struct{ ticks, emptyTicks int }
+// idleness is what a lane has seen while it waited.
+type idleness struct {
+	ticks   int  // since the last delivery
+	emptied bool // the queue has been empty, so whatever it gets now is new
+}
 
+// checkIdle runs now and then while the inbox is empty, and ends a lane that has had all there was.
 func (w *walk) checkIdle(l *lane, idle *idleness) {
 	idle.ticks++
 	waited := time.Duration(idle.ticks) * idleTick
@@ -111,39 +117,36 @@ func (w *walk) checkIdle(l *lane, idle *idleness) {
 		}
 		return
 	}
-	if !l.consuming || l.credit() == 0 || idle.ticks < 2 {
+	if !l.consuming || l.credit() == 0 {
 		return
 	}
-	ready, err := l.ready(w.Source.Name)
-	if idle.emptyTicks++; ready > 0 {
-		idle.emptyTicks = 0
-	}
+	// The answer comes behind the deliveries that were under way at the last tick.
+	state, err := l.count(w.Source.Name)
+	limit, limited := deliveryLimit(&w.Source)
 	switch {
 	case err != nil:
-		w.check(err)
-	case idle.emptyTicks >= 2: // twice, to let deliveries that were under way arrive
+		w.halt(err)
+	case idle.emptied && limited && limit == 0 && idle.ticks == 1:
+		w.lapOver = true // a cancel now could catch a new message on its way, and so destroy it
+	case idle.emptied:
 		w.check(l.cancel())
 	case waited > idleLimit:
 		if w.wantsMore() {
 			w.halt(Stop(protocol.StoppedIdle))
 		}
 		w.check(l.cancel())
+	default:
+		// Without a leader a quorum queue counts no consumer either.
+		idle.emptied = state.Messages == 0 && state.Consumers > 0
 	}
 }
 
 // retire settles a lane that has ended. It stays open only if it holds messages.
 func (w *walk) retire(l *lane) {
-	short := l.drawn < l.quota
 	if w.settle(); w.Source.RejectsPublish {
 		w.closePublisher() // a quorum queue that was once full goes on refusing that channel
 	}
 	w.commit(l)
-	if short && w.wantsMore() {
-		state, err := w.conn.Count(w.Source.Name)
-		if w.lapOver = state.Messages == 0; err != nil {
-			w.halt(err)
-		}
-	}
 	if l.held == 0 {
 		w.closeLane(l)
 	}

@@ -79,14 +79,12 @@ func (l *lane) call(request func() error) error {
 	return request()
 }
 
-// ready is the number of messages that the queue has yet to deliver.
-func (l *lane) ready(queue string) (ready int, err error) {
+func (l *lane) count(queue string) (state amqp.Queue, err error) {
 	err = l.call(func() error {
-		state, err := l.conn.CountOn(l.channel, queue)
-		ready = state.Messages
+		state, err = l.conn.CountOn(l.channel, queue)
 		return err
 	})
-	return ready, err
+	return state, err
 }
 
 // cancel ends the consumer, and also flushes the acks that a channel stashes for a busy quorum queue.

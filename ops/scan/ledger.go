@@ -48,6 +48,7 @@ type entry struct {
 	state   state
 	purpose purpose
 	counted bool
+	owed    bool // it was rotated before its turn
 	doubted bool
 
 	original   *entry   // set where the entry stands for a copy whose original is kept

@@ -30,9 +30,7 @@ func (w *walk) rotate(e *entry, m *message.Message, mark string) {
 		w.rotationFailed(e, err)
 		return
 	}
-	if mark != "" {
-		rotated.Headers[protocol.HeaderJob] = mark
-	}
+	rotated.Headers[protocol.HeaderJob] = mark
 	w.publish(e, rotating, rotated)
 }
 

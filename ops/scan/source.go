@@ -25,6 +25,12 @@ func deliveryLimit(source *mgmt.Queue) (limit int64, limited bool) {
 	return *source.DeliveryLimit, true
 }
 
+// HasNoMargin reports whether one failed rotation can cost the queue a fresh message.
+func HasNoMargin(source *mgmt.Queue) bool {
+	limit, limited := deliveryLimit(source)
+	return limited && limit < 2
+}
+
 // isFragile reports whether releasing m would leave it with under half of its delivery limit.
 func isFragile(source *mgmt.Queue, m *message.Message) bool {
 	limit, limited := deliveryLimit(source)
@@ -49,18 +55,16 @@ func (s *Scanner) admit(task Task, state amqp.Queue) error {
 		return protocol.Errorf(protocol.CodeUnsupportedQueue,
 			"quorum queue %q delivers only to its single active consumer", source.Name).WithHint("stop its consumers first")
 	}
-	limit, limited := deliveryLimit(source)
-	if !limited || task.Force {
+	if _, limited := deliveryLimit(source); !limited || task.Force {
 		return nil
 	}
 	const hint = "mend the cause, or pass force to read it all the same"
-	overfull := source.RejectsPublish && source.MaxLength != nil && int64(state.Messages) > *source.MaxLength+1
-	reason, recent := s.quarantine.find(source)
-	switch {
-	case recent || reason != "" && overfull:
+	overfull := task.Heavy || source.RejectsPublish && source.MaxLength != nil && int64(state.Messages) > *source.MaxLength+1
+	switch reason := s.quarantine.find(source, state.Messages); {
+	case reason != "":
 		return protocol.Errorf(protocol.CodeUnsupportedQueue,
 			"another read of quorum queue %q could use up its delivery limit: %s", source.Name, reason).WithHint(hint)
-	case overfull && limit < 2 && (!task.Removes || newSelector(task.Selection).picky()):
+	case overfull && HasNoMargin(source) && (!task.Removes || newSelector(task.Selection).picky()):
 		return protocol.Errorf(protocol.CodeUnsupportedQueue,
 			"quorum queue %q is too full to take a message back, and one read can use up its delivery limit", source.Name).WithHint(hint)
 	}
@@ -81,9 +85,10 @@ type quarantine struct {
 type incident struct {
 	reason string
 	at     time.Time
+	depth  int
 }
 
-func (q *quarantine) add(source *mgmt.Queue, reason string) {
+func (q *quarantine) add(source *mgmt.Queue, depth int, reason string) {
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
 	if q.entries == nil {
@@ -94,12 +99,16 @@ func (q *quarantine) add(source *mgmt.Queue, reason string) {
 			delete(q.entries, key)
 		}
 	}
-	q.entries[[2]string{source.Vhost, source.Name}] = incident{reason, time.Now()}
+	q.entries[[2]string{source.Vhost, source.Name}] = incident{reason, time.Now(), depth}
 }
 
-func (q *quarantine) find(source *mgmt.Queue) (reason string, recent bool) {
+// find says why the queue is in quarantine. One that rejects messages stays there until it is shorter.
+func (q *quarantine) find(source *mgmt.Queue, depth int) (reason string) {
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
 	last := q.entries[[2]string{source.Vhost, source.Name}]
-	return last.reason, time.Since(last.at) < quarantineTime
+	if time.Since(last.at) < quarantineTime || source.RejectsPublish && depth >= last.depth {
+		return last.reason
+	}
+	return ""
 }

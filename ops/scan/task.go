@@ -26,6 +26,8 @@ type Task struct {
 	// Removes says that Act means to remove every match, so that little room is needed to hold messages.
 	Removes  bool
 	Rotation Rotation
+	// Heavy says that the queue may refuse a rotation for its size in bytes.
+	Heavy bool
 	// Force reads a queue that is in quarantine.
 	Force bool
 	// Depth, if above zero, ends the walk after that many messages.
@@ -46,6 +48,7 @@ type Rotation int
 const (
 	RotateNever     Rotation = iota // stop when the budget is spent
 	RotateWhenSpent                 // hold until then
+	RotateInOrder                   // like that, but also from the first message that is short of deliveries
 	RotateIfDeep                    // hold nothing if the queue is deeper than the budget
 )
 

@@ -42,15 +42,15 @@ type walk struct {
 
 	depth    int     // messages that the walk covers
 	seen     int     // of those
-	returned int     // own copies that came back
+	owed     int     // of those, rotated before their turn
+	returned int     // own copies that came back, and new messages that came before owed ones
 	copies   int     // sent by Act
 	bodySize float64 // a moving average
 	lastStep Step    // the last that the Pace was asked about
 
-	rotating  bool // for the budget, so to the end of the lap
-	lapOver   bool // no message from the start is left to draw
-	yielding  bool // undecided deliveries are going back to the queue
-	reordered bool // messages from the start may be behind own copies
+	rotating bool // for the budget, so to the end of the lap
+	lapOver  bool // no message from the start is left to draw
+	yielding bool // undecided deliveries are going back to the queue
 
 	stopped  string // why matches are no longer looked for, short of the selection's end
 	halted   bool   // nothing more is drawn, not even to finish the lap
@@ -94,7 +94,7 @@ func (w *walk) run() (protocol.Counts, error) {
 		w.err = protocol.Errorf(protocol.CodeUnsupportedQueue,
 			"a message in %q cannot be read over AMQP 0-9-1, and its delivery closed the connection (%v)", w.Source.Name, w.conn.Err()).
 			WithHint("its headers are too large or too deeply nested; take it out with another client")
-		w.scanner.quarantine.add(&w.Source, "the last read met a message that closed the connection")
+		w.scanner.quarantine.add(&w.Source, w.counts.Total-w.counts.Removed, "the last read met a message that closed the connection")
 	}
 	if w.err != nil {
 		w.stopped = string(protocol.AsError(w.err).Code)
@@ -114,7 +114,7 @@ func (w *walk) lap() {
 	fragile := func(e *entry) bool { return e.fragile }
 	w.rotateHeld(fragile)
 	if slices.ContainsFunc(w.lanes, func(l *lane) bool { return slices.ContainsFunc(l.open, fragile) }) {
-		w.scanner.quarantine.add(&w.Source, "the last read could not rotate a message that was short of deliveries")
+		w.scanner.quarantine.add(&w.Source, w.counts.Total-w.counts.Removed, "the last read could not rotate a message that was short of deliveries")
 	}
 }
 
