@@ -27,7 +27,7 @@ type cursor struct {
 	ackDue      <-chan time.Time
 }
 
-// openCursor reads from an offset, or the nearest that the stream has; or from "last", its newest chunk.
+// openCursor reads from an offset, or the oldest that the stream still has; or from "last", its newest chunk, or "next".
 func openCursor[Offset int64 | string](channel *amqp.Channel, stream string, from Offset, prefetch int) (*cursor, error) {
 	c := &cursor{channel: channel, closes: channel.NotifyClose(make(chan *amqp.Error, 1)), batch: uint64(prefetch / 4)}
 	err := channel.Qos(prefetch, 0, false)

@@ -64,8 +64,8 @@ func (f *follower) follow(ctx context.Context, up func()) error {
 	var greeting sync.WaitGroup
 	defer greeting.Wait()
 	defer conn.Close()
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
 	defer conn.AbortAfter(ctx, time.Second)()
 
 	channel, err := conn.Channel()
@@ -79,7 +79,15 @@ func (f *follower) follow(ctx context.Context, up func()) error {
 		return broker.Explain(err)
 	}
 	f.markOpened()
-	entries, err := openCursor(channel, f.stream, f.position(), followPrefetch)
+	from := f.position()
+	if from > 0 {
+		check, err := f.awaitHello(conn, from)
+		if err != nil {
+			return err
+		}
+		greeting.Go(func() { check(ctx, cancel) })
+	}
+	entries, err := openCursor(channel, f.stream, from, followPrefetch)
 	if err != nil {
 		return err
 	}
@@ -88,7 +96,7 @@ func (f *follower) follow(ctx context.Context, up func()) error {
 	close(f.newSession)
 	f.session, f.newSession = &session{conn, channel}, make(chan struct{})
 	f.mutex.Unlock()
-	// Reading its own hello tells a replica that it has caught up, or that the offsets have started again.
+	// Reading its own hello tells a replica that it has caught up.
 	greeting.Go(func() {
 		if _, err := f.append(ctx, entry{Kind: kindHello}); err == nil {
 			f.markReplayed()
@@ -100,6 +108,11 @@ func (f *follower) follow(ctx context.Context, up func()) error {
 		if d, err = entries.next(ctx); err == nil {
 			err = f.take(d)
 		}
+	}
+	if errors.Is(err, errNewStream) {
+		f.mutex.Lock()
+		f.index, f.next = newIndex(), 0
+		f.mutex.Unlock()
 	}
 	if !conn.Unreadable() {
 		return err
@@ -113,12 +126,34 @@ func (f *follower) follow(ctx context.Context, up func()) error {
 	return nil
 }
 
+// awaitHello watches the stream's end for this session's hello. If that lands before from, the offsets have
+// started again. The session's own cursor may never learn so: RabbitMQ 3.10 keeps it waiting for that offset.
+func (f *follower) awaitHello(conn *broker.Conn, from int64) (check func(context.Context, context.CancelCauseFunc), err error) {
+	channel, err := conn.Channel()
+	if err != nil {
+		return nil, broker.Explain(err)
+	}
+	newest, err := openCursor(channel, f.stream, "next", lookupPrefetch)
+	return func(ctx context.Context, end context.CancelCauseFunc) {
+		defer channel.Close()
+		for {
+			d, err := newest.next(ctx)
+			if err != nil || offsetOf(d) >= from {
+				return
+			}
+			if e := parse(d, f.user); e != nil && e.Kind == kindHello && e.Instance == f.instance {
+				end(errNewStream)
+				return
+			}
+		}
+	}, err
+}
+
 func (f *follower) take(d *amqp.Delivery) error {
 	e, offset := parse(d, f.user), offsetOf(d)
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	if offset < f.next {
-		f.index, f.next = newIndex(), 0
 		return errNewStream
 	}
 	f.advance(offset)

@@ -216,3 +216,26 @@ func BenchmarkStartWith100000Jobs(b *testing.B) {
 	}
 	b.ReportMetric((heap()-before)/float64(b.N), "MiB")
 }
+
+func TestALongStreamThatIsDeletedIsReadAnewFromItsStart(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	replicas := []*Journal{open(t, env, "a"), open(t, env, "b")}
+	history(env, 100)
+	last := fmt.Sprintf("%016d", 99)
+	for _, j := range replicas {
+		testenv.Eventually(t, "the last job", func() bool { return j.State(last) == protocol.JobDone })
+	}
+
+	if _, err := env.Channel().QueueDelete(stream, false, false, false); err != nil {
+		t.Fatal(err)
+	}
+
+	for _, j := range replicas {
+		testenv.Eventually(t, "the old jobs to be forgotten", func() bool { return j.State(last) == "" })
+	}
+	if _, err := replicas[0].Start(t.Context(), job("new", protocol.JobRunning, time.Now()), Identity{Key: Sum("key")}); err != nil {
+		t.Fatal(err)
+	}
+	testenv.Eventually(t, "the new job", func() bool { return replicas[1].State("new") == protocol.JobRunning })
+}
