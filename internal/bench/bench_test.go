@@ -41,8 +41,8 @@ func (t trial) String() string { return strings.TrimSuffix(t.name+": "+t.load.St
 
 // sample is one run of a trial. Times are for one message, or for one call where no queue is read through.
 type sample struct {
-	time, agentCPU        time.Duration
-	agentPeak, brokerPeak int64
+	time, agentCPU, brokerCPU time.Duration
+	agentPeak, brokerPeak     int64
 }
 
 func TestSpeed(t *testing.T) {
@@ -59,8 +59,8 @@ func TestSpeed(t *testing.T) {
 		t.Fatalf("no row matches %q", *only)
 	}
 	site := newSite(t)
-	fmt.Println("| Work | A second | Baseline | A second | Ratio | Floor | Goal | Reached | Agent CPU, µs each | Agent MiB | Broker MiB |")
-	fmt.Println("|---|--:|---|--:|--:|--:|--:|---|--:|--:|--:|")
+	fmt.Println("| Work | A second | Baseline | A second | Ratio | Floor | Goal | Reached | Agent µs | Agent MiB | Broker µs (baseline) | Broker MiB |")
+	fmt.Println("|---|--:|---|--:|--:|--:|--:|---|--:|--:|--:|--:|")
 	samples := map[string][]sample{}
 	for _, r := range rows {
 		t.Run(r.work.String(), func(t *testing.T) {
@@ -89,18 +89,19 @@ func middle(samples []sample) sample {
 
 func (r row) format(work, baseline sample) string {
 	rate := func(s sample) string { return humanize.Comma(int64(time.Second / s.time)) }
+	micros := func(d time.Duration) string { return humanize.Comma(d.Round(time.Microsecond).Microseconds()) }
 	against := r.baseline.String()
 	if r.baseline.load == r.work.load {
 		against = r.baseline.name
 	}
 	agentCPU, agentPeak := "", ""
 	if work.agentPeak > 0 {
-		agentCPU, agentPeak = fmt.Sprintf("%.1f", work.agentCPU.Seconds()*1e6), fmt.Sprint(work.agentPeak>>20)
+		agentCPU, agentPeak = micros(work.agentCPU), fmt.Sprint(work.agentPeak>>20)
 	}
 	cells := slices.Concat(
 		[]string{r.work.String(), rate(work), against, rate(baseline)},
 		r.judge(float64(baseline.time)/float64(work.time)),
-		[]string{agentCPU, agentPeak, fmt.Sprint(work.brokerPeak >> 20)})
+		[]string{agentCPU, agentPeak, micros(work.brokerCPU) + " (" + micros(baseline.brokerCPU) + ")", fmt.Sprint(work.brokerPeak >> 20)})
 	return "| " + strings.Join(cells, " | ") + " |"
 }
 

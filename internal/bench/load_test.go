@@ -22,7 +22,8 @@ const source, target = "source", "target"
 type stock struct {
 	queueType      string
 	messages, size int
-	origins        int // above zero, the messages are dead letters from that many queues
+	origins        int  // above zero, the messages are dead letters from that many queues
+	storied        bool // each has died twice, and carries a stack trace
 }
 
 // load is the conditions of a trial.
@@ -43,6 +44,7 @@ func stocked(queueType string, messages int) load {
 
 func (l load) sized(bytes int) load      { l.size = bytes; return l }
 func (l load) deadFrom(origins int) load { l.origins = origins; return l }
+func (l load) withHistory() load         { l.storied = true; return l }
 func (l load) inMsgpack() load           { l.msgpack = true; return l }
 
 const maxRounds = 3
@@ -64,7 +66,8 @@ func (l load) String() string {
 	}
 	add(l.messages > 0, humanize.Comma(int64(l.messages)), " ", l.queueType)
 	add(l.messages > 0 && l.size != 1<<10, humanize.IBytes(uint64(l.size)))
-	add(l.origins > 0, "dead letters")
+	add(l.origins > 0 && !l.storied, "dead letters")
+	add(l.storied, "traced dead letters")
 	add(l.origins > 1, l.origins, " origins")
 	add(l.msgpack, "msgpack")
 	add(l.callers > 0, l.callers, " callers")
@@ -117,23 +120,22 @@ func (r *rig) fill() {
 var stackTrace = "java.net.SocketTimeoutException: Read timed out\n" +
 	strings.Repeat("\tat com.example.orders.PaymentClient.charge(PaymentClient.java:142)\n", 15)
 
-// fillWithDeadLetters has each message die twice: it expires in a retry queue, and its consumer then rejects it.
+// fillWithDeadLetters has a consumer reject each message. A storied one first expires in a retry queue.
 func (r *rig) fillWithDeadLetters() {
-	const retry = "retry"
-	r.env.Declare(retry, amqp.Table{amqp.QueueTypeArg: testenv.Classic, amqp.QueueMessageTTLArg: 0, "x-dead-letter-exchange": "amq.direct"})
-	r.env.Bind(retry, "amq.fanout", "", nil)
-	origins := r.originQueues()
-	for _, name := range origins {
-		r.env.Bind(name, "amq.direct", "to."+name, nil)
+	exchange, message := "amq.direct", amqp.Publishing{DeliveryMode: amqp.Persistent, Body: r.body()}
+	if r.storied {
+		const retry = "retry"
+		r.env.Declare(retry, amqp.Table{amqp.QueueTypeArg: testenv.Classic, amqp.QueueMessageTTLArg: 0, "x-dead-letter-exchange": exchange})
+		exchange = "amq.fanout"
+		r.env.Bind(retry, exchange, "", nil)
+		message.Headers = amqp.Table{"x-exception-message": "Read timed out", "x-exception-stacktrace": stackTrace, "tenant": "acme"}
 	}
-
-	batch := slices.Repeat([]amqp.Publishing{{
-		DeliveryMode: amqp.Persistent, Body: r.body(),
-		Headers: amqp.Table{"x-exception-message": "Read timed out", "x-exception-stacktrace": stackTrace, "tenant": "acme"},
-	}}, min(r.messages/len(origins), 500))
+	origins := r.originQueues()
+	batch := slices.Repeat([]amqp.Publishing{message}, min(r.messages/len(origins), 500))
 	channel := r.env.Channel()
 	defer channel.Close()
 	for _, name := range origins {
+		r.env.Bind(name, "amq.direct", "to."+name, nil)
 		deliveries, err := channel.Consume(name, name, false, false, false, false, nil)
 		r.must(err)
 		go func() {
@@ -145,7 +147,7 @@ func (r *rig) fillWithDeadLetters() {
 		}()
 	}
 	for i := range r.messages / len(batch) {
-		r.env.Publish("amq.fanout", "to."+origins[i%len(origins)], batch...)
+		r.env.Publish(exchange, "to."+origins[i%len(origins)], batch...)
 	}
 	r.env.WaitDepth(source, r.messages)
 }

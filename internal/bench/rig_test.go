@@ -162,9 +162,12 @@ func (r *rig) fetch(browser *http.Client, method, url, body string) ([]byte, err
 // measure takes the sample. work returns how many messages or calls it got through.
 func (r *rig) measure(work func() int) {
 	r.resetPeak(r.brokerPID)
-	cpu, started := r.agentCPU(), time.Now()
+	agent, broker, started := r.cpu(r.agentPID), r.cpu(r.brokerPID), time.Now()
 	done := time.Duration(work())
-	r.sample = sample{time: time.Since(started) / done, agentCPU: (r.agentCPU() - cpu) / done, brokerPeak: r.peak(r.brokerPID)}
+	r.sample = sample{
+		time: time.Since(started) / done, brokerPeak: r.peak(r.brokerPID),
+		agentCPU: (r.cpu(r.agentPID) - agent) / done, brokerCPU: (r.cpu(r.brokerPID) - broker) / done,
+	}
 	if r.agentPID != 0 {
 		r.sample.agentPeak = r.peak(r.agentPID)
 	}
@@ -196,12 +199,12 @@ func (r *rig) timeCalls(call func() error) {
 	r.measure(func() int { return repeat(span) })
 }
 
-func (r *rig) agentCPU() time.Duration {
-	if r.agentPID == 0 {
+func (r *rig) cpu(pid int) time.Duration {
+	if pid == 0 {
 		return 0
 	}
 	var used unix.Timespec
-	r.must(unix.ClockGettime(int32(^r.agentPID<<3|2), &used)) // the id that clock_getcpuclockid gives
+	r.must(unix.ClockGettime(int32(^pid<<3|2), &used)) // the id that clock_getcpuclockid gives
 	return time.Duration(used.Nano())
 }
 

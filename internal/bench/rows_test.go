@@ -72,7 +72,7 @@ func matrix() (rows []row) {
 			versus(summary, bareRead, of(10_000)),
 			row{work: moveHalf(of(1_000_000)), baseline: move(of(1_000_000))})
 	}
-	dead := classic(10_000).deadFrom(1)
+	dead := classic(10_000).deadFrom(1).withHistory()
 	rows = append(rows,
 		versus(copyAll, barePipeline, classic(10_000)),
 		versus(deleteByFilter, bareDrain, classic(10_000)),
@@ -82,6 +82,7 @@ func matrix() (rows []row) {
 		versus(cliExport, bareRead, dead),
 		versus(consoleQueue, summary, dead),
 		versus(requeue, barePipeline, dead),
+		versus(requeue, oneAtATime, dead),
 		row{work: requeue(dead.deadFrom(200)), baseline: requeue(dead)},
 		versus(publish, barePublisher(1), classic(10_000)),
 		versus(publish, barePublisher(1), classic(10_000).inMsgpack()),
@@ -128,7 +129,7 @@ var (
 func surroundings() []row {
 	far := func(l load) load { l.roundTrip = 5 * time.Millisecond; return l }
 	crowded := func(l load) load { l.crowd = 10_000 / *shrink; return l }
-	dead := classic(10_000).deadFrom(200)
+	dead := classic(10_000).deadFrom(200).withHistory()
 	amid := func(work contender, l load) row { return row{work: work(crowded(l)), baseline: work(l)} }
 	return []row{
 		versus(ping, bareEcho, load{callers: 64}),
