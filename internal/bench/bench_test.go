@@ -19,6 +19,7 @@ import (
 var (
 	all    = flag.Bool("all", false, "run the whole matrix, not only the rows that have a floor")
 	only   = flag.String("rows", "", "run the rows of the whole matrix whose `work / baseline` matches this regular expression")
+	rounds = flag.Int("rounds", 3, "how often to time the shorter trials, of which the median counts")
 	shrink = flag.Int("shrink", 1, "divide every depth over 1,000 by this, for a quick look")
 )
 
@@ -26,8 +27,7 @@ var (
 type row struct {
 	work, baseline trial
 	floor, goal    float64
-	// rounds is how often each is timed, if not as often as its load suggests.
-	rounds int
+	single         bool // one round is enough
 }
 
 // trial is one thing to time, under one load.
@@ -65,9 +65,9 @@ func TestSpeed(t *testing.T) {
 	for _, r := range rows {
 		t.Run(r.work.String(), func(t *testing.T) {
 			// The two take turns, so that a slow spell of the machine meets both.
-			for round := range maxRounds {
+			for round := range *rounds {
 				for _, trial := range []trial{r.baseline, r.work} {
-					if key := trial.String(); len(samples[key]) == round && round < cmp.Or(r.rounds, trial.load.rounds()) {
+					if key := trial.String(); len(samples[key]) == round && (round == 0 || !r.single && !trial.load.long()) {
 						samples[key] = append(samples[key], site.run(t, trial))
 					}
 				}

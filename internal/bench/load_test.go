@@ -47,14 +47,7 @@ func (l load) deadFrom(origins int) load { l.origins = origins; return l }
 func (l load) withHistory() load         { l.storied = true; return l }
 func (l load) inMsgpack() load           { l.msgpack = true; return l }
 
-const maxRounds = 3
-
-func (l load) rounds() int {
-	if l.messages > 100_000 / *shrink {
-		return 1
-	}
-	return maxRounds
-}
+func (l load) long() bool { return l.messages > 100_000 / *shrink }
 
 // String leaves out what is usual: 1 KiB, JSON and one caller.
 func (l load) String() string {

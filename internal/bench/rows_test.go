@@ -25,7 +25,7 @@ func (r row) reach(floor, goal float64) row {
 }
 
 func (r row) once() row {
-	r.rounds = 1
+	r.single = true
 	return r
 }
 
