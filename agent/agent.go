@@ -86,6 +86,7 @@ func Serve(ctx context.Context, logs io.Writer) error {
 	if err != nil {
 		return err
 	}
+	defer spareCollector()()
 	return Run(ctx, config, log)
 }
 
