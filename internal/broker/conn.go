@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -25,6 +26,9 @@ type Conn struct {
 	blocked atomic.Bool
 	done    chan struct{}
 	cause   *amqp.Error // set before done is closed
+
+	counting sync.Mutex
+	counter  *amqp.Channel
 }
 
 func newConn(connection *amqp.Connection, socket *socket, user string, blockedConns *atomic.Int32) *Conn {

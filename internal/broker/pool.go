@@ -44,7 +44,7 @@ func (p *Pool) Get(ctx context.Context, vhost string) (*Conn, error) {
 	}
 }
 
-// Put takes back a connection whose channels are all closed.
+// Put takes back a connection once the channels that its borrower opened are closed.
 func (p *Pool) Put(conn *Conn) {
 	p.mutex.Lock()
 	keep := !p.closed && len(p.idle) < maxIdleConns && !conn.IsClosed() && !conn.Blocked() && !conn.socket.failed.Load()

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"time"
 
-	amqp "github.com/rabbitmq/amqp091-go"
-
 	"github.com/warrener/warrener/ops/mgmt"
 )
 
@@ -35,18 +33,15 @@ func (w *walk) release() {
 // queue that others seem to be reading. Messages may have expired and other
 // consumers come, so it also ends when the count stands still.
 func (w *walk) awaitRest(ready int) {
-	_ = w.conn.WithChannel(func(channel *amqp.Channel) error {
-		most, grown := -1, time.Now()
-		for pause := time.Millisecond / 4; time.Since(grown) < releasePatience; pause = min(2*pause, idleTick) {
-			state, err := w.conn.CountOn(channel, w.Source.Name)
-			if err != nil || state.Messages >= ready && state.Consumers <= w.consumers {
-				return err
-			}
-			if state.Messages > most && most < ready {
-				most, grown = state.Messages, time.Now()
-			}
-			time.Sleep(pause)
+	most, grown := -1, time.Now()
+	for pause := time.Millisecond / 4; time.Since(grown) < releasePatience; pause = min(2*pause, idleTick) {
+		state, err := w.conn.Count(w.Source.Name)
+		if err != nil || state.Messages >= ready && state.Consumers <= w.consumers {
+			return
 		}
-		return nil
-	})
+		if state.Messages > most && most < ready {
+			most, grown = state.Messages, time.Now()
+		}
+		time.Sleep(pause)
+	}
 }
