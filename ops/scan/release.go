@@ -7,8 +7,12 @@ import (
 	"github.com/warrener/warrener/ops/mgmt"
 )
 
-// releasePatience is how long the queue's count may stand still before it is taken as final.
-const releasePatience = time.Second
+const (
+	// releasePatience is how long the queue's count may stand still before it is taken as final.
+	releasePatience = time.Second
+	// sharedPatience is all the wait for released messages that other consumers may be taking.
+	sharedPatience = 100 * time.Millisecond
+)
 
 // release returns the held messages by closing their channels: of all ways, the one that keeps their order.
 func (w *walk) release() {
@@ -17,7 +21,7 @@ func (w *walk) release() {
 		slices.Reverse(lanes) // oldest first takes quadratic time; a quorum queue needs it to keep the order
 	}
 	ready := 0
-	if w.unacked.messages > 0 && w.consumers == 0 {
+	if w.unacked.messages > 0 {
 		ready = w.counts.Total - w.counts.Removed - w.counts.InDoubt
 	}
 	for _, l := range lanes {
@@ -33,8 +37,12 @@ func (w *walk) release() {
 // queue that others seem to be reading. Messages may have expired and other
 // consumers come, so it also ends when the count stands still.
 func (w *walk) awaitRest(ready int) {
-	most, grown := -1, time.Now()
+	released := time.Now()
+	most, grown := -1, released
 	for pause := time.Millisecond / 4; time.Since(grown) < releasePatience; pause = min(2*pause, idleTick) {
+		if w.consumers > 0 && time.Since(released) > sharedPatience {
+			ready = 0
+		}
 		state, err := w.conn.Count(w.Source.Name)
 		if err != nil || state.Messages >= ready && state.Consumers <= w.consumers {
 			return
