@@ -34,23 +34,24 @@ func (r *rig) confirming() (*amqp.Channel, <-chan amqp.Confirmation) {
 	return channel, channel.NotifyPublish(make(chan amqp.Confirmation, window))
 }
 
-// oneAtATime is what queue-management tools do. It is too slow to be timed over the whole queue.
-var oneAtATime = named("One at a time", func(r *rig) {
-	sample := min(r.messages/100, 1000)
-	r.fill()
-	channel, confirms := r.confirming()
-	r.measure(func() int {
-		for range sample {
-			d, _, err := channel.Get(source, false)
-			r.must(err)
-			r.must(channel.Publish("", target, true, false, copyOf(&d)))
-			<-confirms
-			r.must(d.Ack(false))
-		}
-		return sample
-	})
-	r.want(r.messages-sample, sample)
-})
+// oneAtATime is what queue-management tools do. It is so slow that a short queue stands for a deep one.
+func oneAtATime(l load) trial {
+	l.messages = 1000
+	return trial{name: "One at a time", load: l, run: func(r *rig) {
+		r.fill()
+		channel, confirms := r.confirming()
+		r.timeAll(func() {
+			for range r.messages {
+				d, _, err := channel.Get(source, false)
+				r.must(err)
+				r.must(channel.Publish("", target, true, false, copyOf(&d)))
+				<-confirms
+				r.must(d.Ack(false))
+			}
+		})
+		r.want(0, r.messages)
+	}}
+}
 
 // ackInBatches acknowledges every message of the load as next gives its tag.
 func (r *rig) ackInBatches(channel *amqp.Channel, next func() uint64) {

@@ -52,7 +52,7 @@ func targets() (rows []row) {
 			row{work: listTen(of(1_000_000)), baseline: listTen(of(10))}.reach(2, 1.2),
 			row{work: move(of(1_000_000)), baseline: move(usual)}.reach(1.5, 1.1),
 			versus(shipItems, barePublisher(1), of(50_000)).reach(0.6, 0.9),
-			versus(shipLines, barePublisher(linesChunk), of(50_000)))
+			versus(shipLines, barePublisher(linesChunk), of(50_000)).once())
 	}
 	return append(rows, versus(ping, bareEcho, load{}).reach(2, 1.2))
 }
