@@ -43,7 +43,10 @@ func (t wireTypes) plainTable(pointer string, table amqp.Table) map[string]any {
 			key = base64.StdEncoding.EncodeToString([]byte(key))
 			t[pointer+"/"+pointerEscaper.Replace(key)+binaryKeyMark] = typeBinaryString
 		}
-		plain[key] = t.plain(pointer+"/"+pointerEscaper.Replace(key), value)
+		if text, isText := value.(string); !isText || !utf8.ValidString(text) { // most are text, which needs no pointer
+			value = t.plain(pointer+"/"+pointerEscaper.Replace(key), value)
+		}
+		plain[key] = value
 	}
 	return plain
 }

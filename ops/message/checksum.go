@@ -81,7 +81,12 @@ func appendField(form []byte, value any) []byte {
 		return appendText(append(form, 'x'), v)
 	case amqp.Table:
 		form = appendNumber(form, 'F', uint64(len(v)))
-		for _, key := range slices.Sorted(maps.Keys(v)) {
+		keys := make([]string, 0, 32) // stays on the stack
+		for key := range v {
+			keys = append(keys, key)
+		}
+		slices.Sort(keys)
+		for _, key := range keys {
 			form = appendField(appendText(form, key), v[key])
 		}
 		return form
