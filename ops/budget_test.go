@@ -1,10 +1,14 @@
 package ops
 
 import (
+	"context"
+	"sync"
 	"testing"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warrener/warrener/internal/testenv"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -88,4 +92,50 @@ func TestDeepCopyKeepsBothQueuesInOrder(t *testing.T) {
 		r.wantNumbers(destination, numbers(600))
 		r.wantNumbers(source, numbers(600))
 	})
+}
+
+// slowExport is an export that calls pause at each page.
+func (r *rig) slowExport(queue string, pause func()) (protocol.Counts, error) {
+	call := r.call(queue)
+	call.Page = func(context.Context, protocol.Page) error {
+		pause()
+		return nil
+	}
+	return r.messages.Export(r.t.Context(), call, protocol.ScanRequest{})
+}
+
+func TestOperationWaitsForRoomBeforeItsFirstDelivery(t *testing.T) {
+	r := oneType(t, testenv.Classic)
+	r.holding(3, 1<<30)
+	holding, done := make(chan struct{}, 2), make(chan struct{})
+	var others sync.WaitGroup
+	for range 2 {
+		queue := r.Queue()
+		r.Fill(queue, 3, 1<<20)
+		others.Go(func() { _, _ = r.slowExport(queue, sync.OnceFunc(func() { holding <- struct{}{}; <-done })) })
+		<-holding
+	}
+	waiting := r.Queue("a")
+
+	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	result, err := r.messages.List(ctx, r.call(waiting), protocol.ListRequest{})
+	close(done)
+	others.Wait()
+
+	if err == nil || result.Begun() || r.Drain(waiting)[0].Redelivered {
+		t.Errorf("got %+v, %v", result, err)
+	}
+}
+
+func TestHoldEndsBeforeTheConsumerTimeout(t *testing.T) {
+	r := oneType(t, testenv.Classic)
+	queue := r.QueueWith(amqp.Table{"x-consumer-timeout": 600})
+	r.Fill(queue, 4, 1<<20)
+
+	counts, err := r.slowExport(queue, func() { time.Sleep(400 * time.Millisecond) })
+
+	if err != nil || counts.Stopped != protocol.StoppedHoldTime {
+		t.Errorf("got %+v, %v", counts, err)
+	}
 }

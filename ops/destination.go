@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -48,7 +49,9 @@ func (o *outlet) destination(ctx context.Context, name string) (*destination, er
 	}
 	if d == nil {
 		d = &destination{alone: []string{name}}
-		o.destinations[name] = d
+		if o.destinations[name] = d; !o.rehearsing {
+			o.keepAlive(queue)
+		}
 	}
 	if d.Queue, d.loaded = queue, time.Now(); err == nil {
 		err = o.vet(ctx, d)
@@ -64,9 +67,19 @@ func (d *destination) dropsHead() bool {
 	return d.Type != mgmt.Stream && !d.RejectsPublish && (d.MaxLength != nil || d.MaxLengthBytes != nil)
 }
 
+// deadLettersArrive reports whether what expires in d can reach another queue.
+func (o *outlet) deadLettersArrive(ctx context.Context, d *destination) bool {
+	if d.DeadLetterExchange == nil {
+		return false
+	}
+	routed, err := o.router.Route(ctx, *d.DeadLetterExchange, *cmp.Or(d.DeadLetterRoutingKey, &d.Name), nil)
+	// Without a key of its own, each message's key decides.
+	return err == nil && (len(routed.Queues) > 0 || d.DeadLetterRoutingKey == nil)
+}
+
 func (o *outlet) vet(ctx context.Context, d *destination) error {
 	switch {
-	case d.MessageTTL != nil && *d.MessageTTL == 0 && d.DeadLetterExchange == nil && o.source != nil:
+	case d.MessageTTL != nil && *d.MessageTTL == 0 && o.source != nil && !o.deadLettersArrive(ctx, d):
 		return protocol.Errorf(protocol.CodeUnsupportedQueue, "%q has a message TTL of 0, so it discards what no consumer takes at once", d.Name)
 	case !d.dropsHead() || d.locked || o.rehearsing:
 		return nil
@@ -78,7 +91,7 @@ func (o *outlet) vet(ctx context.Context, d *destination) error {
 	// Another operation would use the same room, or hide messages from the count by holding them.
 	_, unlock, err := o.config.Locks.Lock(ctx, d.Vhost, d.Name)
 	if err == nil {
-		d.locked, o.unlocks = true, append(o.unlocks, unlock)
+		d.locked, o.cleanups = true, append(o.cleanups, unlock)
 	}
 	return err
 }

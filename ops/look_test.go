@@ -199,25 +199,6 @@ func TestSingleActiveQuorumQueueIsReadOnlyWhenIdle(t *testing.T) {
 	r.summary(queue, protocol.Run{}).wantCode(protocol.CodeUnsupportedQueue)
 }
 
-func TestExpiringQueueOutlivesASlowExport(t *testing.T) {
-	r := oneType(t, testenv.Classic)
-	// Auto-delete, so that it is read without a consumer, which would keep it alive.
-	if _, err := r.Channel().QueueDeclare("lease", true, true, false, false, amqp.Table{"x-expires": 3000}); err != nil {
-		t.Fatal(err)
-	}
-	r.Fill("lease", 2, 1<<20)
-	call, pause := r.call("lease"), 4*time.Second
-	call.Page = func(context.Context, protocol.Page) error {
-		time.Sleep(pause)
-		pause = 0
-		return nil
-	}
-
-	r.outcome(r.messages.Export(t.Context(), call, protocol.ScanRequest{})).want(0, 2)
-
-	r.WaitDepth("lease", 2)
-}
-
 func TestWalkEndsWhenCountedMessagesHaveExpired(t *testing.T) {
 	eachType(t, func(_ *testing.T, r *rig) {
 		queue := r.Queue("lasting")

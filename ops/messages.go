@@ -74,6 +74,7 @@ func (m *Messages) read(ctx context.Context, call Call, selection protocol.Selec
 
 	op := &operation{outlet: newOutlet(ctx, m.config, call, &source), scanner: m.scanner, selection: selection, dryRun: run.DryRun}
 	defer op.close()
+	op.keepAlive(source)
 	op.task = scan.Task{Source: source, Selection: picked, Mark: call.ID, Force: run.Force, Outlet: op.outlet, Progress: call.Progress}
 	if op.task.Heavy, err = op.weighSource(ctx); err != nil {
 		return protocol.Counts{}, err

@@ -126,6 +126,7 @@ func TestBadDestinationKeepsEveryMessage(t *testing.T) {
 			{protocol.MoveRequest{ToExchange: new("missing")}, protocol.CodeExchangeNotFound},
 			{protocol.MoveRequest{ToExchange: new("amq.direct")}, protocol.CodeUnroutable},
 			{protocol.MoveRequest{ToQueue: r.QueueWith(amqp.Table{"x-message-ttl": 0})}, protocol.CodeUnsupportedQueue},
+			{protocol.MoveRequest{ToQueue: r.QueueWith(amqp.Table{"x-message-ttl": 0, "x-dead-letter-exchange": "missing"})}, protocol.CodeUnsupportedQueue},
 			{protocol.MoveRequest{ToQueue: names.Commands()}, protocol.CodeForbidden},
 			{protocol.MoveRequest{ToExchange: new(""), ToRoutingKey: new(names.Commands())}, protocol.CodeForbidden},
 			{protocol.MoveRequest{ToExchange: new(names.Control())}, protocol.CodeForbidden},

@@ -32,7 +32,7 @@ type outlet struct {
 
 	destinations map[string]*destination
 	shortcuts    map[string]error // by queue: how setting up its own exchange went
-	unlocks      []func()
+	cleanups     []func()
 	sourceRoom   *int64 // bytes by which the source may grow; nil where that needs no care
 	sourceGrows  bool   // a copy into the source adds to it
 	rehearsing   bool   // a dry run declares and locks nothing for its destinations
@@ -70,8 +70,8 @@ func (o *outlet) returnConn() {
 
 func (o *outlet) close() {
 	o.returnConn()
-	for _, unlock := range o.unlocks {
-		unlock()
+	for _, cleanup := range o.cleanups {
+		cleanup()
 	}
 }
 

@@ -149,3 +149,13 @@ func TestWaitingJobLeavesLaterMessagesThoughItHasToRotate(t *testing.T) {
 		})
 	}
 }
+
+func TestExpiringQueuesOutliveASlowJob(t *testing.T) {
+	r := oneType(t, testenv.Classic)
+	lease := amqp.Table{"x-expires": 4000}
+	source, destination := r.filled(2, lease), r.QueueWith(lease)
+
+	r.move(source, protocol.MoveRequest{Selection: all, ToQueue: destination, Pacing: canary(1, 5*time.Second)}).want(2, 0)
+
+	r.wantNumbers(destination, numbers(2))
+}

@@ -2,13 +2,11 @@ package scan
 
 import (
 	"context"
-	"sync"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrener/warrener/internal/broker"
-	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -56,7 +54,6 @@ func (s *Scanner) Run(ctx context.Context, task Task) (protocol.Counts, error) {
 		return protocol.Counts{}, err
 	}
 	defer w.share.release()
-	defer s.keepAlive(ctx, task.Source)()
 	return w.run()
 }
 
@@ -104,30 +101,4 @@ func (s *Scanner) borrow(ctx context.Context, vhost string) (conn *broker.Conn, 
 		conn.Throttle(nil)
 		s.pool.Put(conn)
 	}, nil
-}
-
-// keepAlive renews an expiring queue's lease, which held messages alone do not.
-func (s *Scanner) keepAlive(ctx context.Context, source mgmt.Queue) (stop func()) {
-	if source.Expires == nil {
-		return func() {}
-	}
-	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	var renewing sync.WaitGroup
-	renewing.Go(func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(max(*source.Expires/4, 10*time.Millisecond)):
-			}
-			if conn, done, err := s.borrow(ctx, source.Vhost); err == nil {
-				_, _ = conn.Count(source.Name) // the walk meets any failure itself
-				done()
-			}
-		}
-	})
-	return func() {
-		cancel()
-		renewing.Wait()
-	}
 }

@@ -1,0 +1,64 @@
+package ops
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrener/warrener/internal/testenv"
+	"github.com/warrener/warrener/protocol"
+)
+
+// busy is a Locker with one queue that another operation has.
+type busy string
+
+func (b busy) Lock(ctx context.Context, _, queue string) (context.Context, func(), error) {
+	if queue == string(b) {
+		return nil, nil, protocol.Errorf(protocol.CodeQueueBusy, "busy")
+	}
+	return ctx, func() {}, nil
+}
+
+func TestOnlyOneOperationUsesTheRoomOfADestination(t *testing.T) {
+	r := oneType(t, testenv.Classic)
+	source, limited, unlimited := r.Queue("a"), r.QueueWith(amqp.Table{"x-max-length": 5}), r.Queue()
+
+	for _, taken := range []string{source, limited} {
+		r.messages.config.Locks = busy(taken)
+		r.moveTo(source, limited, all).wantCode(protocol.CodeQueueBusy)
+	}
+	r.messages.config.Locks = busy(unlimited)
+	r.moveTo(source, unlimited, all).want(1, 0)
+}
+
+func TestCopiesCannotPushOutTheirOriginals(t *testing.T) {
+	eachType(t, func(_ *testing.T, r *rig) {
+		queue := r.QueueWith(amqp.Table{"x-max-length": 3}, "a", "b")
+
+		r.copy(queue, protocol.MoveRequest{Selection: all, ToQueue: queue}).wantCode(protocol.CodeDestinationFull)
+
+		r.WantBodies(queue, "a", "b")
+	})
+}
+
+func TestRoomThatOthersHaveFilledIsNoticed(t *testing.T) {
+	eachType(t, func(t *testing.T, r *rig) {
+		source, destination := r.Queue("first", "second"), r.QueueWith(amqp.Table{"x-max-length": 3})
+		call, filled := r.call(source), false
+		call.Progress = func(counts protocol.Counts) {
+			if counts.Published == 1 && !filled {
+				filled = true
+				r.Publish("", destination, testenv.Messages("x", "y")...)
+				time.Sleep(2 * depthAge)
+			}
+		}
+
+		r.outcome(r.messages.Move(t.Context(), call, protocol.MoveRequest{
+			Selection: all, ToQueue: destination, Pacing: canary(1, time.Millisecond),
+		})).wantCode(protocol.CodeDestinationFull)
+
+		r.WantBodies(destination, "first", "x", "y")
+	})
+}
