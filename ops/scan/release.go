@@ -24,8 +24,12 @@ func (w *walk) release() {
 	if w.unacked.messages > 0 {
 		ready = w.counts.Total - w.counts.Removed - w.counts.InDoubt
 	}
+	// A quorum queue takes messages back in the order in which it learns that their channels are gone.
+	ordered := w.Source.Type == mgmt.Quorum
 	for _, l := range lanes {
-		w.closeLane(l)
+		if w.closeLane(l); ordered && len(w.lanes) > 0 {
+			ordered = w.awaitRest(0)
+		}
 	}
 	if w.seen > 0 && (w.Source.Type == mgmt.Quorum || w.Source.Type == mgmt.Classic && ready > 0) {
 		w.awaitRest(ready)
@@ -33,10 +37,10 @@ func (w *walk) release() {
 }
 
 // awaitRest waits until released messages are back and a quorum queue has
-// forgotten the walk's consumers, or the next operation would find a shorter
+// forgotten the closed lanes' consumers, or the next operation would find a shorter
 // queue that others seem to be reading. Messages may have expired and other
 // consumers come, so it also ends when the count stands still.
-func (w *walk) awaitRest(ready int) {
+func (w *walk) awaitRest(ready int) (rested bool) {
 	released := time.Now()
 	most, grown := -1, released
 	for pause := time.Millisecond / 4; time.Since(grown) < releasePatience; pause = min(2*pause, idleTick) {
@@ -44,12 +48,13 @@ func (w *walk) awaitRest(ready int) {
 			ready = 0
 		}
 		state, err := w.conn.Count(w.Source.Name)
-		if err != nil || state.Messages >= ready && state.Consumers <= w.consumers {
-			return
+		if err != nil || state.Messages >= ready && state.Consumers <= w.consumers+len(w.lanes) {
+			return err == nil
 		}
 		if state.Messages > most && most < ready {
 			most, grown = state.Messages, time.Now()
 		}
 		time.Sleep(pause)
 	}
+	return false
 }
