@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/warrener/warrener/ops/mgmt"
+	"github.com/warrener/warrener/ops/scan"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -94,4 +95,27 @@ func (o *outlet) vet(ctx context.Context, d *destination) error {
 		d.locked, o.cleanups = true, append(o.cleanups, unlock)
 	}
 	return err
+}
+
+// deletedDestination names the true cause of a failure, if that is a destination's deletion. The broker
+// then rejects copies for a quorum queue as if it were full, and closes a channel that uses the queue's own exchange.
+func (o *outlet) deletedDestination(ctx context.Context, failure error) *protocol.Error {
+	if !errors.Is(failure, protocol.CodeDestinationFull) && !errors.Is(failure, protocol.CodeExchangeNotFound) {
+		return nil
+	}
+	conn, err := o.Conn(ctx)
+	if err != nil || conn.Blocked() {
+		return nil
+	}
+	defer time.AfterFunc(scan.SettleGrace, conn.Abort).Stop() // an alarm may begin to block it
+	for name, d := range o.destinations {
+		if d.refusal != nil {
+			continue
+		}
+		if _, err := conn.Count(name); errors.Is(err, protocol.CodeQueueNotFound) {
+			return protocol.Errorf(protocol.CodeUnroutable, "the destination %q was deleted", name).
+				WithHint("what it had confirmed went with it, and the rest is still in the source")
+		}
+	}
+	return nil
 }

@@ -93,8 +93,13 @@ func (t *transfer) step(to *address, taken *message.Message, out message.Copy) s
 
 func (t *transfer) run(ctx context.Context, act func(context.Context, *message.Message) (scan.Step, error)) (protocol.Counts, error) {
 	t.task.Act = act
+	walk := func(ctx context.Context) (protocol.Counts, error) { return t.scanner.Run(ctx, t.task) }
 	if t.canary != nil && !t.dryRun {
-		return t.runWithCanary(ctx)
+		walk = t.runWithCanary
 	}
-	return t.scanner.Run(ctx, t.task)
+	counts, err := walk(ctx)
+	if gone := t.deletedDestination(ctx, err); gone != nil {
+		counts.Stopped, err = string(gone.Code), gone
+	}
+	return counts, err
 }

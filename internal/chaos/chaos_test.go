@@ -6,7 +6,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"strconv"
-	"strings"
 	"sync"
 	"testing"
 
@@ -83,7 +82,7 @@ func (s *suite) perform(t *testing.T, on stage, plan []slot) {
 		leave := sync.OnceFunc(func() { <-seats })
 		trials.Go(func() {
 			defer leave()
-			t.Run(fmt.Sprintf("%s %d", slot.name, slot.n), func(t *testing.T) { s.land(t, slot, nodes, leave) })
+			t.Run(fmt.Sprintf("%s %03d", slot.name, slot.n), func(t *testing.T) { s.land(t, slot, nodes, leave) })
 		})
 		if on != common {
 			trials.Wait()
@@ -97,8 +96,8 @@ func (s *suite) land(t *testing.T, slot slot, nodes []*testenv.Broker, idle func
 	name := t.Name()
 	t.Cleanup(func() {
 		if t.Failed() {
-			t.Logf("to repeat: WARRENER_CHAOS_SEED=%d WARRENER_CHAOS_FAULTS=%d make chaos ARGS=\"-run '%s'\"",
-				s.seed, s.faults, strings.ReplaceAll(name, "/", "$$/")+"$$")
+			t.Logf("to repeat: WARRENER_CHAOS_SEED=%d WARRENER_CHAOS_FAULTS=%d make chaos ARGS=-run=%s",
+				s.seed, s.faults, name)
 		}
 	})
 	random := rand.New(rand.NewPCG(uint64(s.seed), uint64(crc32.ChecksumIEEE([]byte(name)))))

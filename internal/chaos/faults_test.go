@@ -191,7 +191,7 @@ func loseRedisReply(t *trial) bool {
 }
 
 func rejectItems(t *trial) bool {
-	t.env.Policy("full", "^"+destination+"$", map[string]any{"max-length": 1, "overflow": "reject-publish"})
+	t.env.Policy("full", "^"+destination+"$", map[string]any{"max-length": 1})
 	t.gate.Resume()
 	defer t.env.API(http.MethodDelete, "policies/"+t.env.Vhost+"/full", nil)
 	return t.whileWorking(t.shippingFailed)

@@ -111,6 +111,9 @@ func (t *trial) runJob() result {
 	if errors.Is(failure, protocol.CodeInternal) || counts.Job != "" && counts.Complete != (failure == nil) {
 		t.Error("the answer does not say what happened")
 	}
+	if t.forfeit > 0 && failure != nil && !errors.Is(failure, protocol.CodeUnroutable) {
+		t.Error("the answer blames something other than the deleted destination")
+	}
 
 	t.agent.awaitReady()
 	if t.on == restarted {

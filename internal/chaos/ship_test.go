@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	amqp "github.com/rabbitmq/amqp091-go"
 	"github.com/redis/go-redis/v9"
 
 	"github.com/warrener/warrener/client"
@@ -16,7 +17,8 @@ const shipWindow = 2000
 
 func (t *trial) ship() result {
 	t.messages += shipWindow
-	t.env.Declare(destination, nil)
+	// Were this set together with a limit, a classic queue would first drop what it has over that.
+	t.env.Declare(destination, amqp.Table{amqp.QueueOverflowArg: amqp.QueueOverflowRejectPublish})
 	t.redis = testenv.StartRedis(t)
 	t.toRedis = testenv.NewProxy(t, t.redis.URL)
 	t.settings = append(t.settings, "WARRENER_REDIS_URL="+t.toRedis.URL, "WARRENER_SHIP_QUEUES="+destination)

@@ -111,6 +111,10 @@ func (t *trial) startAgent() {
 
 // interrupt begins the work, and strikes once some of its first messages have gone that way.
 func (t *trial) interrupt(way testenv.Direction, messages int, begin func()) (landed bool) {
+	if t.forgetsAcks() {
+		// A node that is killed moments after a quorum queue or stream was declared comes back without it.
+		t.node.Ctl("eval", "[dets:sync(Table) || Table <- dets:all()].")
+	}
 	if t.random.IntN(8) == 0 {
 		messages = 32 // a walk changes its window early on
 	}
