@@ -52,7 +52,7 @@ bench: ## Measure speed beside the baselines; takes ARGS=-all or ARGS=-rows=REGE
 	cd internal/bench && go test -tags bench -timeout=2h $(ARGS)
 
 chaos: ## Check the guarantees under 500 faults
-	WARRENER_CHAOS_FAULTS=$${WARRENER_CHAOS_FAULTS:-500} $(WITH_SERVERS) go test -count=1 -timeout=4h -v $(ARGS) ./internal/chaos
+	WARRENER_CHAOS_FAULTS=$${WARRENER_CHAOS_FAULTS:-500} $(WITH_SERVERS) go test -count=1 -timeout=1h -v $(ARGS) ./internal/chaos
 
 docs: ## Write the generated pages under docs/
 	go run ./internal/docgen

@@ -36,7 +36,7 @@ type fault struct {
 }
 
 var faults = []*fault{
-	{name: "agent killed", weight: 56, on: common, strike: killAgent, quick: true},
+	{name: "agent killed", weight: 65, on: common, strike: killAgent, quick: true},
 	{name: "agent terminated", weight: 40, on: common, strike: terminateAgent, quick: true, exact: true},
 	{name: "reading connection cut", weight: 64, on: common, strike: cut(reading), quick: true},
 	{name: "publishing connection cut", weight: 64, on: common, strike: cut(publishing), quick: true},
@@ -46,18 +46,18 @@ var faults = []*fault{
 	{name: "control connection stalled", weight: 40, on: common, strike: stall(control), paced: true, heartbeat: true},
 	{name: "destination deleted", weight: 32, on: common, strike: deleteDestination, quick: true},
 	{name: "management API away", weight: 16, on: common, strike: hideManagement, quick: true, paced: true, exact: true},
-	{name: "broker killed", weight: 8, on: restarted, strike: killBroker, quick: true},
+	{name: "broker killed", weight: 6, on: restarted, strike: killBroker, quick: true},
 	{name: "memory alarm", weight: 5, on: alarmed, strike: alarm(memory, time.Second), exact: true},
 	{name: "disk alarm", weight: 5, on: alarmed, strike: alarm(disk, time.Second), exact: true},
 	{name: "alarm of over a minute", weight: 1, on: alarmed, strike: alarm(memory, 65*time.Second)},
-	{name: "leader killed", weight: 8, on: cluster, strike: killLeader},
+	{name: "leader killed", weight: 6, on: cluster, strike: killLeader},
 
 	{name: "shipping agent killed", weight: 12, on: common, strike: killAgent, ships: true, quick: true},
 	{name: "shipping connection cut", weight: 10, on: common, strike: cut(gated), ships: true},
-	{name: "shipping broker killed", weight: 3, on: restarted, strike: killBroker, ships: true},
+	{name: "shipping broker killed", weight: 2, on: restarted, strike: killBroker, ships: true},
 	{name: "Redis killed", weight: 10, on: common, strike: killRedis, ships: true, quick: true},
 	{name: "Redis reply lost", weight: 12, on: common, strike: loseRedisReply, ships: true, quick: true, exact: true},
-	{name: "shipping target rejects", weight: 10, on: common, strike: rejectItems, ships: true, quick: true, reorders: true},
+	{name: "shipping target rejects", weight: 6, on: common, strike: rejectItems, ships: true, quick: true, reorders: true},
 }
 
 func killAgent(t *trial) bool {

@@ -86,7 +86,7 @@ func newTrial(test *testing.T, slot slot, random *rand.Rand, nodes []*testenv.Br
 	for i := range urls {
 		urls[i] = t.census.watch(t, urls[i])
 	}
-	if slot.n/4%2 == 0 {
+	if (slot.n+slot.n/4)%2 == 0 {
 		slices.Reverse(urls) // the agent's own node survives
 	}
 	t.broker, t.management = testenv.NewProxy(t, urls[0]), testenv.NewProxy(t, managementURL)
