@@ -17,7 +17,7 @@ import (
 const (
 	// window is the most duplicates that the guarantees allow a fault.
 	window = 1000
-	// holdBudget is less than any trial's messages, and the least that leaves the window whole.
+	// holdBudget is the least that leaves the window whole. A job rotates in a deeper queue.
 	holdBudget = 2 * window
 	// pacedFor is longer than heartbeats take to reveal a stall, and than the agent keeps what the management API said.
 	pacedFor = 7 * time.Second
@@ -72,10 +72,11 @@ func (t *trial) runJob() result {
 		op = operations[t.turn%len(operations)]
 	}
 	t.Log(op.name)
-	t.fill(op)
 	if op.rotates {
+		t.messages += holdBudget - window
 		t.settings = append(t.settings, fmt.Sprint("WARRENER_HOLD_MESSAGES=", holdBudget))
 	}
+	t.fill(op)
 	t.startAgent()
 
 	var pacing protocol.Pacing

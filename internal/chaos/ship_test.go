@@ -16,7 +16,7 @@ import (
 const shipWindow = 2000
 
 func (t *trial) ship() result {
-	t.messages += shipWindow
+	t.messages += shipWindow - window
 	// Were this set together with a limit, a classic queue would first drop what it has over that.
 	t.env.Declare(destination, amqp.Table{amqp.QueueOverflowArg: amqp.QueueOverflowRejectPublish})
 	t.redis = testenv.StartRedis(t)

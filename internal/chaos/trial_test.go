@@ -61,7 +61,7 @@ type result struct {
 }
 
 func newTrial(test *testing.T, slot slot, random *rand.Rand, nodes []*testenv.Broker) *trial {
-	t := &trial{T: test, slot: slot, random: random, messages: holdBudget + 100 + random.IntN(1000)}
+	t := &trial{T: test, slot: slot, random: random, messages: window + 200 + random.IntN(600)}
 	if nodes == nil {
 		t.env = testenv.New(t)
 	} else {
@@ -92,6 +92,8 @@ func newTrial(test *testing.T, slot slot, random *rand.Rand, nodes []*testenv.Br
 	t.broker, t.management = testenv.NewProxy(t, urls[0]), testenv.NewProxy(t, managementURL)
 	if urls[0] = t.broker.URL; slot.heartbeat {
 		urls[0] += "?heartbeat=3"
+	} else {
+		urls[0] += "?heartbeat=60" // a gate that waits for a slow fault must not become a stall
 	}
 	t.settings = []string{"WARRENER_AMQP_URL=" + strings.Join(urls, ","), "WARRENER_MANAGEMENT_URL=" + t.management.URL}
 	return t
