@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/warrener/warrener/ops/mgmt"
@@ -98,9 +99,11 @@ func (o *outlet) vet(ctx context.Context, d *destination) error {
 }
 
 // deletedDestination names the true cause of a failure, if that is a destination's deletion. The broker
-// then rejects copies for a quorum queue as if it were full, and closes a channel that uses the queue's own exchange.
+// then closes a channel that uses the queue's own exchange, and rejects copies for a quorum queue
+// as if it were full or, on 3.x, may never answer for them.
 func (o *outlet) deletedDestination(ctx context.Context, failure error) *protocol.Error {
-	if !errors.Is(failure, protocol.CodeDestinationFull) && !errors.Is(failure, protocol.CodeExchangeNotFound) {
+	symptoms := []protocol.Code{protocol.CodeExchangeNotFound, protocol.CodeDestinationFull, protocol.CodeBrokerUnavailable}
+	if failure == nil || ctx.Err() != nil || !slices.Contains(symptoms, protocol.AsError(failure).Code) {
 		return nil
 	}
 	conn, err := o.Conn(ctx)

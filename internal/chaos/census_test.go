@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/url"
 	"sync"
+	"time"
 )
 
 // census counts the agent's connections and channels as they reach the broker.
@@ -69,6 +70,7 @@ func (c *census) relay(agent net.Conn, broker *net.TCPConn) {
 			_, _ = broker.Write(buffer[:n])
 		}
 		_ = broker.CloseWrite()
+		_ = broker.SetReadDeadline(time.Now().Add(5 * time.Second)) // one that has stopped reading never sees the end
 	}()
 	frames := bufio.NewReaderSize(io.TeeReader(broker, agent), 32<<10)
 	for {
