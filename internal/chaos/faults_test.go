@@ -92,7 +92,7 @@ func stall(pick func(*trial) *testenv.ProxyConn) func(*trial) bool {
 func trap(pick func(*trial) *testenv.ProxyConn, arm func(*testenv.ProxyConn, testenv.Direction, int64), sprung func(*testenv.ProxyConn) bool) func(*trial) bool {
 	return func(t *trial) bool {
 		conn, direction, bytes := pick(t), t.direction(), t.random.Int64N(64)
-		if t.fault.paced {
+		if t.paced {
 			bytes %= 16 // two heartbeats may be all that it carries
 		}
 		t.Logf("breaking it after %d bytes in direction %d", bytes, direction)
