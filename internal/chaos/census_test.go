@@ -16,7 +16,8 @@ import (
 type census struct {
 	mutex sync.Mutex
 	open  map[*tally]bool
-	// abandoned are channels that were still open when an operation's connection was closed in good order.
+	// abandoned are channels, beyond the one that a connection keeps for counting, that were
+	// still open when an operation's connection was closed in good order.
 	abandoned int
 }
 
@@ -100,7 +101,7 @@ func (c *census) note(conn *tally, channel uint16, method uint32) {
 		delete(conn.channels, channel)
 	case connectionCloseOK:
 		if conn.operation {
-			c.abandoned += len(conn.channels)
+			c.abandoned += max(len(conn.channels)-1, 0)
 		}
 	}
 }

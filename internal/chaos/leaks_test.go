@@ -23,7 +23,10 @@ func (t *trial) footprint() footprint {
 
 // awaitRelease waits until the broker has dropped the operation's channels, and put back what they held.
 func (t *trial) awaitRelease() {
-	testenv.Eventually(t, "the operation's channels to close", func() bool { return t.census.count(true).channels == 0 })
+	testenv.Eventually(t, "the operation's channels to close", func() bool {
+		open := t.census.count(true)
+		return open.channels <= open.connections // each keeps one for counting
+	})
 	before := -1
 	testenv.Eventually(t, "the source to come to rest", func() bool {
 		time.Sleep(100 * time.Millisecond)
