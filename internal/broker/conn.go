@@ -172,6 +172,9 @@ func Explain(err error) error {
 	// The broker also says "not found" of a queue whose node is down.
 	case Refused(err, amqp.NotFound) && strings.Contains(refusal.Reason, "no queue"):
 		return protocol.Errorf(protocol.CodeQueueNotFound, "%s", refusal.Reason)
+	case refusal != nil && !refusal.Server:
+		return protocol.Errorf(protocol.CodeBrokerUnavailable, "the connection to RabbitMQ was lost (%s)", refusal.Reason).
+			WithHint("try again once the broker can be reached")
 	}
 	return protocol.Errorf(protocol.CodeBrokerUnavailable, "RabbitMQ failed: %v", err).
 		WithHint("try again once the broker is healthy")

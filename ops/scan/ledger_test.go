@@ -31,10 +31,10 @@ func (m *model) deliver() {
 	e := m.ledger.draw(m.sheet, uint64(len(m.entries)+1), m.random.IntN(100))
 	m.entries = append(m.entries, e)
 	m.ledger.count(e)
-	switch choice := m.random.IntN(10); {
-	case choice == 0:
+	switch choice := m.random.IntN(10); choice {
+	case 0:
 		m.ledger.hold(e)
-	case choice == 1:
+	case 1:
 		m.ledger.discard(e, deleting)
 		m.removable[e.tag] = true
 	default:

@@ -65,7 +65,7 @@ type Step struct {
 	IfReturned string
 }
 
-// Stop, as the error of Act, ends the walk as incomplete but not as failed.
+// Stop is an error of Act that ends the walk as incomplete but not as failed.
 type Stop string
 
 func (s Stop) Error() string { return string(s) }
