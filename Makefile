@@ -5,6 +5,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 STAMP := -X github.com/warrener/warrener/protocol.Version=$(VERSION)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 PACKAGES ?= ./...
+RACE ?= -race
 WITH_SERVERS := deploy/local/with-servers
 
 # What the tests run besides RabbitMQ and Redis.
@@ -32,7 +33,7 @@ dev: build ## Run a private broker and an agent to play with, until Ctrl-C
 	@$(WITH_SERVERS) deploy/local/with-agent bin/warrener deploy/local/dev
 
 test: test-tools ## Test on private servers; takes RABBITMQ=4.2.5 or debian, PACKAGES and ARGS
-	$(WITH_SERVERS) go test -race -count=1 -parallel=8 $(ARGS) $(PACKAGES)
+	$(WITH_SERVERS) go test $(RACE) -count=1 -parallel=8 $(ARGS) $(PACKAGES)
 
 test-tools: ## Find or install the programs that the tests run
 	@deploy/local/need $(TEST_PROGRAMS)

@@ -193,9 +193,10 @@ func TestJobOutlivesTheLossOfIntakeRepliesAndJournal(t *testing.T) {
 		}
 	}
 	waitMetric(t, a, "warrener_reconnects_total 1")
-	env.WantBodies(destination, "a")
+	env.Reject(destination, 1)
 
 	c.final(command).want("200")
+	env.WantBodies(destination, "b")
 	if got := c.job(job); got.State != protocol.JobDone || got.Result.Removed != 2 {
 		t.Errorf("got %+v", got)
 	}
