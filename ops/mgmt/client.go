@@ -26,6 +26,9 @@ const (
 	dialTimeout    = 3 * time.Second
 	// RabbitMQ closes a connection after five idle seconds; a write that met the close could not be repeated.
 	idleTimeout = 4 * time.Second
+	// RabbitMQ answers a listing with 500 when something in it, such as a vhost, is deleted meanwhile.
+	readAttempts = 5
+	readPause    = 50 * time.Millisecond
 )
 
 // Client is safe for concurrent use.
@@ -91,6 +94,10 @@ func (c *Client) Do(ctx context.Context, method, path string, body []byte, limit
 	for i := range c.nodes {
 		index := (first + i) % len(c.nodes)
 		response, err := c.send(timed, c.nodes[index], method, path, body, limit+1)
+		for attempt := 1; attempt < readAttempts && method == http.MethodGet && response.Status == http.StatusInternalServerError; attempt++ {
+			time.Sleep(time.Duration(attempt) * readPause)
+			response, err = c.send(timed, c.nodes[index], method, path, body, limit+1)
+		}
 		switch {
 		case err == nil && int64(len(response.Body)) > limit:
 			return Response{}, protocol.Errorf(protocol.CodeTooLarge, "the management API's response is longer than %d bytes", limit)

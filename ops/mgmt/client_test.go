@@ -65,6 +65,21 @@ func TestAReadFailsOverButAChangeIsNeverSentTwice(t *testing.T) {
 	}
 }
 
+func TestOnlyAReadIsRepeatedAfterAServerError(t *testing.T) {
+	t.Parallel()
+	for method, want := range map[string]int{http.MethodGet: http.StatusOK, http.MethodDelete: http.StatusInternalServerError} {
+		var requests atomic.Int32
+		url := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			if requests.Add(1) == 1 {
+				w.WriteHeader(http.StatusInternalServerError)
+			}
+		})
+		if got, err := connect(t, mgmt.Settings{ManagementURL: url}).Do(t.Context(), method, "/x", nil, 100); err != nil || got.Status != want {
+			t.Errorf("%s: got %d, %v", method, got.Status, err)
+		}
+	}
+}
+
 func TestASilentAPIGivesAnErrorWithoutThePassword(t *testing.T) {
 	t.Parallel()
 	url := serve(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
