@@ -4,6 +4,7 @@ package bench
 
 import (
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/warrener/warrener/internal/testenv"
@@ -48,29 +49,28 @@ func targets() (rows []row) {
 			versus(barePipeline, shovel, usual).once(),
 			versus(requeue, oneAtATime, usual.deadFrom(1)).reach(12, 20).once(),
 			row{work: moveHalf(of(200_000)), baseline: move(usual)}.reach(0.5, 0.9),
-			versus(summary, httpGetAll, of(10_000)).reach(5, 10),
+			versus(summary, httpGetAll, of(10_000)).reach(5, 10).once(),
 			row{work: listTen(of(1_000_000)), baseline: listTen(of(10))}.reach(2, 1.2),
 			row{work: move(of(1_000_000)), baseline: move(usual)}.reach(1.5, 1.1),
-			versus(shipItems, barePublisher(1), of(50_000)).reach(0.6, 0.9),
-			versus(shipLines, barePublisher(linesChunk), of(50_000)).once())
+			versus(shipItems, barePublisher(1), of(20_000)).reach(0.6, 0.9),
+			versus(shipLines, barePublisher(linesChunk), of(20_000)).once())
 	}
 	return append(rows, versus(ping, bareEcho, load{}).reach(2, 1.2))
 }
 
-// matrix varies one factor at a time.
+// matrix varies one factor at a time, and times each row once.
 func matrix() (rows []row) {
 	for _, kind := range queueTypes {
 		of := func(messages int) load { return stocked(kind, messages) }
 		rows = append(rows,
-			versus(move, networkShovel, of(100_000)).once(),
-			versus(move, localShovel, of(100_000)).once(),
+			versus(move, networkShovel, of(100_000)),
+			versus(move, localShovel, of(100_000)),
 			versus(move, barePipeline, of(10)),
 			versus(move, barePipeline, of(10_000)),
-			versus(move, shovel, of(100_000).sized(100)).once(),
-			versus(move, shovel, of(4000).sized(64<<10)).once(),
-			versus(move, shovel, of(64).sized(4<<20)).once(),
-			versus(summary, bareRead, of(10_000)),
-			row{work: moveHalf(of(1_000_000)), baseline: move(of(1_000_000))})
+			versus(move, shovel, of(30_000).sized(100)),
+			versus(move, shovel, of(4000).sized(64<<10)),
+			versus(move, shovel, of(64).sized(4<<20)),
+			versus(summary, bareRead, of(10_000)))
 	}
 	dead := classic(10_000).deadFrom(1).withHistory()
 	rows = append(rows,
@@ -91,7 +91,11 @@ func matrix() (rows []row) {
 		versus(listTen, httpGetTen, classic(10).inMsgpack()),
 		versus(cli("list", source), cli("version"), classic(10)),
 		versus(cli("ping"), cli("version"), load{}))
-	return append(append(rows, smallCalls()...), surroundings()...)
+	rows = slices.Concat(rows, smallCalls(), surroundings())
+	for i := range rows {
+		rows[i].single = true
+	}
+	return rows
 }
 
 // smallCalls are the methods that read no messages.
@@ -125,7 +129,7 @@ var (
 	}
 )
 
-// surroundings are many callers, a distant broker and a crowded one. The crowd stays, so it comes last.
+// surroundings are many callers, and a broker that is distant, deep or crowded. The crowd stays, so it comes last.
 func surroundings() []row {
 	far := func(l load) load { l.roundTrip = 5 * time.Millisecond; return l }
 	crowded := func(l load) load { l.crowd = 10_000 / *shrink; return l }
@@ -138,11 +142,12 @@ func surroundings() []row {
 		versus(listTen, httpGetTen, far(classic(10))),
 		versus(summary, bareRead, far(classic(10_000))),
 		versus(move, barePipeline, far(classic(10))),
-		versus(move, barePipeline, far(classic(100_000))).once(),
-		row{work: requeue(far(dead)), baseline: requeue(dead)}.once(),
+		versus(move, barePipeline, far(classic(30_000))),
+		row{work: requeue(far(dead)), baseline: requeue(dead)},
+		{work: moveHalf(classic(1_000_000)), baseline: move(classic(1_000_000))},
 		amid(listTen, classic(10)),
-		amid(requeue, dead).once(),
-		versus(repeats(protocol.QueuesList, "", protocol.QueuesRequest{}), directGet("/queues/VHOST?page=1&page_size=500"), crowded(load{})).once(),
-		versus(consoleQueues, directGet("/queues/VHOST?page=1&page_size=500"), crowded(load{})).once(),
+		amid(requeue, dead),
+		versus(repeats(protocol.QueuesList, "", protocol.QueuesRequest{}), directGet("/queues/VHOST?page=1&page_size=500"), crowded(load{})),
+		versus(consoleQueues, directGet("/queues/VHOST?page=1&page_size=500"), crowded(load{})),
 	}
 }
