@@ -143,7 +143,7 @@ func surroundings() []row {
 		versus(summary, bareRead, far(classic(10_000))),
 		versus(move, barePipeline, far(classic(10))),
 		versus(move, barePipeline, far(classic(30_000))),
-		row{work: requeue(far(dead)), baseline: requeue(dead)},
+		{work: requeue(far(dead)), baseline: requeue(dead)},
 		{work: moveHalf(classic(1_000_000)), baseline: move(classic(1_000_000))},
 		amid(listTen, classic(10)),
 		amid(requeue, dead),
