@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/warrener/warrener/ops/mgmt"
@@ -106,6 +107,16 @@ func (o *outlet) deletedDestination(ctx context.Context, failure error) *protoco
 	if failure == nil || ctx.Err() != nil || !slices.Contains(symptoms, protocol.AsError(failure).Code) {
 		return nil
 	}
+	deleted := func(name string) *protocol.Error {
+		return protocol.Errorf(protocol.CodeUnroutable, "the destination %q was deleted", name).
+			WithHint("what it had confirmed went with it, and the rest is still in the source")
+	}
+	// The exchange goes first, and a queue that is half deleted may not answer at all.
+	for name := range o.shortcuts {
+		if errors.Is(failure, protocol.CodeExchangeNotFound) && strings.Contains(failure.Error(), "'"+o.config.Names.To(name)+"'") {
+			return deleted(name)
+		}
+	}
 	conn, err := o.Conn(ctx)
 	if err != nil || conn.Blocked() {
 		return nil
@@ -116,8 +127,7 @@ func (o *outlet) deletedDestination(ctx context.Context, failure error) *protoco
 			continue
 		}
 		if _, err := conn.Count(name); errors.Is(err, protocol.CodeQueueNotFound) {
-			return protocol.Errorf(protocol.CodeUnroutable, "the destination %q was deleted", name).
-				WithHint("what it had confirmed went with it, and the rest is still in the source")
+			return deleted(name)
 		}
 	}
 	return nil

@@ -15,6 +15,9 @@ const (
 	// idleTick is how often a lane that gets nothing asks whether the queue is empty.
 	// The depth alone is no end: it counts expired messages, and others may consume.
 	idleTick = 50 * time.Millisecond
+	// replicaLag is how long an empty quorum queue gets to deliver what it has handed out.
+	// The leader does the counting, but the local replica delivers, and may be catching up.
+	replicaLag = 3 * time.Second
 	// idleLimit is how long it waits for messages that the queue has but does not deliver.
 	idleLimit = 15 * time.Second
 )
@@ -128,6 +131,7 @@ func (w *walk) checkIdle(l *lane, idle *idleness) {
 		w.halt(err)
 	case idle.emptied && limited && limit == 0 && idle.ticks == 1:
 		w.lapOver = true // a cancel now could catch a new message on its way, and so destroy it
+	case idle.emptied && w.Source.Type == mgmt.Quorum && idle.ticks > 1 && waited < replicaLag:
 	case idle.emptied:
 		w.check(l.cancel())
 	case waited > idleLimit:
