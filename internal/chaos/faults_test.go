@@ -149,6 +149,14 @@ func killLeader(t *trial) bool {
 	t.awaitAnswer()
 	t.agent.awaitReady() // with two nodes of three
 	t.node.Restart()
+	// RabbitMQ can forget to release what a cancelled consumer held on a node that died. A new leader does it.
+	for _, peer := range t.peers {
+		if state, err := t.env.Channel().QueueDeclarePassive(source, true, false, false, false, nil); err == nil && state.Consumers > 0 {
+			t.Log("restarting another node, to free messages that are still held")
+			peer.Restart()
+			t.agent.awaitReady()
+		}
+	}
 	return true
 }
 

@@ -35,7 +35,8 @@ type trial struct {
 	messages int
 
 	env                *testenv.Env
-	node               *testenv.Broker // the one that holds the queues, unless that is the common broker
+	node               *testenv.Broker   // the one that holds the queues, unless that is the common broker
+	peers              []*testenv.Broker // the other nodes of its cluster
 	broker, management *testenv.Proxy
 	redis              *testenv.RedisServer
 	toRedis            *testenv.Proxy
@@ -74,6 +75,7 @@ func newTrial(test *testing.T, slot slot, random *rand.Rand, nodes []*testenv.Br
 	urls, managementURL := []string{t.env.AMQPURL}, t.env.ManagementURL
 	for _, other := range nodes {
 		if other != t.node {
+			t.peers = append(t.peers, other)
 			urls, managementURL = append(urls, other.AMQPURL+t.env.Vhost), other.ManagementURL
 		}
 	}

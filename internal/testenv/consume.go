@@ -51,7 +51,9 @@ func (e *Env) Drain(queue string) []amqp.Delivery {
 	e.t.Helper()
 	channel := e.Channel()
 	defer channel.Close()
-	const prefetch = 2000
+	// A replica that is catching up delivers late, when the count already says zero.
+	const prefetch, lateness = 2000, 30 * time.Second
+	counted := e.Depth(queue)
 	must(e.t, channel.Qos(prefetch, 0, false), "set the prefetch")
 	tag := rand.Text()
 	deliveries, err := channel.Consume(queue, tag, false, false, false, false, nil)
@@ -77,7 +79,7 @@ func (e *Env) Drain(queue string) []amqp.Delivery {
 		// Asked on the consumer's channel, the count follows the deliveries that the queue has sent.
 		state, err := channel.QueueDeclarePassive(queue, true, false, false, false, nil)
 		must(e.t, err, "count "+queue)
-		if state.Messages == 0 {
+		if state.Messages == 0 && (len(drained) >= counted || time.Since(lastSeen) > lateness) {
 			break
 		}
 		if time.Since(lastSeen) > Patience {
