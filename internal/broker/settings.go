@@ -62,8 +62,12 @@ func Secret(name, value, file string) (string, error) {
 	return value, nil
 }
 
-// A comma may also be part of a password, so only one before a scheme separates.
-var urlSeparator = regexp.MustCompile(`(?i)[,\s]+(amqps?://)`)
+// SplitURLs gives the entries of a list of URLs that have scheme, or scheme with an s for TLS.
+// A comma may also be part of a password, so only one before the scheme separates.
+func SplitURLs(list, scheme string) []string {
+	separator := regexp.MustCompile(`(?i)[,\s]+(` + scheme + `s?://)`)
+	return strings.Split(separator.ReplaceAllString(strings.Trim(list, ","), "\n$1"), "\n")
+}
 
 // Dialer checks the settings and returns a Dialer for them.
 func (s Settings) Dialer() (*Dialer, error) {
@@ -72,8 +76,7 @@ func (s Settings) Dialer() (*Dialer, error) {
 		return nil, err
 	}
 	dialer := &Dialer{}
-	urls = urlSeparator.ReplaceAllString(strings.Trim(cmp.Or(urls, DefaultURL), ","), "\n$1")
-	for i, url := range strings.Split(urls, "\n") {
+	for i, url := range SplitURLs(cmp.Or(urls, DefaultURL), "amqp") {
 		// The parser's error would quote the password. An @ past the host means that
 		// an unescaped one was split, and a part of it taken for the host.
 		uri, err := amqp.ParseURI(url)

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"regexp"
 	"strings"
 	"time"
 
@@ -24,9 +23,6 @@ type node struct {
 	user, password string
 }
 
-// A comma may also be part of a password, so only one before a scheme separates.
-var urlSeparator = regexp.MustCompile(`(?i)[,\s]+(https?://)`)
-
 func (s Settings) nodes(dialer *broker.Dialer) ([]node, error) {
 	urls, err := broker.Secret("WARRENER_MANAGEMENT_URL", s.ManagementURL, s.ManagementURLFile)
 	if err != nil {
@@ -36,7 +32,7 @@ func (s Settings) nodes(dialer *broker.Dialer) ([]node, error) {
 		return defaultNodes(dialer), nil
 	}
 	var nodes []node
-	for i, raw := range strings.Split(urlSeparator.ReplaceAllString(strings.Trim(urls, ","), "\n$1"), "\n") {
+	for i, raw := range broker.SplitURLs(urls, "http") {
 		// The parser's error would quote the password. An @ in the path means that a part of the password was taken for the host.
 		address, err := url.Parse(raw)
 		if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Hostname() == "" ||
