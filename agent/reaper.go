@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/warrener/warrener/agent/link"
+	"github.com/warrener/warrener/internal/pause"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -17,7 +17,7 @@ const (
 // reap ends the jobs that nobody is running. Every replica does so; the journal lets one end count.
 func (s *jobs) reap(ctx context.Context) {
 	absent := map[string]time.Time{}
-	for link.Sleep(ctx, reapEvery) == nil {
+	for pause.For(ctx, reapEvery) == nil {
 		running := s.journal.Running()
 		absent = s.callRoll(ctx, running, absent)
 		for _, job := range running {

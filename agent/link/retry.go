@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+
+	"github.com/warrener/warrener/internal/pause"
 )
 
 const (
@@ -32,11 +34,11 @@ func Keep(ctx context.Context, log *slog.Logger, what string, session func(ctx c
 		if err == nil || !upSince.IsZero() && time.Since(upSince) > maxRetry {
 			pauses.Reset()
 		}
-		pause := pauses.NextBackOff()
+		wait := pauses.NextBackOff()
 		if err != nil {
-			log.Warn("connection failed", "purpose", what, "error", err, "retry_in", pause.Round(time.Millisecond).String())
+			log.Warn("connection failed", "purpose", what, "error", err, "retry_in", wait.Round(time.Millisecond).String())
 		}
-		if Sleep(ctx, pause) != nil {
+		if pause.For(ctx, wait) != nil {
 			return
 		}
 	}
@@ -48,18 +50,11 @@ func Poll(ctx context.Context, try func() (done bool, err error)) error {
 		if done, err := try(); done || err != nil {
 			return err
 		}
-		if err := Sleep(ctx, pauses.NextBackOff()); err != nil {
+		if err := pause.For(ctx, pauses.NextBackOff()); err != nil {
 			return err
 		}
 	}
 }
 
-// Sleep waits, or fails with the cause of ctx.
-func Sleep(ctx context.Context, pause time.Duration) error {
-	select {
-	case <-time.After(pause):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
+// Sleep is [pause.For].
+func Sleep(ctx context.Context, d time.Duration) error { return pause.For(ctx, d) }

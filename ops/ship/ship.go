@@ -17,6 +17,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/internal/pause"
 	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/protocol"
 )
@@ -118,7 +119,7 @@ func (s *Service) Pause(ctx context.Context, name string) (protocol.Transport, e
 	deadline := time.Now().Add(s.leaseTime)
 	for {
 		now := t.look(ctx)
-		if now.InFlight == 0 || now.Owner == "" || time.Now().After(deadline) || !sleep(ctx, 50*time.Millisecond) {
+		if now.InFlight == 0 || now.Owner == "" || time.Now().After(deadline) || pause.For(ctx, 50*time.Millisecond) != nil {
 			return now.describe(t.queue), nil
 		}
 	}
@@ -174,14 +175,4 @@ func (s *Service) Stats() []Stats {
 		}
 	}
 	return stats
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/warrener/warrener/internal/pause"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -85,7 +86,7 @@ func (t *transport) watch(ctx context.Context) {
 		if now := t.look(ctx); t.service.mailer != nil && ctx.Err() == nil {
 			alarm.consider(ctx, now)
 		}
-		if !sleep(ctx, t.beat()) {
+		if pause.For(ctx, t.beat()) != nil {
 			return
 		}
 	}

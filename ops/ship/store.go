@@ -11,6 +11,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/warrener/warrener/internal/pause"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -119,7 +120,7 @@ func (s store) await(ctx context.Context, timeout time.Duration) error {
 	switch {
 	case err == nil, errors.Is(err, redis.Nil), redis.HasErrorPrefix(err, "WRONGTYPE"): // the next step names the type
 	case redis.HasErrorPrefix(err, "OOM"): // nor can anyone push just now
-		sleep(ctx, 100*time.Millisecond)
+		_ = pause.For(ctx, 100*time.Millisecond)
 	default:
 		return redisFailed(err)
 	}

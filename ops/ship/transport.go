@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+
+	"github.com/warrener/warrener/internal/pause"
 )
 
 // confirmGrace is how long a term that is ending waits for outstanding confirms.
@@ -129,7 +131,7 @@ func (t *transport) serve(ctx context.Context) error {
 // keep renews the lease, however long RabbitMQ takes, and tells the other replicas what holds the term up.
 func (t *transport) keep(ctx context.Context, current *term) error {
 	var reported error
-	for sleep(ctx, 2*t.beat()) {
+	for pause.For(ctx, 2*t.beat()) == nil {
 		var hindrance error
 		if t.service.dialer.Blocked() && t.seen.Load().InFlight > 0 {
 			hindrance = errBlocked
