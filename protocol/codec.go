@@ -4,11 +4,10 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"io"
-	"reflect"
 	"strings"
 	"unicode/utf8"
 
+	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/vmihailenco/msgpack/v5"
 )
 
@@ -49,18 +48,15 @@ func CodecFor(contentType string) (Codec, error) {
 
 // Marshal encodes a request or a result.
 func (c Codec) Marshal(value any) ([]byte, error) {
-	var out bytes.Buffer
-	if c == Msgpack {
-		enc := msgpack.NewEncoder(&out)
-		enc.SetCustomStructTag("json")
-		enc.UseCompactInts(true)
-		err := enc.Encode(value)
-		return out.Bytes(), err
+	if c != Msgpack {
+		return jsonv2.Marshal(value, jsonWriting)
 	}
-	enc := json.NewEncoder(&out)
-	enc.SetEscapeHTML(false)
+	var out bytes.Buffer
+	enc := msgpack.NewEncoder(&out)
+	enc.SetCustomStructTag("json")
+	enc.UseCompactInts(true)
 	err := enc.Encode(value)
-	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
+	return out.Bytes(), err
 }
 
 // Unmarshal decodes data into what into points to, and ignores unknown fields.
@@ -84,21 +80,12 @@ func (c Codec) Unmarshal(data []byte, into any) error {
 
 var byteOrderMark = []byte("\uFEFF")
 
-func unmarshalJSON(data []byte, into any) error {
-	dec := json.NewDecoder(bytes.NewReader(data))
-	dec.UseNumber()
-	if err := dec.Decode(into); err != nil {
-		return err
-	}
-	if _, err := dec.Token(); !errors.Is(err, io.EOF) {
-		return errors.New("more text follows the first value")
-	}
-	return nil
-}
-
 func malformed(encoding string, err error) error {
-	if _, known := errors.AsType[*Error](err); known || err == nil {
-		return err
+	if err == nil {
+		return nil
+	}
+	if known, ok := errors.AsType[*Error](err); ok {
+		return known
 	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return Errorf(CodeBadRequest, "not valid JSON at byte %d: %v", syntax.Offset, err)
@@ -126,10 +113,7 @@ func (c Codec) Decode(data []byte, into any) error {
 		}
 	}
 	if loose != nil {
-		if err := checkShape("", loose, reflect.TypeOf(into).Elem()); err != nil {
-			return err
-		}
-		if err := c.Unmarshal(data, into); err != nil {
+		if err := Bind(loose, into); err != nil {
 			return err
 		}
 	}

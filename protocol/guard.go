@@ -1,6 +1,8 @@
 package protocol
 
 import (
+	"bytes"
+
 	"github.com/vmihailenco/msgpack/v5/msgpcode"
 )
 
@@ -14,15 +16,11 @@ var (
 
 // GuardJSON enforces the limits. Syntax is left to the decoder.
 func GuardJSON(data []byte) error {
-	depth, values, quoted := 0, 0, false
+	depth, values := 0, 0
 	for i := 0; i < len(data); i++ {
 		switch char := data[i]; {
 		case char == '"':
-			quoted = !quoted
-		case quoted:
-			if char == '\\' {
-				i++
-			}
+			i = closingQuote(data, i)
 		case char == '[' || char == '{':
 			if depth++; depth > MaxDepth {
 				return errTooDeep
@@ -38,6 +36,24 @@ func GuardJSON(data []byte) error {
 		return errTooMany
 	}
 	return nil
+}
+
+// closingQuote finds the end of the string that opens at i, or else that of data.
+func closingQuote(data []byte, i int) int {
+	for {
+		skip := bytes.IndexByte(data[i+1:], '"')
+		if skip < 0 {
+			return len(data)
+		}
+		i += skip + 1
+		backslashes := 0
+		for data[i-1-backslashes] == '\\' {
+			backslashes++
+		}
+		if backslashes%2 == 0 {
+			return i
+		}
+	}
 }
 
 // guardMsgpack accepts exactly one whole value within the limits. The library

@@ -17,7 +17,7 @@ import (
 type Headers map[string]any
 
 // Table converts to AMQP's types: a whole number becomes an int64, any other a float64.
-func (h Headers) Table() (amqp.Table, error) { return wireTypes(nil).typedTable("", h) }
+func (h Headers) Table() (amqp.Table, error) { return wireTypes(nil).typedTable(newPointer(""), h) }
 
 // wireTypes maps a JSON Pointer to the AMQP type of the value there. Strings,
 // booleans, null, int64, lists and tables need no entry, so headers stay plain
@@ -36,17 +36,28 @@ const (
 
 var pointerEscaper = strings.NewReplacer("~", "~0", "/", "~1")
 
-func (t wireTypes) plainTable(pointer string, table amqp.Table) map[string]any {
+// newPointer starts a buffer that each level extends, so that only a value with an entry costs a string.
+func newPointer(root string) []byte { return append(make([]byte, 0, 128), root...) }
+
+func pointerToKey(pointer []byte, key string) []byte {
+	if strings.IndexByte(key, '~') >= 0 || strings.IndexByte(key, '/') >= 0 {
+		key = pointerEscaper.Replace(key)
+	}
+	return append(append(pointer, '/'), key...)
+}
+
+func pointerToItem(pointer []byte, index int) []byte {
+	return strconv.AppendInt(append(pointer, '/'), int64(index), 10)
+}
+
+func (t wireTypes) plainTable(pointer []byte, table amqp.Table) map[string]any {
 	plain := make(map[string]any, len(table))
 	for key, value := range table {
 		if !utf8.ValidString(key) {
 			key = base64.StdEncoding.EncodeToString([]byte(key))
-			t[pointer+"/"+pointerEscaper.Replace(key)+binaryKeyMark] = typeBinaryString
+			t[string(pointerToKey(pointer, key))+binaryKeyMark] = typeBinaryString
 		}
-		if text, isText := value.(string); !isText || !utf8.ValidString(text) { // most are text, which needs no pointer
-			value = t.plain(pointer+"/"+pointerEscaper.Replace(key), value)
-		}
-		plain[key] = value
+		plain[key] = t.plain(pointerToKey(pointer, key), value)
 	}
 	return plain
 }
@@ -59,51 +70,53 @@ func (t wireTypes) plainText(pointer, text string) string {
 	return base64.StdEncoding.EncodeToString([]byte(text))
 }
 
-func (t wireTypes) plain(pointer string, value any) any {
+func (t wireTypes) plain(pointer []byte, value any) any {
 	switch v := value.(type) {
 	case string:
-		return t.plainText(pointer, v)
+		if !utf8.ValidString(v) {
+			return t.plainText(string(pointer), v)
+		}
 	case amqp.Table:
 		return t.plainTable(pointer, v)
 	case []any:
 		items := make([]any, len(v))
 		for i, item := range v {
-			items[i] = t.plain(pointer+"/"+strconv.Itoa(i), item)
+			items[i] = t.plain(pointerToItem(pointer, i), item)
 		}
 		return items
 	case []byte:
-		t[pointer] = typeBytes
+		t[string(pointer)] = typeBytes
 		return append([]byte{}, v...) // nil would be encoded as null
 	case time.Time:
-		t[pointer] = typeTimestamp
+		t[string(pointer)] = typeTimestamp
 		if at := At(v); at != nil {
 			return at.Format(time.RFC3339)
 		}
 		return v.Unix()
 	case amqp.Decimal:
-		t[pointer] = typeDecimal
+		t[string(pointer)] = typeDecimal
 		return formatDecimal(v)
 	case float32, float64:
-		t[pointer] = reflect.TypeOf(v).Name()
+		t[string(pointer)] = reflect.TypeOf(v).Name()
 		if number, _ := asFloat(v); math.IsNaN(number) || math.IsInf(number, 0) {
 			return strconv.FormatFloat(number, 'g', -1, 64)
 		}
 	case int8, uint8, int16, uint16, int32, uint32:
-		t[pointer] = reflect.TypeOf(v).Name()
+		t[string(pointer)] = reflect.TypeOf(v).Name()
 	}
 	return value
 }
 
-func (t wireTypes) typedTable(pointer string, plain map[string]any) (amqp.Table, error) {
+func (t wireTypes) typedTable(pointer []byte, plain map[string]any) (amqp.Table, error) {
 	table := make(amqp.Table, len(plain))
 	for key, value := range plain {
-		at := pointer + "/" + pointerEscaper.Replace(key)
+		at := pointerToKey(pointer, key)
 		typed, err := t.typed(at, value)
 		if err != nil {
 			return nil, err
 		}
-		if t[at+binaryKeyMark] == typeBinaryString {
-			raw, err := fromBase64(at, key)
+		if t[string(append(at, binaryKeyMark...))] == typeBinaryString {
+			raw, err := fromBase64(string(at), key)
 			if err != nil {
 				return nil, err
 			}
@@ -114,25 +127,25 @@ func (t wireTypes) typedTable(pointer string, plain map[string]any) (amqp.Table,
 	return table, nil
 }
 
-func (t wireTypes) typed(pointer string, value any) (any, error) {
-	if name, ok := t[pointer]; ok {
+func (t wireTypes) typed(pointer []byte, value any) (any, error) {
+	if name, ok := t[string(pointer)]; ok {
 		typed, ok := asNamedType(name, value)
 		if !ok {
-			return nil, Errorf(CodeBadRequest, "%.120q is not a valid %.20s", pointer, name).
+			return nil, Errorf(CodeBadRequest, "%.120q is not a valid %.20s", string(pointer), name).
 				WithHint("correct the value, or its entry in types")
 		}
 		return typed, nil
 	}
 	switch v := value.(type) {
 	case nil, bool, string, []byte, time.Time, float32, float64:
-		return v, nil
+		return value, nil
 	case map[string]any:
 		return t.typedTable(pointer, v)
 	case []any:
 		items := make([]any, len(v))
 		for i, item := range v {
 			var err error
-			if items[i], err = t.typed(pointer+"/"+strconv.Itoa(i), item); err != nil {
+			if items[i], err = t.typed(pointerToItem(pointer, i), item); err != nil {
 				return nil, err
 			}
 		}
@@ -145,7 +158,7 @@ func (t wireTypes) typed(pointer string, value any) (any, error) {
 	if whole, ok := asInt(value); ok {
 		return whole, nil
 	}
-	return nil, Errorf(CodeBadRequest, "%.120q has a value that no AMQP header can hold", pointer).
+	return nil, Errorf(CodeBadRequest, "%.120q has a value that no AMQP header can hold", string(pointer)).
 		WithHint("whole numbers must fit in 64 signed bits; send larger ones as strings")
 }
 
@@ -222,8 +235,8 @@ func parseDecimal(text string) (amqp.Decimal, bool) {
 	return amqp.Decimal{Scale: uint8(len(fraction)), Value: int32(value)}, err == nil && len(fraction) <= math.MaxUint8
 }
 
-func fromBase64(what, text string) ([]byte, error) {
-	raw, err := base64.StdEncoding.DecodeString(text)
+func fromBase64[Text string | []byte](what string, text Text) ([]byte, error) {
+	raw, err := base64.StdEncoding.AppendDecode([]byte{}, []byte(text))
 	if err != nil {
 		return nil, Errorf(CodeBadRequest, "%.120s is not valid base64: %v", what, err)
 	}

@@ -1,7 +1,6 @@
 package protocol
 
 import (
-	"encoding/base64"
 	"strings"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -60,7 +59,7 @@ const (
 	BodyBinary = "binary" // msgpack only
 )
 
-// wireMessage is a Message on the wire: Body is a string in JSON and binary in msgpack.
+// wireMessage is a Message on the wire: a Body of bytes is base64 in JSON and binary in msgpack.
 type wireMessage[Body string | []byte] struct {
 	Checksum     string     `json:"checksum,omitempty" help:"Identifies the message in first and checksums."`
 	Exchange     string     `json:"exchange"`
@@ -76,13 +75,13 @@ type wireMessage[Body string | []byte] struct {
 	Origin       *Origin    `json:"origin,omitempty"`
 }
 
-func toWire[Body string | []byte](m Message, body Body, encoding string) wireMessage[Body] {
-	wire := wireMessage[Body]{
+func toWire[Body string | []byte](m *Message, body Body, encoding string) *wireMessage[Body] {
+	wire := &wireMessage[Body]{
 		Checksum: m.Checksum, Exchange: m.Exchange, RoutingKey: m.RoutingKey, Redelivered: m.Redelivered,
 		Properties: m.Properties, Types: wireTypes{}, Body: body, BodyEncoding: encoding,
 		Size: m.Size, Truncated: m.Truncated,
 	}
-	wire.Headers = wire.Types.plainTable("/headers", m.Headers)
+	wire.Headers = wire.Types.plainTable(newPointer("/headers"), m.Headers)
 	for _, field := range wire.texts() {
 		*field.text = wire.Types.plainText(field.pointer, *field.text)
 	}
@@ -102,10 +101,10 @@ type textField struct {
 }
 
 // texts lists the short strings, which AMQP lets hold any bytes.
-func (w *wireMessage[Body]) texts() [11]textField {
-	p := &w.Properties
+func (wire *wireMessage[Body]) texts() [11]textField {
+	p := &wire.Properties
 	return [...]textField{
-		{"/exchange", &w.Exchange}, {"/routing_key", &w.RoutingKey},
+		{"/exchange", &wire.Exchange}, {"/routing_key", &wire.RoutingKey},
 		{"/properties/content_type", &p.ContentType}, {"/properties/content_encoding", &p.ContentEncoding},
 		{"/properties/correlation_id", &p.CorrelationID}, {"/properties/reply_to", &p.ReplyTo},
 		{"/properties/expiration", &p.Expiration}, {"/properties/message_id", &p.MessageID},
@@ -113,7 +112,8 @@ func (w *wireMessage[Body]) texts() [11]textField {
 	}
 }
 
-func (m *Message) fromWire(wire *wireMessage[string]) error {
+// restore gives m the body's bytes and the headers' types.
+func (wire *wireMessage[Body]) restore(m *Message) error {
 	for _, field := range wire.texts() {
 		if wire.Types[field.pointer] == typeBinaryString {
 			raw, err := fromBase64(field.pointer, *field.text)
@@ -123,7 +123,7 @@ func (m *Message) fromWire(wire *wireMessage[string]) error {
 			*field.text = string(raw)
 		}
 	}
-	headers, err := wire.Types.typedTable("/headers", wire.Headers)
+	headers, err := wire.Types.typedTable(newPointer("/headers"), wire.Headers)
 	if err != nil {
 		return err
 	}
@@ -136,7 +136,7 @@ func (m *Message) fromWire(wire *wireMessage[string]) error {
 	return err
 }
 
-func decodeBody(body, encoding string) ([]byte, error) {
+func decodeBody[Body string | []byte](body Body, encoding string) ([]byte, error) {
 	switch strings.ToLower(strings.TrimSpace(encoding)) {
 	case "", BodyText, BodyBinary:
 		return []byte(body), nil
@@ -147,35 +147,24 @@ func decodeBody(body, encoding string) ([]byte, error) {
 }
 
 // MarshalJSON gives the body as text if it is that, and else as base64.
-func (m Message) MarshalJSON() ([]byte, error) {
-	if _, isText := textSize(m.Body); isText {
-		return JSON.Marshal(toWire(m, string(m.Body), BodyText))
-	}
-	return JSON.Marshal(toWire(m, base64.StdEncoding.EncodeToString(m.Body), BodyBase64))
-}
+func (m Message) MarshalJSON() ([]byte, error) { return JSON.Marshal(&m) }
 
 // UnmarshalJSON restores the body's bytes and the headers' types.
-func (m *Message) UnmarshalJSON(data []byte) error {
-	var wire wireMessage[string]
-	if err := unmarshalJSON(data, &wire); err != nil {
-		return err
-	}
-	return m.fromWire(&wire)
-}
+func (m *Message) UnmarshalJSON(data []byte) error { return JSON.Unmarshal(data, m) }
 
 // EncodeMsgpack gives the body as binary.
 func (m Message) EncodeMsgpack(enc *msgpack.Encoder) error {
 	if m.Body == nil {
 		m.Body = []byte{}
 	}
-	return enc.Encode(toWire(m, m.Body, BodyBinary))
+	return enc.Encode(*toWire(&m, m.Body, BodyBinary)) // given a pointer, the library copies each omitempty field
 }
 
 // DecodeMsgpack restores the headers' types.
 func (m *Message) DecodeMsgpack(dec *msgpack.Decoder) error {
-	var wire wireMessage[string]
+	var wire wireMessage[[]byte]
 	if err := dec.Decode(&wire); err != nil {
 		return err
 	}
-	return m.fromWire(&wire)
+	return wire.restore(m)
 }

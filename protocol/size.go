@@ -39,6 +39,11 @@ func textSize(body []byte) (size int, isText bool) {
 	return size, size <= 2*len(body)+1024
 }
 
+func isText(body []byte) bool {
+	_, text := textSize(body)
+	return text
+}
+
 // fieldSize covers a header value and its entry in types, whose pointer is that long.
 func fieldSize(value any, pointer int) int {
 	const punctuation, typeEntry, longestNumber = 8, 24, 40

@@ -1,0 +1,71 @@
+package protocol
+
+import (
+	"encoding/json"
+	"math"
+	"reflect"
+	"strings"
+)
+
+func isZero(value any) bool {
+	if text, ok := asText(value); ok {
+		return strings.TrimSpace(text) == ""
+	}
+	if items, ok := value.([]any); ok {
+		return len(items) == 0
+	}
+	number, ok := asFloat(value)
+	return ok && number == 0
+}
+
+func asText(value any) (string, bool) {
+	if raw, ok := value.([]byte); ok {
+		return string(raw), true
+	}
+	text, ok := value.(string)
+	return text, ok
+}
+
+func asInt(value any) (int64, bool) {
+	if number, ok := value.(json.Number); ok {
+		whole, err := number.Int64()
+		return whole, err == nil
+	}
+	switch number := reflect.ValueOf(value); {
+	case number.CanInt():
+		return number.Int(), true
+	case number.CanUint():
+		return int64(number.Uint()), number.Uint() <= math.MaxInt64
+	}
+	return 0, false
+}
+
+func asFloat(value any) (float64, bool) {
+	if number, ok := value.(json.Number); ok {
+		float, err := number.Float64()
+		return float, err == nil
+	}
+	if number := reflect.ValueOf(value); number.CanFloat() {
+		return number.Float(), true
+	}
+	whole, ok := asInt(value)
+	return float64(whole), ok
+}
+
+func asBytes(value any) ([]byte, bool) {
+	if text, ok := value.(string); ok {
+		return []byte(text), true
+	}
+	raw, ok := value.([]byte)
+	return raw, ok
+}
+
+func asTypes(value any) (wireTypes, bool) {
+	object, ok := value.(map[string]any)
+	types := make(wireTypes, len(object))
+	for pointer, given := range object {
+		name, isText := asText(given)
+		types[pointer], ok = name, ok && (isText || given == nil)
+	}
+	return types, ok
+}
