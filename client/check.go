@@ -13,6 +13,8 @@ import (
 // envelopeBytes is room for the rest of a command around its one message.
 const envelopeBytes = 1 << 10
 
+var longest any = string(make([]byte, protocol.MaxName))
+
 // CheckMessage says why messages.publish would refuse m, even alone. It sends nothing.
 func (c *Client) CheckMessage(ctx context.Context, m protocol.Message) error {
 	conn, err := c.connection(ctx)
@@ -26,7 +28,6 @@ func (c *Client) CheckMessage(ctx context.Context, m protocol.Message) error {
 		return protocol.Errorf(protocol.CodeBadRequest, "a BCC header would send it to further queues")
 	}
 	// The agent may add these, and the frame must hold them too.
-	longest := string(make([]byte, protocol.MaxName))
 	headers := amqp.Table{protocol.HeaderJob: longest, protocol.HeaderOriginalExchange: longest, protocol.HeaderOriginalUserID: longest}
 	maps.Copy(headers, m.Headers)
 	p := m.Properties
@@ -36,11 +37,15 @@ func (c *Client) CheckMessage(ctx context.Context, m protocol.Message) error {
 	}}); err != nil {
 		return protocol.Errorf(protocol.CodeBadRequest, "%v", err)
 	}
+	const limit = protocol.MaxCommandBytes - envelopeBytes
+	if m.EncodedSize() <= limit {
+		return nil
+	}
 	encoded, err := c.codec.Marshal(m)
 	if err != nil {
 		return protocol.Errorf(protocol.CodeBadRequest, "cannot encode the message: %v", err)
 	}
-	if limit := protocol.MaxCommandBytes - envelopeBytes; len(encoded) > limit {
+	if len(encoded) > limit {
 		return protocol.Errorf(protocol.CodeTooLarge, "the message takes %d bytes; a command can carry %d", len(encoded), limit)
 	}
 	return nil

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -65,61 +64,54 @@ func exportLines(file io.ReadSeeker) iter.Seq2[exportLine, error] {
 	}
 }
 
-// check refuses a line that is not exactly a message in a known version.
-func (l exportLine) check() error {
-	if !utf8.Valid(l.text) {
-		return usageError("the text is not UTF-8").WithHint("save the file as UTF-8")
+// message refuses a line that is not exactly a message in a known version.
+func (l exportLine) message() (m protocol.Message, err error) {
+	fields, err := l.fields()
+	if err != nil {
+		return m, err
 	}
-	var fields map[string]json.RawMessage
-	if err := json.Unmarshal(l.text, &fields); err != nil {
-		problem := "not a JSON object"
-		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			problem = fmt.Sprintf("not valid JSON at byte %d: %v", syntax.Offset, err)
-		}
-		if bytes.Contains(l.text, []byte("}\r{")) {
-			problem = "lines end with CR alone, and must end with LF or CRLF"
-		}
-		return usageError("%s", problem).WithHint("each line must be one whole message; with jq, use -c")
-	}
-	switch version, err := strconv.ParseFloat(string(fields[versionKey]), 64); {
+	number, _ := fields[versionKey].(json.Number)
+	_, hasBody := fields["body"].(string)
+	switch version, err := number.Float64(); {
 	case err != nil:
-		return usageError("it has no number in %q, so it is no line of an export", versionKey).
+		return m, usageError("it has no number in %q, so it is no line of an export", versionKey).
 			WithHint(`to a message written by hand, add "%s":%d`, versionKey, formatVersion)
 	case version != formatVersion:
-		return usageError("its %q is %v, and this release reads %d", versionKey, version, formatVersion).
+		return m, usageError("its %q is %v, and this release reads %d", versionKey, version, formatVersion).
 			WithHint("import it with the release that wrote it")
-	case !bytes.HasPrefix(fields["body"], []byte(`"`)):
-		return usageError(`"body" must be a string`).WithHint("JSON in a body is written as text; with jq, use tojson")
+	case !hasBody:
+		return m, usageError(`"body" must be a string`).WithHint("JSON in a body is written as text; with jq, use tojson")
 	}
 	delete(fields, versionKey)
-	delete(fields, "body") // as JSON it may be longer than a command, though its bytes fit one
-	delete(fields, "body_encoding")
-	rest, err := protocol.JSON.Marshal(fields)
-	if err == nil {
-		err = protocol.JSON.Decode(rest, new(protocol.Message))
-	}
-	if err != nil {
+	if err := protocol.Bind(fields, &m); err != nil {
 		known := protocol.AsError(err)
-		return &protocol.Error{Code: known.Code, Message: strings.Replace(known.Message, "unknown parameter", "unknown field", 1), Hint: known.Hint}
+		return m, &protocol.Error{Code: known.Code, Message: strings.Replace(known.Message, "unknown parameter", "unknown field", 1), Hint: known.Hint}
 	}
-	return nil
+	m.Origin = nil // it is derived from the rest, and would only fill the command
+	return m, nil
 }
 
-// message decodes a line that has passed check.
-func (l exportLine) message() (m protocol.Message, err error) {
-	err = m.UnmarshalJSON(l.text)
-	m.Origin = nil // it is derived from the rest, and would only fill the command
-	if _, known := errors.AsType[*protocol.Error](err); err != nil && !known {
-		err = usageError("%v", err)
+func (l exportLine) fields() (map[string]any, error) {
+	if !utf8.Valid(l.text) {
+		return nil, usageError("the text is not UTF-8").WithHint("save the file as UTF-8")
 	}
-	return m, err
+	var value any
+	err := protocol.JSON.Unmarshal(l.text, &value)
+	if fields, isObject := value.(map[string]any); err == nil && isObject || errors.Is(err, protocol.CodeTooLarge) {
+		return fields, err
+	}
+	problem := "not a JSON object"
+	if err != nil {
+		problem = protocol.AsError(err).Message
+	}
+	if bytes.Contains(l.text, []byte("}\r{")) {
+		problem = "lines end with CR alone, and must end with LF or CRLF"
+	}
+	return nil, usageError("%s", problem).WithHint("each line must be one whole message; with jq, use -c")
 }
 
 // restorable returns the line's message if import can publish it.
 func (s *session) restorable(l exportLine) (protocol.Message, error) {
-	if err := l.check(); err != nil {
-		return protocol.Message{}, err
-	}
 	m, err := l.message()
 	if err != nil {
 		return m, err

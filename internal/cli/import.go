@@ -12,12 +12,6 @@ import (
 	"github.com/warrener/warrener/protocol"
 )
 
-// A batch stays under a command's limits on bytes and on values, of which a line holds at most one for every two bytes.
-const (
-	batchMessages = 2000
-	batchBytes    = 1_800_000
-)
-
 type importFlags struct {
 	Queue    string `arg:"" help:"The queue to fill. It must exist."`
 	File     string `arg:"" help:"An export; - reads standard input."`
@@ -92,44 +86,28 @@ func (f *importFlags) check(s *session, file *os.File) (total int, err error) {
 	return total, nil
 }
 
+// publish sends one batch at a time, which keeps the order, and reads the next meanwhile.
 func (f *importFlags) publish(s *session, file *os.File, request protocol.PublishRequest, total *protocol.Counts) error {
 	bar := s.newProgress(&protocol.Spec{Verb: s.verb.words}, request)
 	defer bar.clear()
-	var numbers []int // of the lines in the batch
-	size, sent := 0, 0
-	flush := func() error {
+	sent := 0
+	for batch := range ahead(f.batches(file)) {
+		if batch.err != nil {
+			return f.howFar(batch.err, batch.numbers, protocol.Counts{})
+		}
+		request.Messages = batch.messages
 		counts, err := s.count(protocol.MessagesPublish.Spec, "", request)
 		add(total, counts)
-		if err == nil && !f.DryRun && counts.Published < len(numbers) {
-			err = protocol.Errorf(protocol.CodeInternal, "the agent published %d messages of a batch of %d", counts.Published, len(numbers))
+		if err == nil && !f.DryRun && counts.Published < len(batch.messages) {
+			err = protocol.Errorf(protocol.CodeInternal, "the agent published %d messages of a batch of %d", counts.Published, len(batch.messages))
 		}
 		if err != nil {
-			return f.howFar(err, numbers, counts)
+			return f.howFar(err, batch.numbers, counts)
 		}
-		sent += len(numbers)
+		sent += len(batch.messages)
 		bar.set(sent, total.Total)
-		request.Messages, numbers, size = nil, nil, 0
-		return nil
 	}
-	for line, err := range exportLines(file) {
-		if err == nil && line.number < f.FromLine {
-			continue
-		}
-		if len(numbers) > 0 && (err != nil || len(numbers) == batchMessages || size+len(line.text) > batchBytes) {
-			if err := flush(); err != nil {
-				return err
-			}
-		}
-		m, unread := line.message()
-		if err := cmp.Or(err, unread); err != nil {
-			return f.howFar(err, []int{line.number}, protocol.Counts{})
-		}
-		request.Messages, numbers, size = append(request.Messages, m), append(numbers, line.number), size+len(line.text)
-	}
-	if len(numbers) == 0 {
-		return nil
-	}
-	return flush()
+	return nil
 }
 
 // howFar says which lines are in the queue, after the batch with these line numbers failed.

@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"iter"
+	"os"
+	"sync"
+
+	"github.com/warrener/warrener/protocol"
+)
+
+// A batch stays under a command's limits on bytes and on values, of which a line holds at most one for every two bytes.
+const (
+	batchMessages = 2000
+	batchBytes    = 1_800_000
+)
+
+// batch is the messages of one command, or else the line that could not be read.
+type batch struct {
+	messages []protocol.Message
+	numbers  []int // of the lines
+	bytes    int
+	err      error
+}
+
+func (f *importFlags) batches(file *os.File) iter.Seq[batch] {
+	return func(yield func(batch) bool) {
+		var b batch
+		for line, err := range exportLines(file) {
+			if err == nil && line.number < f.FromLine {
+				continue
+			}
+			var m protocol.Message
+			if err == nil {
+				m, err = line.message()
+			}
+			if len(b.numbers) > 0 && (err != nil || len(b.numbers) == batchMessages || b.bytes+len(line.text) > batchBytes) {
+				if !yield(b) {
+					return
+				}
+				b = batch{}
+			}
+			if err != nil {
+				yield(batch{numbers: []int{line.number}, err: err})
+				return
+			}
+			b.messages, b.numbers, b.bytes = append(b.messages, m), append(b.numbers, line.number), b.bytes+len(line.text)
+		}
+		if len(b.numbers) > 0 {
+			yield(b)
+		}
+	}
+}
+
+// ahead works out each value on another goroutine while the one before it is in use.
+func ahead[Value any](values iter.Seq[Value]) iter.Seq[Value] {
+	return func(yield func(Value) bool) {
+		ready, stop := make(chan Value), make(chan struct{})
+		var producer sync.WaitGroup
+		defer producer.Wait()
+		defer close(stop)
+		producer.Go(func() {
+			defer close(ready)
+			for value := range values {
+				select {
+				case ready <- value:
+				case <-stop:
+					return
+				}
+			}
+		})
+		for value := range ready {
+			if !yield(value) {
+				return
+			}
+		}
+	}
+}
