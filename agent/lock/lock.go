@@ -73,16 +73,12 @@ func (l *Locks) take(ctx context.Context, name string, busy error) (context.Cont
 		return nil, nil, err
 	}
 	var conn *broker.Conn
-	var channel *amqp.Channel
 	err = link.Poll(waiting, func() (bool, error) {
 		if conn, err = l.link.Conn(ctx); err != nil {
 			return false, err
 		}
 		defer conn.AbortAfter(waiting, stallGrace)()
-		if channel, err = conn.Channel(); err == nil {
-			err = declare(channel, name)
-		}
-		if broker.Refused(err, amqp.ResourceLocked) {
+		if err = declare(conn, name); broker.Refused(err, amqp.ResourceLocked) {
 			return false, nil
 		}
 		return true, broker.Explain(err)
@@ -96,12 +92,12 @@ func (l *Locks) take(ctx context.Context, name string, busy error) (context.Cont
 	// Deleting the queue takes longer than a small operation, so unlock does not wait for it.
 	l.holders.Go(func() {
 		defer leave()
-		if !hold(conn, channel, name, unlocked) {
+		if !hold(conn, name, unlocked) {
 			lose(errLost)
 			<-unlocked // the operation is still settling
 		}
 		lose(nil)
-		release(conn, channel, name)
+		release(conn, name)
 	})
 	return held, sync.OnceFunc(func() { close(unlocked) }), nil
 }
@@ -132,14 +128,16 @@ func (l *Locks) queueUp(ctx context.Context, name string) (leave func(), err err
 	}
 }
 
-func declare(channel *amqp.Channel, name string) error {
-	_, err := channel.QueueDeclare(name, false, false, true, false,
-		amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeClassic, amqp.QueueMaxLenArg: int64(0)})
-	return err
+func declare(conn *broker.Conn, name string) error {
+	return conn.Request(func(channel *amqp.Channel) error {
+		_, err := channel.QueueDeclare(name, false, false, true, false,
+			amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeClassic, amqp.QueueMaxLenArg: int64(0)})
+		return err
+	})
 }
 
 // hold reports whether the lock lasted until unlocked was closed.
-func hold(conn *broker.Conn, channel *amqp.Channel, name string, unlocked <-chan struct{}) bool {
+func hold(conn *broker.Conn, name string, unlocked <-chan struct{}) bool {
 	for renew := time.Tick(renewal); ; {
 		select {
 		case <-unlocked:
@@ -147,16 +145,15 @@ func hold(conn *broker.Conn, channel *amqp.Channel, name string, unlocked <-chan
 		case <-conn.Done():
 			return false
 		case <-renew:
-			if declare(channel, name) != nil {
+			if declare(conn, name) != nil {
 				return false
 			}
 		}
 	}
 }
 
-func release(conn *broker.Conn, channel *amqp.Channel, name string) {
-	_ = channel.Close()
-	err := conn.WithChannel(func(channel *amqp.Channel) error {
+func release(conn *broker.Conn, name string) {
+	err := conn.Request(func(channel *amqp.Channel) error {
 		_, err := channel.QueueDelete(name, false, false, false)
 		return err
 	})

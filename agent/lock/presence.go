@@ -33,7 +33,7 @@ func (l *Locks) Attends(ctx context.Context, instance string) (bool, error) {
 		return false, err
 	}
 	defer conn.AbortAfter(ctx, stallGrace)()
-	err = conn.WithChannel(func(channel *amqp.Channel) error {
+	err = conn.Request(func(channel *amqp.Channel) error {
 		_, err := channel.QueueDeclarePassive(l.presence(instance), false, false, true, false, nil)
 		return err
 	})

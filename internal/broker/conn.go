@@ -5,7 +5,6 @@ import (
 	"errors"
 	"strconv"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -25,14 +24,12 @@ type Conn struct {
 	socket  *socket
 	blocked atomic.Bool
 	done    chan struct{}
-	cause   *amqp.Error // set before done is closed
-
-	counting sync.Mutex
-	counter  *amqp.Channel
+	cause   *amqp.Error        // set before done is closed
+	spare   chan *amqp.Channel // open and unused
 }
 
 func newConn(connection *amqp.Connection, socket *socket, user string, blockedConns *atomic.Int32) *Conn {
-	c := &Conn{Connection: connection, User: user, socket: socket, done: make(chan struct{})}
+	c := &Conn{Connection: connection, User: user, socket: socket, done: make(chan struct{}), spare: make(chan *amqp.Channel, 1)}
 	closes := connection.NotifyClose(make(chan *amqp.Error, 1))
 	blocks := connection.NotifyBlocked(make(chan amqp.Blocking, 1))
 	setBlocked := func(active bool) {
@@ -136,16 +133,6 @@ func (c *Conn) Err() error {
 		return Explain(amqp.ErrClosed)
 	}
 	return Explain(c.cause)
-}
-
-// WithChannel runs do on a channel of its own, because any refusal closes a channel.
-func (c *Conn) WithChannel(do func(*amqp.Channel) error) error {
-	channel, err := c.Channel()
-	if err != nil {
-		return err
-	}
-	defer channel.Close()
-	return do(channel)
 }
 
 // Refused reports whether err is the broker's refusal with this AMQP reply code.

@@ -15,16 +15,11 @@ const (
 )
 
 // Count gives a queue's ready messages and its consumers as they are now.
-// Its channel stays open, which spares the next count two round trips.
 func (c *Conn) Count(queue string) (state amqp.Queue, err error) {
-	c.counting.Lock()
-	defer c.counting.Unlock()
-	if c.counter == nil || c.counter.IsClosed() {
-		if c.counter, err = c.Channel(); err != nil {
-			return state, Explain(err)
-		}
-	}
-	state, err = c.CountOn(c.counter, queue)
+	err = c.Request(func(channel *amqp.Channel) error {
+		state, err = c.CountOn(channel, queue)
+		return err
+	})
 	return state, Explain(err)
 }
 

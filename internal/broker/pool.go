@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -42,6 +44,28 @@ func (p *Pool) Get(ctx context.Context, vhost string) (*Conn, error) {
 		}
 		conn.Close()
 	}
+}
+
+// Warm dials side by side what is missing of count idle connections to vhost.
+func (p *Pool) Warm(ctx context.Context, vhost string, count int) error {
+	var dials errgroup.Group
+	conns := make([]*Conn, count)
+	for i := range conns {
+		dials.Go(func() (err error) {
+			if conns[i], err = p.Get(ctx, vhost); err == nil {
+				defer conns[i].AbortAfter(ctx, 0)()
+				conns[i].openSpare()
+			}
+			return err
+		})
+	}
+	err := dials.Wait()
+	for _, conn := range conns {
+		if conn != nil {
+			p.Put(conn)
+		}
+	}
+	return err
 }
 
 // Put takes back a connection once the channels that its borrower opened are closed.

@@ -62,7 +62,7 @@ func NewPublisher[T any](conn *Conn) (*Publisher[T], error) {
 }
 
 func (p *Publisher[T]) open() error {
-	channel, err := p.conn.Channel()
+	channel, err := p.conn.TakeChannel()
 	if err != nil {
 		return Explain(err)
 	}

@@ -26,7 +26,7 @@ type lane struct {
 }
 
 func newLane(conn *broker.Conn, prefetch, quota int) (*lane, error) {
-	channel, err := conn.Channel()
+	channel, err := conn.TakeChannel()
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +91,8 @@ func (l *lane) count(queue string) (state amqp.Queue, err error) {
 // No delivery may be under way: a quorum queue would take it back unseen, and count that against its limit.
 func (l *lane) cancel() error {
 	l.consuming = false
-	return l.call(func() error { return l.channel.Cancel(consumerTag, false) })
+	nothingToAwait := l.acked == 0 && l.credit() == 0
+	return l.call(func() error { return l.channel.Cancel(consumerTag, nothingToAwait) })
 }
 
 func (l *lane) ack(acks []ack) error {

@@ -75,7 +75,7 @@ func (s *Scanner) Purge(ctx context.Context, task Task) (protocol.Counts, error)
 	}
 	if !task.Removes {
 		counts.Kept = state.Messages
-	} else if err = conn.WithChannel(func(channel *amqp.Channel) (err error) {
+	} else if err = conn.Request(func(channel *amqp.Channel) (err error) {
 		counts.Removed, err = channel.QueuePurge(source.Name, false)
 		return err
 	}); err != nil {
