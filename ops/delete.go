@@ -13,7 +13,7 @@ func (m *Messages) Delete(ctx context.Context, call Call, request protocol.ScanR
 	if err := request.Require(); err != nil {
 		return protocol.Counts{}, err
 	}
-	return m.read(ctx, call, request.Selection, request.Run, func(ctx context.Context, op *operation) (protocol.Counts, error) {
+	return m.read(ctx, call, request.Selection, request.Run, reading, func(ctx context.Context, op *operation) (protocol.Counts, error) {
 		if err := op.willChange(true); err != nil {
 			return protocol.Counts{}, err
 		}

@@ -43,7 +43,7 @@ func (o *outlet) destination(ctx context.Context, name string) (*destination, er
 	if err := protocol.CheckName("the queue", name); err != nil {
 		return nil, err
 	}
-	queue, err := o.config.Management.Queue(ctx, o.call.Vhost, name)
+	queue, err := o.lookUp(ctx, name)
 	if err != nil && !errors.Is(err, protocol.CodeQueueNotFound) {
 		if d == nil {
 			return nil, err
@@ -112,8 +112,8 @@ func (o *outlet) deletedDestination(ctx context.Context, failure error) *protoco
 			WithHint("what it had confirmed went with it, and the rest is still in the source")
 	}
 	// The exchange goes first, and a queue that is half deleted may not answer at all.
-	for name := range o.shortcuts {
-		if errors.Is(failure, protocol.CodeExchangeNotFound) && strings.Contains(failure.Error(), "'"+o.config.Names.To(name)+"'") {
+	for name, s := range o.shortcuts {
+		if errors.Is(failure, protocol.CodeExchangeNotFound) && strings.Contains(failure.Error(), "'"+s.exchange+"'") {
 			return deleted(name)
 		}
 	}

@@ -25,7 +25,7 @@ func (m *Messages) List(ctx context.Context, call Call, request protocol.ListReq
 		request.Limit = max(protocol.DefaultListLimit, len(request.Checksums))
 	}
 	messages, bytes := []protocol.Message{}, 0
-	counts, err := m.read(ctx, call, request.Selection, request.Run, func(ctx context.Context, op *operation) (protocol.Counts, error) {
+	counts, err := m.read(ctx, call, request.Selection, request.Run, reading, func(ctx context.Context, op *operation) (protocol.Counts, error) {
 		op.task.Act = func(ctx context.Context, taken *message.Message) (scan.Step, error) {
 			wire := taken.Wire(cmp.Or(request.MaxBody, protocol.DefaultMaxBody))
 			if len(messages) == 0 && wire.EncodedSize() > replyBytes {
@@ -51,7 +51,7 @@ func (m *Messages) Summary(ctx context.Context, call Call, request protocol.Summ
 	if err != nil {
 		return protocol.SummaryResult{}, err
 	}
-	counts, err := m.read(ctx, call, request.Selection, request.Run, func(ctx context.Context, op *operation) (protocol.Counts, error) {
+	counts, err := m.read(ctx, call, request.Selection, request.Run, reading, func(ctx context.Context, op *operation) (protocol.Counts, error) {
 		op.task.Act = func(_ context.Context, taken *message.Message) (scan.Step, error) {
 			summary.Add(taken)
 			return scan.Step{}, nil
@@ -72,7 +72,7 @@ func (m *Messages) Export(ctx context.Context, call Call, request protocol.ScanR
 		}
 		return call.Page(ctx, full)
 	}
-	return m.read(ctx, call, request.Selection, request.Run, func(ctx context.Context, op *operation) (protocol.Counts, error) {
+	return m.read(ctx, call, request.Selection, request.Run, reading, func(ctx context.Context, op *operation) (protocol.Counts, error) {
 		op.task.Act = func(ctx context.Context, taken *message.Message) (scan.Step, error) {
 			wire := taken.Wire(math.MaxInt)
 			size := wire.EncodedSize()

@@ -2,6 +2,7 @@ package ops
 
 import (
 	"context"
+	"time"
 
 	"github.com/warrener/warrener/internal/broker"
 	"github.com/warrener/warrener/ops/filter"
@@ -46,8 +47,14 @@ type operation struct {
 	task      scan.Task
 }
 
+// How many connections an operation is sure to use.
+const (
+	reading    = 1
+	forwarding = 2
+)
+
 // read locks the command's queue, prepares a task for it, and has work finish and run that.
-func (m *Messages) read(ctx context.Context, call Call, selection protocol.Selection, run protocol.Run,
+func (m *Messages) read(ctx context.Context, call Call, selection protocol.Selection, run protocol.Run, conns int,
 	work func(context.Context, *operation) (protocol.Counts, error),
 ) (protocol.Counts, error) {
 	picked, err := compile(selection)
@@ -57,15 +64,11 @@ func (m *Messages) read(ctx context.Context, call Call, selection protocol.Selec
 	if call.Vhost == m.config.Vhost && m.config.Names.OwnsQueue(call.Target) {
 		return protocol.Counts{}, protocol.Errorf(protocol.CodeForbidden, "%q is one of the agent's own queues", call.Target)
 	}
-	ctx, unlock, err := m.config.Locks.Lock(ctx, call.Vhost, call.Target)
+	ctx, source, unlock, err := m.claim(ctx, call, conns)
 	if err != nil {
 		return protocol.Counts{}, err
 	}
 	defer unlock()
-	source, err := m.config.Management.Queue(ctx, call.Vhost, call.Target)
-	if err != nil {
-		return protocol.Counts{}, err
-	}
 	if source.Type != mgmt.Classic && source.Type != mgmt.Quorum && source.Type != mgmt.Stream {
 		return protocol.Counts{}, protocol.Errorf(protocol.CodeUnsupportedQueue, "%q is a queue of the unknown type %q", source.Name, source.Type)
 	}
@@ -88,6 +91,32 @@ func (m *Messages) read(ctx context.Context, call Call, selection protocol.Selec
 		err = notFound(selection)
 	}
 	return counts, err
+}
+
+// settingsFresh is the longest wait for a lock after which settings read beforehand still count.
+const settingsFresh = 100 * time.Millisecond
+
+// claim locks the command's queue, and meanwhile reads its settings and dials.
+func (m *Messages) claim(ctx context.Context, call Call, conns int) (held context.Context, source mgmt.Queue, unlock func(), err error) {
+	preparing, cancel := context.WithCancel(ctx)
+	defer cancel()
+	lookUp := func() (mgmt.Queue, error) { return m.config.Management.Queue(preparing, call.Vhost, call.Target) }
+	begun, settings := time.Now(), ahead(lookUp)
+	dialled := make(chan error, 1)
+	go func() { dialled <- m.config.Pool.Warm(preparing, call.Vhost, conns) }()
+	if held, unlock, err = m.config.Locks.Lock(ctx, call.Vhost, call.Target); err != nil {
+		return nil, source, nil, err
+	}
+	if time.Since(begun) > settingsFresh {
+		settings = lookUp
+	}
+	if source, err = settings(); err == nil {
+		err = <-dialled
+	}
+	if err != nil {
+		unlock()
+	}
+	return held, source, unlock, err
 }
 
 func compile(selection protocol.Selection) (scan.Selection, error) {

@@ -21,7 +21,7 @@ func (m *Messages) Copy(ctx context.Context, call Call, request protocol.MoveReq
 }
 
 func (m *Messages) forward(ctx context.Context, call Call, request protocol.MoveRequest, removes bool) (protocol.Counts, error) {
-	return m.read(ctx, call, request.Selection, request.Run, func(ctx context.Context, op *operation) (protocol.Counts, error) {
+	return m.read(ctx, call, request.Selection, request.Run, forwarding, func(ctx context.Context, op *operation) (protocol.Counts, error) {
 		t, err := newTransfer(ctx, op, removes, request.Edit, request.Pacing)
 		if err != nil {
 			return protocol.Counts{}, err

@@ -2,19 +2,13 @@ package ops
 
 import (
 	"context"
-	"errors"
-	"slices"
 	"sync"
-	"time"
-
-	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrener/warrener/internal/broker"
 	"github.com/warrener/warrener/ops/message"
 	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/ops/route"
 	"github.com/warrener/warrener/ops/scan"
-	"github.com/warrener/warrener/protocol"
 )
 
 // outlet is the publishing side of one operation: its connection, and what it has learnt of its destinations.
@@ -31,7 +25,8 @@ type outlet struct {
 	mayUseAnyID func() bool
 
 	destinations map[string]*destination
-	shortcuts    map[string]error // by queue: how setting up its own exchange went
+	lookups      map[string]lookup    // begun for queues that are no destination yet
+	shortcuts    map[string]*shortcut // by queue
 	cleanups     []func()
 	sourceRoom   *int64 // bytes by which the source may grow; nil where that needs no care
 	sourceGrows  bool   // a copy into the source adds to it
@@ -41,7 +36,7 @@ type outlet struct {
 func newOutlet(ctx context.Context, config Config, call Call, source *mgmt.Queue) *outlet {
 	o := &outlet{
 		config: config, call: call, source: source, router: route.New(config.Management, call.Vhost), ctx: ctx,
-		destinations: map[string]*destination{}, shortcuts: map[string]error{},
+		destinations: map[string]*destination{}, lookups: map[string]lookup{}, shortcuts: map[string]*shortcut{},
 	}
 	o.mayUseAnyID = sync.OnceValue(func() bool { return config.Management.Impersonates(ctx, o.conn.User) })
 	return o
@@ -104,45 +99,4 @@ func (o *outlet) Rotated(ctx context.Context, m *message.Message) (*broker.Messa
 		return nil, scan.ErrUnpublishable
 	}
 	return rotated, o.growSource(rotated)
-}
-
-// exchangeTo returns an exchange that takes key to queue and nowhere else.
-func (o *outlet) exchangeTo(ctx context.Context, queue, key string) (string, error) {
-	if key == queue {
-		return "", nil
-	}
-	exchange := o.config.Names.To(queue)
-	err, tried := o.shortcuts[queue]
-	if !tried {
-		if err = o.declareShortcut(ctx, exchange, queue); !errors.Is(err, protocol.CodeBrokerUnavailable) {
-			o.shortcuts[queue] = err
-		}
-	}
-	return exchange, err
-}
-
-func (o *outlet) declareShortcut(ctx context.Context, exchange, queue string) error {
-	// A rotation must not fail with the management API, so only a clear answer counts against the exchange.
-	asking, cancel := context.WithTimeout(ctx, 3*time.Second)
-	defer cancel()
-	if routed, err := o.router.Route(asking, exchange, "", nil); err == nil {
-		if len(routed.Exchanges) > 1 || slices.ContainsFunc(routed.Queues, func(other string) bool { return other != queue }) {
-			return protocol.Errorf(protocol.CodeUnsupportedQueue, "exchange %q is bound to more than queue %q", exchange, queue).
-				WithHint("remove its other bindings")
-		}
-	}
-	conn, err := o.Conn(ctx)
-	if err != nil {
-		return err
-	}
-	err = conn.WithChannel(func(channel *amqp.Channel) error {
-		if err := channel.ExchangeDeclare(exchange, amqp.ExchangeFanout, true, true, false, false, nil); err != nil {
-			return err
-		}
-		return channel.QueueBind(queue, "", exchange, false, nil)
-	})
-	if broker.Refused(err, amqp.PreconditionFailed) {
-		return protocol.Errorf(protocol.CodeUnsupportedQueue, "exchange %q exists but is no durable, auto-delete fanout exchange", exchange)
-	}
-	return broker.Explain(err)
 }

@@ -14,7 +14,7 @@ import (
 
 // Requeue sends the selected messages back to where they failed.
 func (m *Messages) Requeue(ctx context.Context, call Call, request protocol.RequeueRequest) (protocol.Counts, error) {
-	return m.read(ctx, call, request.Selection, request.Run, func(ctx context.Context, op *operation) (protocol.Counts, error) {
+	return m.read(ctx, call, request.Selection, request.Run, forwarding, func(ctx context.Context, op *operation) (protocol.Counts, error) {
 		t, err := newTransfer(ctx, op, true, request.Edit, request.Pacing)
 		if err == nil && request.ToQueue != "" {
 			_, err = op.toQueue(ctx, request.ToQueue, request.ToQueue)
@@ -23,6 +23,7 @@ func (m *Messages) Requeue(ctx context.Context, call Call, request protocol.Requ
 			return protocol.Counts{}, err
 		}
 		r := &requeue{transfer: t, request: request}
+		t.task.Lookout = &r.lookout
 		counts, err := t.run(ctx, r.act)
 		if err == nil && counts.Matched > 0 && counts.Skipped[protocol.SkippedForbidden] == counts.Matched {
 			err = r.forbidden
@@ -34,6 +35,7 @@ func (m *Messages) Requeue(ctx context.Context, call Call, request protocol.Requ
 type requeue struct {
 	*transfer
 	request   protocol.RequeueRequest
+	lookout   scan.Lookout
 	forbidden error // the last refusal of an origin
 }
 
@@ -45,7 +47,11 @@ func (r *requeue) act(ctx context.Context, taken *message.Message) (scan.Step, e
 	}
 	r.finish(&out)
 	out.Count(protocol.HeaderRequeueCount)
+	known := len(r.destinations)
 	to, err := r.home(ctx, plan, out.Headers)
+	if len(r.destinations) > known && r.request.ToQueue == "" && !r.request.ViaExchange() {
+		r.foresee(ctx)
+	}
 	if err != nil {
 		return r.skip(err)
 	}
@@ -56,6 +62,18 @@ func (r *requeue) act(ctx context.Context, taken *message.Message) (scan.Step, e
 	step := r.step(to, taken, out)
 	step.IfReturned = protocol.SkippedUnreachable
 	return step, nil
+}
+
+// foresee starts on the origins of the next messages, since a queue with one new origin tends to have more.
+func (r *requeue) foresee(ctx context.Context) {
+	for _, m := range r.lookout.Waiting() {
+		if len(r.lookups) >= maxLookups {
+			return
+		}
+		if from := m.Origin(); from != nil && from.Queue != "" && r.destinations[from.Queue] == nil {
+			r.expect(ctx, from.Queue, from.RoutingKey)
+		}
+	}
 }
 
 var (

@@ -2,7 +2,9 @@ package ops
 
 import (
 	"maps"
+	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -120,4 +122,41 @@ func TestRequeueRefusesAShortcutThatLeadsElsewhereToo(t *testing.T) {
 	r.requeue(route.DLQ, protocol.RequeueRequest{Selection: all}).want(0, 1)
 
 	r.WaitDepth(other, 0)
+}
+
+func TestRequeueSkipsAnOriginWhoseShortcutIsAnotherKindOfExchange(t *testing.T) {
+	r := oneType(t, testenv.Classic)
+	route := r.DeadLetters(testenv.Messages("a")...)
+	if err := r.Channel().ExchangeDeclare(protocol.DefaultNames.To(route.Work), amqp.ExchangeDirect, true, false, false, false, nil); err != nil {
+		t.Fatal(err)
+	}
+
+	for range 20 { // the refusal races the binding
+		if requeued := r.requeue(route.DLQ, protocol.RequeueRequest{Selection: all}).want(0, 1); requeued.Skipped[protocol.SkippedUnreachable] != 1 {
+			t.Fatalf("skipped %v", requeued.Skipped)
+		}
+	}
+}
+
+func TestManyOriginsEachGetTheirOwnAndOnlyThoseSelectedGetAnExchange(t *testing.T) {
+	r := oneType(t, testenv.Classic)
+	queue, origins := r.Queue(), make([]string, 3*maxLookups)
+	for i := range origins {
+		origins[i] = r.Queue()
+		death := amqp.Table{"queue": origins[i], "reason": "rejected", "exchange": "orders", "routing-keys": []any{"created"}}
+		r.Publish("", queue, amqp.Publishing{Body: []byte(origins[i]), Headers: amqp.Table{"n": int32(i), "x-death": []any{death}}})
+	}
+
+	r.requeue(queue, protocol.RequeueRequest{Selection: where("headers.n % 3 != 1")}).want(2*maxLookups, maxLookups)
+
+	exchanges := string(r.API(http.MethodGet, "exchanges/"+r.Vhost, nil))
+	for i, name := range origins {
+		selected := i%3 != 1
+		if strings.Contains(exchanges, strconv.Quote(protocol.DefaultNames.To(name))) != selected {
+			t.Errorf("origin %d: an exchange should exist only if it was selected (%v)", i, selected)
+		}
+		if selected {
+			r.WantBodies(name, name)
+		}
+	}
 }

@@ -47,7 +47,9 @@ func (w *walk) openLane() *lane {
 		w.halt(err)
 		return nil
 	}
-	w.lanes = append(w.lanes, l)
+	if w.lanes = append(w.lanes, l); w.Lookout != nil {
+		w.Lookout.inbox = l.inbox
+	}
 	return l
 }
 

@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -66,6 +67,19 @@ func (i *inbox) take() (m *message.Message, open bool) {
 		signal(i.drained)
 	}
 	return m, true
+}
+
+// Lookout shows Act the deliveries that wait behind the one it is asked about.
+type Lookout struct{ inbox *inbox }
+
+// Waiting are those deliveries, oldest first. They may turn out not to match.
+func (l *Lookout) Waiting() []*message.Message {
+	if l.inbox == nil {
+		return nil
+	}
+	l.inbox.mutex.Lock()
+	defer l.inbox.mutex.Unlock()
+	return slices.Clone(l.inbox.messages)
 }
 
 // throttle pauses while the inbox is full.

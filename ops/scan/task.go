@@ -36,6 +36,7 @@ type Task struct {
 	MaxCopies int
 
 	Outlet   Outlet
+	Lookout  *Lookout              // may be nil
 	Pace     Pace                  // may be nil
 	Progress func(protocol.Counts) // may be nil
 }
