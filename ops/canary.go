@@ -30,7 +30,7 @@ func (t *transfer) runWithCanary(ctx context.Context) (protocol.Counts, error) {
 		return t.task.Act(ctx, taken)
 	}
 	trial.Pace = observedPace{t.task.Pace, func() { sent[last.Checksum()]++ }}
-	first, err := t.scanner.Run(ctx, trial)
+	first, err := t.walk(ctx, trial)
 	if err != nil || first.Published == 0 {
 		return first, err
 	}
@@ -50,7 +50,7 @@ func (t *transfer) runWithCanary(ctx context.Context) (protocol.Counts, error) {
 	if t.call.Progress != nil {
 		rest.Progress = func(counts protocol.Counts) { t.call.Progress(withTrial(counts, first)) }
 	}
-	counts, err := t.scanner.Run(ctx, rest)
+	counts, err := t.walk(ctx, rest)
 	if !counts.Begun() {
 		return stoppedBy(first, err)
 	}
@@ -109,7 +109,7 @@ func (t *transfer) checkBounce(ctx context.Context, left int) error {
 		Selection: scan.Selection{Limit: 1, Where: func(m *message.Message) (bool, error) { return mentions(m, t.call.ID), nil }},
 		Act:       func(context.Context, *message.Message) (scan.Step, error) { return scan.Step{}, nil },
 	}
-	counts, err := t.scanner.Run(ctx, look)
+	counts, err := t.walk(ctx, look)
 	switch {
 	case counts.Matched > 0:
 		return errBounced(t.source.Name)

@@ -23,6 +23,6 @@ func (m *Messages) Delete(ctx context.Context, call Call, request protocol.ScanR
 		op.task.Act = func(context.Context, *message.Message) (scan.Step, error) {
 			return scan.Step{Remove: op.task.Removes}, nil
 		}
-		return op.scanner.Run(ctx, op.task)
+		return op.walk(ctx, op.task)
 	})
 }

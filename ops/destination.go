@@ -29,6 +29,9 @@ type destination struct {
 	bytes    int64
 	measured time.Time
 	weighed  bool
+	// unseen is the first count, until the statistics can be trusted to cover those messages.
+	unseen      int64
+	unseenUntil time.Time
 }
 
 // destination looks a queue up, once in a while, and refuses one that must get no message.

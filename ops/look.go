@@ -40,7 +40,7 @@ func (m *Messages) List(ctx context.Context, call Call, request protocol.ListReq
 			messages = append(messages, wire)
 			return scan.Step{}, nil
 		}
-		return op.scanner.Run(ctx, op.task)
+		return op.walk(ctx, op.task)
 	})
 	return protocol.ListResult{Messages: messages, Counts: counts}, err
 }
@@ -56,7 +56,7 @@ func (m *Messages) Summary(ctx context.Context, call Call, request protocol.Summ
 			summary.Add(taken)
 			return scan.Step{}, nil
 		}
-		return op.scanner.Run(ctx, op.task)
+		return op.walk(ctx, op.task)
 	})
 	return protocol.SummaryResult{Summary: summary.Result(), Counts: counts}, err
 }
@@ -87,7 +87,7 @@ func (m *Messages) Export(ctx context.Context, call Call, request protocol.ScanR
 			page.Messages, bytes = append(page.Messages, wire), bytes+size
 			return scan.Step{}, nil
 		}
-		counts, err := op.scanner.Run(ctx, op.task)
+		counts, err := op.walk(ctx, op.task)
 		if err == nil {
 			err = send(ctx)
 		}

@@ -79,9 +79,6 @@ func (m *Messages) read(ctx context.Context, call Call, selection protocol.Selec
 	defer op.close()
 	op.keepAlive(source)
 	op.task = scan.Task{Source: source, Selection: picked, Mark: call.ID, Force: run.Force, Outlet: op.outlet, Progress: call.Progress}
-	if op.task.Heavy, err = op.weighSource(ctx); err != nil {
-		return protocol.Counts{}, err
-	}
 	if run.Rotate {
 		op.task.Rotation = scan.RotateWhenSpent
 	}
@@ -143,6 +140,14 @@ func notFound(selection protocol.Selection) error {
 		return protocol.Errorf(protocol.CodeMessageNotFound, "no selected message in the queue has any of those checksums").WithHint(hint)
 	}
 	return nil
+}
+
+// walk runs a task on the source.
+func (o *operation) walk(ctx context.Context, task scan.Task) (counts protocol.Counts, err error) {
+	if task.Heavy, err = o.weighSource(ctx); err != nil {
+		return counts, err
+	}
+	return o.scanner.Run(ctx, task)
 }
 
 // willChange readies the task of a method that changes a queue.

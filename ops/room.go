@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/internal/pause"
 	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/ops/scan"
 	"github.com/warrener/warrener/protocol"
@@ -32,6 +33,9 @@ func (o *outlet) measure(ctx context.Context, d *destination, settle func()) err
 		return err
 	}
 	depth := int64(state.Messages)
+	if d.measured.IsZero() {
+		d.unseen, d.unseenUntil = depth, time.Now().Add(statisticsLag)
+	}
 	// Bytes are known only while the queue holds no more than was reckoned with.
 	d.weighed = d.weighed && depth <= d.depth
 	if d.depth, d.measured = depth, time.Now(); depth == 0 {
@@ -72,7 +76,7 @@ func (o *outlet) makeRoom(ctx context.Context, d *destination, m *broker.Message
 
 // weighsHeaders reports whether the queue counts more than bodies against a limit in bytes.
 func (o *outlet) weighsHeaders(queue *mgmt.Queue) bool {
-	return queue.MaxLengthBytes != nil && queue.Type == mgmt.Quorum && o.conn.Major() >= 4
+	return queue.MaxLengthBytes != nil && queue.Type == mgmt.Quorum && o.conn.WeighsHeaders()
 }
 
 func (o *outlet) weight(d *destination, m *broker.Message) int64 {
@@ -121,29 +125,31 @@ func (o *outlet) growSource(m *broker.Message) error {
 	return nil
 }
 
-// weigh learns the queue's bytes. Only the lagging statistics have them, so it
-// waits until they agree with the live count or leave a wide margin.
+// weigh learns the queue's bytes. Only the lagging statistics have them, so it waits until they agree with
+// the live count, or have seen what the operation found there and leave a wide margin for what came since.
 func (o *outlet) weigh(ctx context.Context, d *destination, size int64, settle func()) error {
 	for start := time.Now(); d.depth > 0; {
+		late := time.Since(start) > statisticsLag
 		backlog, err := o.config.Management.Backlog(ctx, d.Vhost, d.Name)
 		if err != nil {
 			return err
 		}
 		if counted := int64(backlog.Ready); backlog.Known && counted > 0 {
+			if counted >= min(d.unseen, d.depth) || time.Now().After(d.unseenUntil) {
+				d.unseen = 0
+			}
 			estimate := backlog.ReadyBytes + max(d.depth-counted, 0)*max(backlog.ReadyBytes/counted, size)
-			if counted == d.depth || estimate < *d.MaxLengthBytes/4 {
+			if counted == d.depth || d.unseen == 0 && estimate < *d.MaxLengthBytes/4 {
 				d.bytes, d.weighed = estimate, true
 				return nil
 			}
 		}
-		if time.Since(start) > statisticsLag {
+		if late {
 			return protocol.Errorf(protocol.CodeDestinationFull, "%q has a limit in bytes, and how near it is cannot be told", d.Name).
 				WithHint("let it drain, or give it the overflow setting reject-publish")
 		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(250 * time.Millisecond):
+		if err := pause.For(ctx, 250*time.Millisecond); err != nil {
+			return err
 		}
 		if err := o.measure(ctx, d, settle); err != nil {
 			return err

@@ -62,3 +62,21 @@ func TestRoomThatOthersHaveFilledIsNoticed(t *testing.T) {
 		r.WantBodies(destination, "first", "x", "y")
 	})
 }
+
+func TestLargeMessagesThatTheStatisticsHaveNotSeenAreNotPushedOut(t *testing.T) {
+	eachType(t, func(t *testing.T, r *rig) {
+		source, destination := r.Queue(), r.QueueWith(amqp.Table{"x-max-length-bytes": 100_000}, "small")
+		r.Fill(source, 200, 100)
+		testenv.Eventually(t, "statistics", func() bool {
+			backlog, err := r.messages.config.Management.Backlog(t.Context(), r.Vhost, destination)
+			return err == nil && backlog.Ready == 1 && backlog.ReadyBytes > 0
+		})
+		r.Fill(destination, 9, 10_000)
+
+		moved := r.moveTo(source, destination, all).wantCode(protocol.CodeDestinationFull)
+
+		if depth := r.Depth(destination); moved.Removed == 0 || depth != 10+moved.Removed {
+			t.Errorf("%d were moved to 10, and there are %d", moved.Removed, depth)
+		}
+	})
+}

@@ -93,7 +93,7 @@ func (t *transfer) step(to *address, taken *message.Message, out message.Copy) s
 
 func (t *transfer) run(ctx context.Context, act func(context.Context, *message.Message) (scan.Step, error)) (protocol.Counts, error) {
 	t.task.Act = act
-	walk := func(ctx context.Context) (protocol.Counts, error) { return t.scanner.Run(ctx, t.task) }
+	walk := func(ctx context.Context) (protocol.Counts, error) { return t.walk(ctx, t.task) }
 	if t.canary != nil && !t.dryRun {
 		walk = t.runWithCanary
 	}

@@ -3,7 +3,7 @@ package broker
 import (
 	"context"
 	"errors"
-	"strconv"
+	"fmt"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -21,6 +21,7 @@ type Conn struct {
 	// User is the login, and so the one user_id that needs no special tag.
 	User string
 
+	version struct{ major, minor int }
 	socket  *socket
 	blocked atomic.Bool
 	done    chan struct{}
@@ -30,6 +31,8 @@ type Conn struct {
 
 func newConn(connection *amqp.Connection, socket *socket, user string, blockedConns *atomic.Int32) *Conn {
 	c := &Conn{Connection: connection, User: user, socket: socket, done: make(chan struct{}), spare: make(chan *amqp.Channel, 1)}
+	version, _ := c.Properties["version"].(string)
+	_, _ = fmt.Sscanf(version, "%d.%d", &c.version.major, &c.version.minor) // what is missing stays 0
 	closes := connection.NotifyClose(make(chan *amqp.Error, 1))
 	blocks := connection.NotifyBlocked(make(chan amqp.Blocking, 1))
 	setBlocked := func(active bool) {
@@ -58,11 +61,12 @@ func (c *Conn) Done() <-chan struct{} { return c.done }
 func (c *Conn) Blocked() bool { return c.blocked.Load() }
 
 // Major is the broker's major version, or 0 if it does not say.
-func (c *Conn) Major() int {
-	version, _ := c.Properties["version"].(string)
-	text, _, _ := strings.Cut(version, ".")
-	major, _ := strconv.Atoi(text)
-	return major
+func (c *Conn) Major() int { return c.version.major }
+
+// WeighsHeaders reports whether a quorum queue counts more than bodies against
+// max-length-bytes, as it does from RabbitMQ 4.3.
+func (c *Conn) WeighsHeaders() bool {
+	return c.version.major > 4 || c.version.major == 4 && c.version.minor >= 3
 }
 
 // Close says goodbye if the broker is listening, and hangs up in any case.
