@@ -2,6 +2,8 @@ package ship
 
 import (
 	"errors"
+	"math/rand/v2"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -91,6 +93,34 @@ func TestBatchIsBoundedInBytes(t *testing.T) {
 	for range 2 { // from the list, then from those in flight
 		if items, more, err := r.keys.step(t.Context(), "me", progress{}, 0, batchItems); len(items) != 2 || !more || err != nil {
 			t.Fatalf("got %d items, more %v, %v", len(items), more, err)
+		}
+	}
+}
+
+func TestStepsHandOverEachItemOnceWhateverTheSizes(t *testing.T) {
+	t.Parallel()
+	r, random := newRig(t, testenv.New(t)), rand.New(rand.NewPCG(1, 2))
+	var items []string
+	for range 8 { // small ones lengthen the stride, which then runs into large ones
+		items = append(items, numbered(len(items), len(items)+random.IntN(100))...)
+		for range random.IntN(5) {
+			items = append(items, strconv.Itoa(len(items))+strings.Repeat("x", batchBytes/2))
+		}
+	}
+	r.push(items...)
+	_, err := r.keys.claim(t.Context(), "me", time.Minute)
+	must(t, err)
+	for done := 0; done < len(items); {
+		count := 1 + random.IntN(120)
+		got, more, err := r.keys.step(t.Context(), "me", progress{done: int64(done)}, int64(done), count)
+		must(t, err)
+		if len(got) == 0 || len(got) > count || len(strings.Join(got[:len(got)-1], "")) >= batchBytes {
+			t.Fatalf("asking for %d items gave %d, of %d bytes", count, len(got), len(strings.Join(got, "")))
+		}
+		wantItems(t, got, items[done:done+len(got)])
+		wantItems(t, r.inRedis(), items[done:])
+		if done += len(got); more != (done < len(items)) {
+			t.Fatalf("more is %v after %d of %d items", more, done, len(items))
 		}
 	}
 }
