@@ -2,6 +2,7 @@ package ops
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -15,11 +16,13 @@ const (
 	maxRecounts      = 100
 	maxRecountVhosts = 8
 	recountTimeout   = 3 * time.Second
+	// A channel answers one count at a time, and costs as much as several to open and close.
+	recountsPerChannel = 10
 )
 
 // recount asks the first queues themselves for their counts, since the management API's are late.
 // A queue that cannot be asked keeps those.
-func (t Topology) recount(ctx context.Context, queues []*mgmt.Listed) {
+func (t *Topology) recount(ctx context.Context, queues []*mgmt.Listed) {
 	byVhost, left := map[string][]*mgmt.Listed{}, maxRecounts
 	for _, queue := range queues {
 		if left > 0 && queue.Countable && (byVhost[queue.Vhost] != nil || len(byVhost) < maxRecountVhosts) {
@@ -36,28 +39,40 @@ func (t Topology) recount(ctx context.Context, queues []*mgmt.Listed) {
 	vhosts.Wait()
 }
 
-func (t Topology) recountIn(ctx context.Context, vhost string, queues []*mgmt.Listed) error {
+func (t *Topology) recountIn(ctx context.Context, vhost string, queues []*mgmt.Listed) error {
 	conn, err := t.Pool.Get(ctx, vhost)
 	if err != nil {
 		return err
 	}
 	defer t.Pool.Put(conn)
 	defer conn.AbortAfter(ctx, 0)()
-	return conn.WithChannel(func(channel *amqp.Channel) error {
-		for _, queue := range queues {
-			state, err := conn.CountOn(channel, queue.Name)
-			if err != nil {
-				return err
-			}
-			queue.Consumers = state.Consumers
-			if queue.Type == mgmt.Classic {
-				continue // Its depth came from the queue already.
-			}
-			// The count leaves out what consumers hold. With none left, that has gone back into it.
-			if queue.Messages = state.Messages; state.Consumers > 0 {
-				queue.Messages += queue.Unacknowledged
-			}
+	var channels sync.WaitGroup
+	defer channels.Wait()
+	own := min(len(queues), recountsPerChannel)
+	for share := range slices.Chunk(queues[own:], recountsPerChannel) {
+		channels.Go(func() {
+			_ = conn.WithChannel(func(channel *amqp.Channel) error {
+				return recountWith(share, func(name string) (amqp.Queue, error) { return conn.CountOn(channel, name) })
+			})
+		})
+	}
+	return recountWith(queues[:own], conn.Count)
+}
+
+func recountWith(queues []*mgmt.Listed, count func(name string) (amqp.Queue, error)) error {
+	for _, queue := range queues {
+		state, err := count(queue.Name)
+		if err != nil {
+			return err
 		}
-		return nil
-	})
+		queue.Consumers = state.Consumers
+		if queue.Type == mgmt.Classic {
+			continue // Its depth came from the queue already.
+		}
+		// The count leaves out what consumers hold. With none left, that has gone back into it.
+		if queue.Messages = state.Messages; state.Consumers > 0 {
+			queue.Messages += queue.Unacknowledged
+		}
+	}
+	return nil
 }
