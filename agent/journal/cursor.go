@@ -32,9 +32,13 @@ func openCursor[Offset int64 | string](channel *amqp.Channel, stream string, fro
 	c := &cursor{channel: channel, closes: channel.NotifyClose(make(chan *amqp.Error, 1)), batch: uint64(prefetch / 4)}
 	err := channel.Qos(prefetch, 0, false)
 	if err == nil {
-		c.deliveries, err = channel.Consume(stream, consumerTag, false, false, false, false, amqp.Table{offsetHeader: from})
+		c.deliveries, err = consume(channel, stream, from)
 	}
 	return c, broker.Explain(err)
+}
+
+func consume[Offset int64 | string](channel *amqp.Channel, stream string, from Offset) (<-chan amqp.Delivery, error) {
+	return channel.Consume(stream, consumerTag, false, false, false, false, amqp.Table{offsetHeader: from})
 }
 
 func (c *cursor) next(ctx context.Context) (*amqp.Delivery, error) {

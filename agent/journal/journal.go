@@ -29,7 +29,8 @@ type Journal struct {
 	user     string
 	instance string
 	log      *slog.Logger
-	lookups  *link.Link    // publishes nothing, so an alarm leaves old jobs readable
+	lookups  *link.Link // publishes nothing, so an alarm leaves old jobs readable
+	tips     tipReader
 	opened   chan struct{} // closed once the stream exists
 	replayed chan struct{} // closed once all that it held at the start has been read
 
@@ -47,7 +48,7 @@ func New(dialer *broker.Dialer, names protocol.Names, instance string, log *slog
 	return &Journal{
 		dialer: dialer, stream: names.Journal(), user: dialer.URI().Username, instance: instance, log: log,
 		lookups: link.New(dialer, "journal look-ups", nil), opened: make(chan struct{}), replayed: make(chan struct{}),
-		index: newIndex(), newSession: make(chan struct{}), writers: map[string]chan verdict{},
+		tips: tipReader{turn: make(chan struct{}, 1)}, index: newIndex(), newSession: make(chan struct{}), writers: map[string]chan verdict{},
 	}
 }
 

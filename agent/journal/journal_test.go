@@ -173,6 +173,34 @@ func TestJobsBeyondTheCacheAreReadFromTheStream(t *testing.T) {
 	}
 }
 
+func TestTipIsNeverOlderThanTheQuestion(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	writer, reader := open(t, env, "writer"), open(t, env, "reader")
+	ask := func(round string) {
+		var askers sync.WaitGroup
+		for asker := range 8 {
+			askers.Go(func() {
+				for i := range 10 {
+					_, err := writer.Start(t.Context(), job(fmt.Sprint(round, asker, i), protocol.JobRunning, time.Now()), Identity{})
+					if written := writer.position() - 1; err != nil || reader.tip(t.Context()) < written {
+						t.Errorf("%s: the tip is before offset %d, which had been written (%v)", round, written, err)
+					}
+				}
+			})
+		}
+		askers.Wait()
+	}
+
+	ask("on one channel")
+	conn, err := reader.lookups.Conn(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	conn.Close()
+	ask("after a lost connection")
+}
+
 func TestJobWithoutAKeyDoesNotWaitForOldEntries(t *testing.T) {
 	t.Parallel()
 	env := testenv.New(t)

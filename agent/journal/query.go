@@ -18,7 +18,6 @@ const (
 	syncTimeout = 2 * time.Second
 	// lookupPrefetch is also how far reading on is cheaper than starting anew.
 	lookupPrefetch = 64
-	tipPrefetch    = 1000
 	// redeliveryWindow is longer than a command can stay in its queue.
 	redeliveryWindow = 2 * time.Minute
 )
@@ -42,30 +41,6 @@ func (j *Journal) Sync(ctx context.Context) error {
 			return nil
 		}
 	}
-}
-
-// tip returns the stream's newest offset, or -1 if the broker does not tell.
-func (j *Journal) tip(ctx context.Context) int64 {
-	tip := int64(-1)
-	_ = j.lookUp(ctx, func(channel *amqp.Channel) error {
-		newest, err := openCursor(channel, j.stream, "last", tipPrefetch)
-		if err != nil {
-			return err
-		}
-		first, err := newest.next(ctx)
-		if err != nil {
-			return err
-		}
-		tip = offsetOf(first)
-		if err := channel.Cancel(consumerTag, false); err != nil {
-			return err
-		}
-		for d := range newest.deliveries { // the rest of the chunk came before the cancel's answer
-			tip = offsetOf(&d)
-		}
-		return nil
-	})
-	return tip
 }
 
 func (j *Journal) lookUp(ctx context.Context, read func(*amqp.Channel) error) error {
