@@ -3,11 +3,14 @@ package filter
 import (
 	"encoding/json"
 	"fmt"
+	"path"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/warrener/warrener/ops/message"
+	"github.com/warrener/warrener/protocol"
 )
 
 // kibibyteOrder is a dead letter with about 1 KiB of JSON and an error text.
@@ -45,6 +48,42 @@ func BenchmarkMatch(b *testing.B) {
 			if err := json.Unmarshal(body, new(any)); err != nil {
 				b.Fatal(err)
 			}
+		}
+	})
+}
+
+func BenchmarkBody(b *testing.B) {
+	item := map[string]any{"sku": "AB-1234", "quantity": 2, "price": 19.99, "title": "A thing of some use"}
+	for _, codec := range []protocol.Codec{protocol.JSON, protocol.Msgpack} {
+		for _, kibibytes := range []int{1, 64} {
+			order := kibibyteOrder()
+			order.ContentType = string(codec)
+			order.Body, _ = codec.Marshal(map[string]any{
+				"customer": map[string]any{"tier": "gold"}, "items": slices.Repeat([]any{item}, 13*kibibytes),
+			})
+			for _, bench := range [][2]string{{"field", `body.customer.tier == "gold"`}, {"loop", `body.items.all(i, i.quantity == 2)`}} {
+				b.Run(fmt.Sprint(path.Base(string(codec)), " ", kibibytes, " KiB ", bench[0]), func(b *testing.B) {
+					filter := compile(b, bench[1])
+					for b.Loop() {
+						if match, err := filter.Match(&order); !match {
+							b.Fatal("no match:", err)
+						}
+					}
+				})
+			}
+		}
+	}
+}
+
+func BenchmarkCompile(b *testing.B) {
+	b.Run("where", func(b *testing.B) {
+		for b.Loop() {
+			compile(b, `headers.tenant == "acme"`)
+		}
+	})
+	b.Run("default summary", func(b *testing.B) {
+		for b.Loop() {
+			summarise(b, nil, 0, "")
 		}
 	})
 }

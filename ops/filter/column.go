@@ -64,8 +64,10 @@ func (c *column) selects(k key) string {
 // operand of an operator with this precedence, or as an argument if that is 0.
 func (e *expression) embed(precedence int) string {
 	source := strings.TrimSpace(e.source)
-	if _, issues := e.env.Parse(markUnsigned(source) + " ?"); issues.Err() == nil {
-		source += "\n" // only a comment can have swallowed the question mark
+	if strings.Contains(source, "//") { // spares most expressions a parse that fails, which is slow
+		if _, issues := e.env.Parse(markUnsigned(source) + " ?"); issues.Err() == nil {
+			source += "\n" // only a comment can have swallowed the question mark
+		}
 	}
 	// The higher its number, the more loosely an operator binds.
 	if precedence > 0 && operators.Precedence(e.root().AsCall().FunctionName()) >= precedence {

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"cel.dev/cel-go/cel"
@@ -56,9 +57,11 @@ func check(parameter, source string) (*expression, error) {
 const tokens = "(?s)//[^\n]*|`[^`]*`" + `|[bB]?[rR](?:""".*?"""|'''.*?'''|"[^"]*"|'[^']*')` +
 	`|"""(?:\\.|.)*?"""|'''(?:\\.|.)*?'''|"(?:\\.|[^"])*"|'(?:\\.|[^'])*'|-?[\w.]+`
 
+var tokenPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(tokens) })
+
 // markUnsigned adds the suffix u that CEL wants on a whole number from 2^63 up, so that any id can be pasted in.
 func markUnsigned(source string) string {
-	return regexp.MustCompile(tokens).ReplaceAllStringFunc(source, func(token string) string {
+	return tokenPattern().ReplaceAllStringFunc(source, func(token string) string {
 		if isUnsigned(token) {
 			return token + "u"
 		}

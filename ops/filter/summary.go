@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"hash/maphash"
+	"slices"
 	"strings"
 
 	"cel.dev/cel-go/common/operators"
@@ -66,6 +67,9 @@ func NewSummary(groupBy []string, maxGroups int, where string) (*Summary, error)
 
 // checkRoom makes sure that the longest and deepest where of a group would compile.
 func (s *Summary) checkRoom() error {
+	if s.where == "" && slices.Equal(s.groupBy, defaultGroupBy) {
+		return nil
+	}
 	longest := make([]key, len(s.columns))
 	for i := range longest {
 		longest[i].digest = strings.Repeat("0", maxLiteralBytes)
