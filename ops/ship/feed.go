@@ -83,7 +83,7 @@ func (f *feed) receive(ctx context.Context, a answer) error {
 		p := newParcel(f.unread, items)
 		f.waiting = append(f.waiting, p)
 		f.unread += int64(len(items))
-		f.held += p.size + 1
+		f.held += len(p.body) + 1
 	}
 	if !a.more && f.awake == nil {
 		awake := make(chan error, 1)
@@ -95,34 +95,35 @@ func (f *feed) receive(ctx context.Context, a answer) error {
 
 // finish lets Redis drop the oldest unfinished parcel.
 func (f *feed) finish(p parcel) {
-	f.term.progress.done = p.first + int64(len(p.items))
-	f.held -= p.size + 1
+	f.term.progress.done = p.first + int64(len(p.ends))
+	f.held -= len(p.body) + 1
 }
 
-// parcel is the items of one message.
+// parcel is the items of one message. It keeps them only as the body, so that those in flight are in memory once.
 type parcel struct {
 	first int64 // the number of the first
-	items []string
-	size  int // of the body
+	body  []byte
+	ends  []int // of each item in the body
 }
 
 func newParcel(first int64, items []string) parcel {
-	size := len(items) - 1
-	for _, item := range items {
-		size += len(item)
+	ends, end := make([]int, len(items)), -1
+	for i, item := range items {
+		end += 1 + len(item)
+		ends[i] = end
 	}
-	return parcel{first, items, size}
-}
-
-func (p parcel) body() []byte {
-	body := append(make([]byte, 0, p.size), p.items[0]...)
-	for _, item := range p.items[1:] {
+	body := append(make([]byte, 0, end), items[0]...)
+	for _, item := range items[1:] {
 		body = append(append(body, '\n'), item...)
 	}
-	return body
+	return parcel{first, body, ends}
 }
 
 func (p parcel) halves() []parcel {
-	half := len(p.items) / 2
-	return []parcel{newParcel(p.first, p.items[:half]), newParcel(p.first+int64(half), p.items[half:])}
+	half := len(p.ends) / 2
+	cut, later := p.ends[half-1], slices.Clone(p.ends[half:])
+	for i := range later {
+		later[i] -= cut + 1
+	}
+	return []parcel{{p.first, p.body[:cut], p.ends[:half]}, {p.first + int64(half), p.body[cut+1:], later}}
 }

@@ -51,6 +51,22 @@ func TestMessagesLookLikeAgentredrabbits(t *testing.T) {
 	}
 }
 
+func TestHalvesOfAChunkKeepItsItemsWhole(t *testing.T) {
+	t.Parallel()
+	items := []string{"", "a\nb", "\n", "", "last"}
+	var got []string
+	for pending := []parcel{newParcel(7, items)}; len(pending) > 0; {
+		if p := pending[0]; len(p.ends) > 1 {
+			pending = append(p.halves(), pending[1:]...)
+		} else if p.first != int64(7+len(got)) {
+			t.Fatalf("item %d has the number %d", len(got), p.first)
+		} else {
+			got, pending = append(got, string(p.body)), pending[1:]
+		}
+	}
+	wantItems(t, got, items)
+}
+
 func TestEachItemReachesOnlyItsOwnQueue(t *testing.T) {
 	t.Parallel()
 	for _, kind := range []string{"topic", "direct", "headers"} {

@@ -103,19 +103,19 @@ func (s *shipment) publish(ctx context.Context) (retry <-chan time.Time, err err
 		switch {
 		case now.After(*s.term.safeUntil.Load()): // this process was stalled; the items may be another's by now
 			return nil, errYield
-		case idle && s.destination.room.neverFits(next.size):
+		case idle && s.destination.room.neverFits(len(next.body)):
 			s.feed.waiting = s.feed.waiting[1:]
 			s.tooLarge(next)
 			continue
-		case idle && !s.destination.room.fits(next.size):
+		case idle && !s.destination.room.fits(len(next.body)):
 			return s.waitForRoom(now), nil
-		case !idle && (s.destination.overdue(now) || !s.destination.room.fits(next.size)):
+		case !idle && (s.destination.overdue(now) || !s.destination.room.fits(len(next.body))):
 			return nil, nil
 		}
 		s.feed.waiting = s.feed.waiting[1:]
-		s.destination.room.use(next.size)
+		s.destination.room.use(len(next.body))
 		message := s.envelope
-		message.Body = next.body()
+		message.Body = next.body
 		// The connection's own deadline ends this, so that an outcome is not lost to a shutdown.
 		if err := s.publisher.Publish(context.WithoutCancel(ctx), message, next); err != nil {
 			return nil, err
@@ -149,7 +149,7 @@ func (s *shipment) collect() error {
 			return nil
 		case s.broken:
 		case outcome == broker.Confirmed:
-			s.shipped.Add(int64(len(sent.items)))
+			s.shipped.Add(int64(len(sent.ends)))
 			s.singles = max(s.singles-1, 0)
 			s.finish(sent)
 		case outcome == broker.TooLarge:
@@ -177,13 +177,13 @@ func (s *shipment) explain(outcome broker.Outcome) error {
 
 // tooLarge splits a parcel, or sets its one item aside. Everything before it has been confirmed.
 func (s *shipment) tooLarge(p parcel) {
-	if len(p.items) > 1 {
+	if len(p.ends) > 1 {
 		s.feed.waiting = slices.Insert(s.feed.waiting, 0, p.halves()...)
 		return
 	}
 	s.term.progress.aside = append(s.term.progress.aside, p.first)
 	s.oversize.Add(1)
-	s.log.Warn("an item is too large for RabbitMQ and goes to the side list", "bytes", p.size, "list", s.store.side())
+	s.log.Warn("an item is too large for RabbitMQ and goes to the side list", "bytes", len(p.body), "list", s.store.side())
 	s.finish(p)
 }
 
