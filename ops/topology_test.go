@@ -169,6 +169,32 @@ func TestFewQueuesAmongManyAreListedAlikeWithoutEveryDepth(t *testing.T) {
 	list(named("other"), 1, protocol.Queue{Vhost: env.Vhost, Name: "other-0", Type: mgmt.Classic, Messages: 4})
 }
 
+func TestEveryDeadLetterExchangeIsFollowed(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	topology, call := newTopology(t, env, "")
+	var want []string
+	for _, exchanges := range []int{10, 70} { // on both sides of the number that get a router each
+		for len(want) < exchanges {
+			dlx, parked := env.Exchange("fanout", nil), fmt.Sprintf("parked-%02d", len(want))
+			env.QueueWith(amqp.Table{"x-dead-letter-exchange": dlx})
+			env.Declare(parked, nil)
+			env.Bind(parked, dlx, "", nil)
+			want = append(want, parked)
+		}
+		got, err := topology.Queues(t.Context(), call, protocol.QueuesRequest{ListingRequest: protocol.ListingRequest{Scope: protocol.Scope{Vhost: env.Vhost}}})
+		var marked []string
+		for _, queue := range got.Queues {
+			if queue.ReceivesDeadLetters {
+				marked = append(marked, queue.Name)
+			}
+		}
+		if diff := cmp.Diff(want, marked); err != nil || diff != "" {
+			t.Error(err, diff)
+		}
+	}
+}
+
 func TestEveryQueueOfALongPageIsRecounted(t *testing.T) {
 	t.Parallel()
 	env := testenv.New(t)
