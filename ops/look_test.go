@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -298,4 +299,30 @@ func TestExportThenPublishRestoresEveryMessage(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestLargeMessagesAreHandledAsTheyComeWhenTheFirstIsLate(t *testing.T) {
+	t.Parallel()
+	const size = 1 << 20
+	env := testenv.New(t)
+	proxy := testenv.NewProxy(t, env.AMQPURL)
+	proxy.OnAccept(func(conn *testenv.ProxyConn) { conn.StallAfter(testenv.ToClient, size/2) })
+	r := newRig(t, env, proxy.URL)
+	queue := r.Queue()
+	r.Fill(queue, 8, size)
+	var pages atomic.Int32
+	call := r.call(queue)
+	call.Page = func(context.Context, protocol.Page) error { pages.Add(1); return nil }
+	exported := ahead(func() (protocol.Counts, error) { return r.messages.Export(t.Context(), call, protocol.ScanRequest{}) })
+
+	testenv.Eventually(t, "the stall", func() bool { return len(proxy.Conns()) == 1 && proxy.Conns()[0].IsStalled() })
+	conn := proxy.Conns()[0]
+	time.Sleep(300 * time.Millisecond) // the walk asks whether the queue is empty, and the answer is behind all eight
+	conn.StallAfter(testenv.ToClient, 4*size)
+	conn.Resume()
+
+	testenv.Eventually(t, "a page before the answer", func() bool { return pages.Load() > 0 })
+	testenv.Eventually(t, "the second stall", conn.IsStalled)
+	conn.Resume()
+	r.outcome(exported()).want(0, 8)
 }

@@ -11,17 +11,6 @@ import (
 	"github.com/warrener/warrener/protocol"
 )
 
-const (
-	// idleTick is how often a lane that gets nothing asks whether the queue is empty.
-	// The depth alone is no end: it counts expired messages, and others may consume.
-	idleTick = 50 * time.Millisecond
-	// replicaLag is how long an empty quorum queue gets to deliver what it has handed out.
-	// The leader does the counting, but the local replica delivers, and may be catching up.
-	replicaLag = 3 * time.Second
-	// idleLimit is how long it waits for messages that the queue has but does not deliver.
-	idleLimit = 15 * time.Second
-)
-
 // openLane starts the next lane, or halts the walk and returns nil.
 func (w *walk) openLane() *lane {
 	if i := slices.IndexFunc(w.lanes, func(l *lane) bool { return l.channel.IsClosed() }); i >= 0 {
@@ -59,18 +48,17 @@ func (w *walk) work(l *lane) {
 	defer ticker.Stop()
 	var idle idleness
 	for !l.channel.IsClosed() {
-		m, open := l.inbox.take()
-		if m != nil {
+		took, open := w.takeNext(l)
+		if took {
 			idle.ticks = 0
-			w.handle(w.draw(l.sheet, m.DeliveryTag, len(m.Body)), m)
 		}
 		if w.watch(); !w.wantsMore() || w.yielding || w.outgrown(l) {
 			l.freeze()
 		}
 		w.collect()
-		w.acknowledge(l, m == nil)
+		w.acknowledge(l, !took)
 		switch {
-		case m != nil || l.channel.IsClosed():
+		case took || l.channel.IsClosed():
 		case !open && l.consuming:
 			w.halt(errCancelledByBroker)
 			_ = l.channel.Close()
@@ -91,6 +79,15 @@ func (w *walk) work(l *lane) {
 	}
 }
 
+// takeNext handles the lane's oldest delivery. Without one, open says whether more may come.
+func (w *walk) takeNext(l *lane) (took, open bool) {
+	m, open := l.inbox.take()
+	if m != nil {
+		w.handle(w.draw(l.sheet, m.DeliveryTag, len(m.Body)), m)
+	}
+	return m != nil, open
+}
+
 // acknowledge sends a live lane's due acks: in batches, which spare the broker, unless all is quiet.
 func (w *walk) acknowledge(l *lane, waiting bool) {
 	if l.consuming && (l.due > l.prefetch/8 || waiting && w.unconfirmed() == 0) {
@@ -103,47 +100,6 @@ func (w *walk) acknowledge(l *lane, waiting bool) {
 func (w *walk) check(err error) {
 	if err != nil {
 		w.halt(err)
-	}
-}
-
-// idleness is what a lane has seen while it waited.
-type idleness struct {
-	ticks   int  // since the last delivery
-	emptied bool // the queue has been empty, so whatever it gets now is new
-}
-
-// checkIdle runs now and then while the inbox is empty, and ends a lane that has had all there was.
-func (w *walk) checkIdle(l *lane, idle *idleness) {
-	idle.ticks++
-	waited := time.Duration(idle.ticks) * idleTick
-	if w.unconfirmed() > 0 {
-		if waited > broker.StallTimeout || w.grace.Err() != nil {
-			w.settle()
-		}
-		return
-	}
-	if !l.consuming || l.credit() == 0 {
-		return
-	}
-	// The answer comes behind the deliveries that were under way at the last tick.
-	state, err := l.count(w.Source.Name)
-	limit, limited := deliveryLimit(&w.Source)
-	switch {
-	case err != nil:
-		w.halt(err)
-	case idle.emptied && limited && limit == 0 && idle.ticks == 1:
-		w.lapOver = true // a cancel now could catch a new message on its way, and so destroy it
-	case idle.emptied && w.Source.Type == mgmt.Quorum && idle.ticks > 1 && waited < replicaLag:
-	case idle.emptied:
-		w.check(l.cancel())
-	case waited > idleLimit:
-		if w.wantsMore() {
-			w.halt(Stop(protocol.StoppedIdle))
-		}
-		w.check(l.cancel())
-	default:
-		// Without a leader a quorum queue counts no consumer either.
-		idle.emptied = state.Messages == 0 && state.Consumers > 0
 	}
 }
 

@@ -72,27 +72,14 @@ func (l *lane) get(queue string) {
 	}()
 }
 
-// call runs a request whose answer may be queued behind deliveries.
-func (l *lane) call(request func() error) error {
-	l.conn.Throttle(nil)
-	defer l.conn.Throttle(l.inbox.throttle)
-	return request()
-}
-
-func (l *lane) count(queue string) (state amqp.Queue, err error) {
-	err = l.call(func() error {
-		state, err = l.conn.CountOn(l.channel, queue)
-		return err
-	})
-	return state, err
-}
-
 // cancel ends the consumer, and also flushes the acks that a channel stashes for a busy quorum queue.
 // No delivery may be under way: a quorum queue would take it back unseen, and count that against its limit.
 func (l *lane) cancel() error {
 	l.consuming = false
+	l.conn.Throttle(nil) // the answer may be behind deliveries
+	defer l.conn.Throttle(l.inbox.throttle)
 	nothingToAwait := l.acked == 0 && l.credit() == 0
-	return l.call(func() error { return l.channel.Cancel(consumerTag, nothingToAwait) })
+	return l.channel.Cancel(consumerTag, nothingToAwait)
 }
 
 func (l *lane) ack(acks []ack) error {
