@@ -49,8 +49,10 @@ lint: ## Run the compiler, go vet, golangci-lint and shellcheck
 	golangci-lint run --allow-parallel-runners
 	shellcheck --exclude=SC1090,SC1091 --external-sources --source-path=SCRIPTDIR .ci/run $$(grep -rl '^#!.*sh$$' --exclude-dir=node_modules deploy examples)
 
-bench: ## Measure speed beside the baselines; takes ARGS=-all or ARGS=-rows=REGEXP
-	cd internal/bench && go test -tags bench -timeout=2h $(ARGS)
+# The published figures are for this version, so it is used wherever it can be fetched.
+bench: export RABBITMQ ?= $(if $(shell command -v micromamba),4.2.5)
+bench: ## Measure speed beside the baselines; takes RABBITMQ, and ARGS=-all or ROWS=REGEXP
+	cd internal/bench && go test -tags bench -timeout=2h -rows="$$ROWS" $(ARGS)
 
 chaos: ## Check the guarantees under 500 faults
 	WARRENER_CHAOS_FAULTS=$${WARRENER_CHAOS_FAULTS:-500} $(WITH_SERVERS) go test -count=1 -timeout=1h -v $(ARGS) ./internal/chaos

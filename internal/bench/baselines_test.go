@@ -227,9 +227,9 @@ func direct(requests ...request) contender {
 
 func directGet(path string) contender { return direct(request{http.MethodGet, path, ""}) }
 
-func (r *rig) httpGet(count int) error {
+func (r *rig) httpGet(queue string, count int) error {
 	body, err := r.ask(request{
-		http.MethodPost, "/queues/VHOST/" + source + "/get", fmt.Sprintf(`{"count":%d,"ackmode":"ack_requeue_true","encoding":"auto"}`, count),
+		http.MethodPost, "/queues/VHOST/" + queue + "/get", fmt.Sprintf(`{"count":%d,"ackmode":"ack_requeue_true","encoding":"auto"}`, count),
 	})
 	var messages []json.RawMessage
 	if err == nil {
@@ -240,13 +240,13 @@ func (r *rig) httpGet(count int) error {
 
 var httpGetAll = named("HTTP get", func(r *rig) {
 	r.fill()
-	r.timeAll(func() { r.must(r.httpGet(r.messages)) })
+	r.timeAll(func() { r.must(r.httpGet(source, r.messages)) })
 	r.intact = false // the queue is slow for a while, which the next trial should not pay for
 })
 
 var httpGetTen = named("HTTP get 10", func(r *rig) {
 	r.fill()
-	r.timeCalls(func() error { return r.httpGet(10) })
+	r.timeCalls(func() error { return r.httpGet(source, 10) })
 	r.want(r.messages, 0)
 })
 

@@ -8,6 +8,7 @@ import (
 	"flag"
 	"fmt"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -59,6 +60,7 @@ func TestSpeed(t *testing.T) {
 		t.Fatalf("no row matches %q", *only)
 	}
 	site := newSite(t)
+	fmt.Printf("RabbitMQ %s, %s, %d cores\n\n", site.version(t), runtime.Version(), runtime.NumCPU())
 	fmt.Println("| Work | A second | Baseline | A second | Ratio | Floor | Goal | Reached | Agent µs | Agent MiB | Broker µs (baseline) | Broker MiB |")
 	fmt.Println("|---|--:|---|--:|--:|--:|--:|---|--:|--:|--:|--:|")
 	samples := map[string][]sample{}

@@ -30,6 +30,11 @@ func cli(args ...string) contender {
 	})
 }
 
+// cliWalk is walk for a verb.
+func cliWalk(left, arrived float64, args ...string) contender {
+	return walk("CLI "+args[0], left, arrived, func(r *rig) { r.must(r.runCLI(args...)) })
+}
+
 var cliExport = named("CLI export", func(r *rig) {
 	file := filepath.Join(r.t.TempDir(), "messages.jsonl")
 	r.fill()

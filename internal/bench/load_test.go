@@ -4,6 +4,8 @@ package bench
 
 import (
 	"fmt"
+	"math"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"time"
@@ -17,6 +19,9 @@ import (
 
 // The two queues that trials work on.
 const source, target = "source", "target"
+
+// mixedSizes stands for bodies of 100 B to 100 KB, as many of each order of magnitude.
+const mixedSizes = -1
 
 // stock is what the source queue holds.
 type stock struct {
@@ -58,7 +63,8 @@ func (l load) String() string {
 		}
 	}
 	add(l.messages > 0, humanize.Comma(int64(l.messages)), " ", l.queueType)
-	add(l.messages > 0 && l.size != 1<<10, humanize.IBytes(uint64(l.size)))
+	add(l.size > 0 && l.size != 1<<10, humanize.IBytes(uint64(l.size)))
+	add(l.size == mixedSizes, "mixed sizes")
 	add(l.origins > 0 && !l.storied, "dead letters")
 	add(l.storied, "traced dead letters")
 	add(l.origins > 1, l.origins, " origins")
@@ -102,12 +108,24 @@ func (r *rig) fill() {
 	if r.intact && r.declared == r.stock {
 		return
 	}
-	if r.empty(); r.origins > 0 {
+	switch r.empty(); {
+	case r.origins > 0:
 		r.fillWithDeadLetters()
-	} else {
+	case r.size == mixedSizes:
+		r.fillWithMixedSizes()
+	default:
 		r.env.Fill(source, r.messages, r.size)
 	}
 	r.intact = true
+}
+
+func (r *rig) fillWithMixedSizes() {
+	random, filler := rand.New(rand.NewPCG(1, 1)), make([]byte, 100_000)
+	messages := make([]amqp.Publishing, r.messages)
+	for i := range messages {
+		messages[i] = amqp.Publishing{DeliveryMode: amqp.Persistent, Body: filler[:int(math.Pow(10, 2+3*random.Float64()))]}
+	}
+	r.env.Publish("", source, messages...)
 }
 
 var stackTrace = "java.net.SocketTimeoutException: Read timed out\n" +

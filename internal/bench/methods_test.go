@@ -86,10 +86,7 @@ var moveHalf = named("Move half by filter", func(r *rig) {
 var listTen = named("List 10", func(r *rig) {
 	r.fill()
 	r.startAgent()
-	r.timeCalls(func() error {
-		listed, err := client.Call(r.t.Context(), r.client, protocol.MessagesList, source, protocol.ListRequest{})
-		return cmp.Or(err, equal("messages", len(listed.Messages), 10))
-	})
+	r.timeCalls(func() error { return r.listTen(source) })
 	r.want(r.messages, 0)
 })
 

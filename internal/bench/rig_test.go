@@ -4,6 +4,7 @@ package bench
 
 import (
 	"bufio"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -43,6 +44,16 @@ func newSite(t *testing.T) *site {
 	s := &site{env: broker.Env(t), brokerPID: broker.PID(), binary: binary, redisURL: testenv.StartRedis(t, "appendonly no").URL}
 	t.Cleanup(broker.Kill) // quicker than deleting the vhost
 	return s
+}
+
+func (s *site) version(t *testing.T) string {
+	var overview struct {
+		Version string `json:"rabbitmq_version"`
+	}
+	if err := json.Unmarshal(s.env.API(http.MethodGet, "overview", nil), &overview); err != nil {
+		t.Fatal(err)
+	}
+	return overview.Version
 }
 
 // rig is one run of a trial.
@@ -116,7 +127,17 @@ func (r *rig) startAgent(settings ...string) {
 		"WARRENER_AMQP_URL="+r.amqpURL, "WARRENER_MANAGEMENT_URL="+r.managementURL, "WARRENER_HTTP_ADDR=127.0.0.1:0")
 	r.start(command)
 	r.agentPID = command.Process.Pid
-	config := client.Config{URL: r.env.AMQPURL}
+	r.connect(r.env.AMQPURL)
+	// An agent that can list jobs has also caught up with the journal.
+	testenv.Eventually(r.t, "the agent", func() bool {
+		_, err := client.Call(r.t.Context(), r.client, protocol.JobsList, "", protocol.JobsRequest{})
+		return err == nil
+	})
+}
+
+// connect makes url's user the caller.
+func (r *rig) connect(url string) {
+	config := client.Config{URL: url}
 	if r.msgpack {
 		config.Codec = protocol.Msgpack
 	}
@@ -124,11 +145,6 @@ func (r *rig) startAgent(settings ...string) {
 	r.client, err = client.Dial(r.t.Context(), config)
 	r.must(err)
 	r.t.Cleanup(r.client.Close)
-	// An agent that can list jobs has also caught up with the journal.
-	testenv.Eventually(r.t, "the agent", func() bool {
-		_, err := client.Call(r.t.Context(), r.client, protocol.JobsList, "", protocol.JobsRequest{})
-		return err == nil
-	})
 }
 
 // startConsole returns the address of its first page, token included.
@@ -178,7 +194,7 @@ func (r *rig) timeAll(work func()) { r.measure(func() int { work(); return r.mes
 
 // timeCalls measures a short call, which each caller makes over and over.
 func (r *rig) timeCalls(call func() error) {
-	const span = 300 * time.Millisecond
+	const span = time.Second
 	repeat := func(span time.Duration) int {
 		var calls atomic.Int64
 		var callers errgroup.Group

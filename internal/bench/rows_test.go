@@ -70,11 +70,23 @@ func matrix() (rows []row) {
 			versus(move, shovel, of(30_000).sized(100)),
 			versus(move, shovel, of(4000).sized(64<<10)),
 			versus(move, shovel, of(64).sized(4<<20)),
+			versus(move, barePipeline, of(4000).sized(64<<10)),
+			versus(move, barePipeline, of(64).sized(4<<20)),
+			versus(move, barePipeline, of(10_000).sized(mixedSizes)),
+			versus(moveToLimited, move, of(30_000)),
+			versus(moveHalf, move, of(30_000)),
+			versus(copyAll, move, of(30_000)),
 			versus(summary, bareRead, of(10_000)))
 	}
 	dead := classic(10_000).deadFrom(1).withHistory()
 	rows = append(rows,
-		versus(copyAll, barePipeline, classic(10_000)),
+		versus(moveByTopic, move, classic(30_000)),
+		versus(moveToDeadLettering, move, classic(30_000)),
+		versus(moveWatchingDepth, move, classic(30_000)),
+		versus(moveAsOtherUser, move, classic(30_000)),
+		versus(moveByChecksums, move, classic(30_000)),
+		versus(cliWalk(0, 1, "move", source, "--all", "--to-queue", target, "--yes"), move, classic(30_000)),
+		versus(purge, barePurge, classic(30_000)),
 		versus(deleteByFilter, bareDrain, classic(10_000)),
 		versus(summary, bareRead, dead),
 		versus(export, bareRead, dead),
@@ -138,6 +150,7 @@ func surroundings() []row {
 	return []row{
 		versus(ping, bareEcho, load{callers: 64}),
 		versus(passedOn(overview), direct(overview), load{callers: 64}),
+		versus(listOwnQueues, httpGetOwnQueues, load{stock: classic(10).stock, callers: 64}),
 		versus(ping, bareEcho, far(load{})),
 		versus(listTen, httpGetTen, far(classic(10))),
 		versus(summary, bareRead, far(classic(10_000))),
