@@ -39,19 +39,16 @@ func (n *node) Help() string {
 const description = "Look into RabbitMQ's queues and work their dead letters, without losing one.\n\n" +
 	"WARRENER_AMQP_URL names the broker and your login. An agent (warrener serve) does the work."
 
-// newParser builds the grammar. If first names a verb, the others are left out, which saves start-up time.
+// newParser builds the grammar. If first names a verb, the others are left out.
 func (s *session) newParser(first string, options ...kong.Option) (*kong.Kong, error) {
 	byFirstWord := map[string][]*verb{}
 	var order []string
-	for _, v := range verbs() {
+	for _, v := range verbs(first) {
 		word, _, _ := strings.Cut(v.words, " ")
 		if byFirstWord[word] == nil {
 			order = append(order, word)
 		}
 		byFirstWord[word] = append(byFirstWord[word], v)
-	}
-	if byFirstWord[first] != nil {
-		order = []string{first}
 	}
 	for _, word := range order {
 		family := byFirstWord[word]

@@ -95,7 +95,7 @@ func TestEveryRowOfTheTableHasAVerbThatSpellsItsExample(t *testing.T) {
 	for _, spec := range protocol.Methods() {
 		help.says("\n  " + spec.Verb + " ")
 		offline(t).run(exitOK, append(strings.Fields(spec.Verb), "--help")...).says("Usage: warrener " + spec.Verb)
-		if ownVerbs[spec] != nil || spec.Target == protocol.TargetPath {
+		if spec == protocol.MessagesExport.Spec || spec == protocol.MessagesPublish.Spec || spec.Target == protocol.TargetPath {
 			continue
 		}
 		if got := requestOf(t, shellArgs(t, "bash", exampleOf(spec))...); !reflect.DeepEqual(got, spec.Example) {
@@ -152,7 +152,7 @@ func TestTheManualListsEveryVerb(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, v := range verbs() {
+	for _, v := range verbs("") {
 		if !strings.Contains(string(manual), "`"+v.words) {
 			t.Errorf("docs/cli.md does not name %s", v.words)
 		}

@@ -3,6 +3,7 @@ package cli
 import (
 	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/alecthomas/kong"
 
@@ -18,25 +19,35 @@ const (
 	groupSystem = "Run:"
 )
 
-// ownVerbs are for the methods that need more than their flags: a file or standard input.
-var ownVerbs = map[*protocol.Spec]func() []*verb{
-	protocol.MessagesExport.Spec:  func() []*verb { return []*verb{exportVerb(), importVerb()} },
-	protocol.MessagesPublish.Spec: func() []*verb { return []*verb{publishVerb()} },
-}
-
-func verbs() []*verb {
-	var all []*verb
-	for _, spec := range protocol.Methods() {
-		if own := ownVerbs[spec]; own != nil {
-			all = append(all, own()...)
-		} else if spec.Target != protocol.TargetPath {
-			all = append(all, methodVerb(spec))
+// verbs builds those whose first word is first, since each costs start-up time. If there are none, it builds all.
+func verbs(first string) []*verb {
+	var built []*verb
+	offer := func(words string, build func() *verb) {
+		if word, _, _ := strings.Cut(words, " "); first == "" || first == word {
+			built = append(built, build())
 		}
 	}
-	all = append(all, apiVerb(), serveVerb(), consoleVerb(), completionVerb(), versionVerb())
+	for _, spec := range protocol.Methods() {
+		// Export and publish need more than their flags: a file or standard input.
+		switch {
+		case spec == protocol.MessagesExport.Spec:
+			offer(spec.Verb, exportVerb)
+			offer("import", importVerb)
+		case spec == protocol.MessagesPublish.Spec:
+			offer(spec.Verb, publishVerb)
+		case spec.Target != protocol.TargetPath:
+			offer(spec.Verb, func() *verb { return methodVerb(spec) })
+		}
+	}
+	for _, v := range []*verb{apiVerb(), serveVerb(), consoleVerb(), completionVerb(), versionVerb()} {
+		offer(v.words, func() *verb { return v })
+	}
+	if len(built) == 0 {
+		return verbs("")
+	}
 	groups := []string{groupLook, groupAct, groupJobs, groupSystem}
-	slices.SortStableFunc(all, func(a, b *verb) int { return slices.Index(groups, a.group) - slices.Index(groups, b.group) })
-	return all
+	slices.SortStableFunc(built, func(a, b *verb) int { return slices.Index(groups, a.group) - slices.Index(groups, b.group) })
+	return built
 }
 
 func serveVerb() *verb {
