@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	jsonv2 "github.com/go-json-experiment/json"
@@ -51,13 +52,18 @@ func (c Codec) Marshal(value any) ([]byte, error) {
 	if c != Msgpack {
 		return jsonv2.Marshal(value, jsonWriting)
 	}
-	var out bytes.Buffer
-	enc := msgpack.NewEncoder(&out)
+	out := buffers.Get().(*bytes.Buffer)
+	defer buffers.Put(out)
+	out.Reset()
+	enc := msgpack.NewEncoder(out)
 	enc.SetCustomStructTag("json")
 	enc.UseCompactInts(true)
 	err := enc.Encode(value)
-	return out.Bytes(), err
+	return bytes.Clone(out.Bytes()), err
 }
+
+// buffers spare each page the copies of growing one.
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // Unmarshal decodes data into what into points to, and ignores unknown fields.
 // It is safe on any input. Numbers in an untyped value keep their precision:
