@@ -75,7 +75,7 @@ func (s *session) showResponse(status int, body []byte) {
 		for _, line := range lines(string(body)) {
 			s.say("%s", line)
 		}
-	case !s.JSON && json.Indent(&indented, []byte(jsonLine(compact.Bytes())), "", "  ") == nil:
+	case !s.JSON && json.Indent(&indented, []byte(safeJSON(compact.Bytes())+"\n"), "", "  ") == nil:
 		_, _ = indented.WriteTo(s) // Write keeps the error
 	default:
 		s.printJSON(compact.Bytes())

@@ -93,7 +93,7 @@ func (s *session) label(label, text string) {
 
 func (s *session) printJSON(compact []byte) {
 	s.replied = true
-	_, _ = io.WriteString(s, jsonLine(compact)) // Write keeps the error
+	_, _ = io.WriteString(s, safeJSON(compact)+"\n") // Write keeps the error
 }
 
 // printValue gives as JSON what no single reply holds.

@@ -25,13 +25,17 @@ const (
 	maxLineBytes = 6*protocol.MaxReplyBytes + 1<<20
 )
 
-func writeLine(to io.Writer, m protocol.Message) error {
+var lineStart = fmt.Sprintf(`{"%s":%d,`, versionKey, formatVersion)
+
+// writeLine leaves a failure to write for Flush to report.
+func writeLine(to *bufio.Writer, m protocol.Message) error {
 	encoded, err := m.MarshalJSON()
-	if err != nil {
-		return err
+	if err == nil {
+		_, _ = to.WriteString(lineStart)
+		_, _ = to.WriteString(safeJSON(encoded[1:]))
+		_ = to.WriteByte('\n')
 	}
-	_, err = fmt.Fprintf(to, `{"%s":%d,%s`, versionKey, formatVersion, jsonLine(encoded[1:]))
-	return ioError(err)
+	return err
 }
 
 // exportLine is a line that is not blank. Its text is valid until the next one is read.
@@ -47,7 +51,8 @@ func exportLines(file io.ReadSeeker) iter.Seq2[exportLine, error] {
 			yield(exportLine{}, ioError(err))
 			return
 		}
-		scanner := bufio.NewScanner(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+		scanner := bufio.NewScanner(transform.NewReader(bufio.NewReaderSize(file, 64<<10), unicode.BOMOverride(transform.Nop)))
+		scanner.Split(longLines())
 		scanner.Buffer(make([]byte, 64<<10), maxLineBytes)
 		line := exportLine{number: 1}
 		for ; scanner.Scan(); line.number++ {
@@ -61,6 +66,19 @@ func exportLines(file io.ReadSeeker) iter.Seq2[exportLine, error] {
 		} else if err != nil {
 			yield(line, ioError(err))
 		}
+	}
+}
+
+// longLines is bufio.ScanLines, but does not search a line from its start again after each short read.
+func longLines() bufio.SplitFunc {
+	searched := 0
+	return func(data []byte, atEOF bool) (int, []byte, error) {
+		if !atEOF && bytes.IndexByte(data[searched:], '\n') < 0 {
+			searched = len(data)
+			return 0, nil, nil
+		}
+		searched = 0
+		return bufio.ScanLines(data, atEOF)
 	}
 }
 

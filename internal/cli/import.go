@@ -2,12 +2,14 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"os"
 
 	"github.com/alecthomas/kong"
 
+	"github.com/warrener/warrener/client"
 	"github.com/warrener/warrener/internal/display"
 	"github.com/warrener/warrener/protocol"
 )
@@ -44,11 +46,12 @@ func (f *importFlags) run(s *session) error {
 	}
 	defer done()
 	s.codec = protocol.Msgpack
-	if _, err := s.connect(); err != nil {
+	c, err := s.connect()
+	if err != nil {
 		return err
 	}
 	counts := protocol.NewCounts()
-	if counts.Total, err = f.check(s, file); err != nil {
+	if counts.Total, err = f.check(s.ctx, c, file); err != nil {
 		return err
 	}
 	request := protocol.PublishRequest{Scope: scope.(protocol.Scope), ToQueue: f.Queue, DryRun: f.DryRun}
@@ -66,24 +69,28 @@ func (f *importFlags) run(s *session) error {
 }
 
 // check reads every line before any is published, and counts the messages.
-func (f *importFlags) check(s *session, file *os.File) (total int, err error) {
-	for line, err := range exportLines(file) {
-		if err == nil && line.number < f.FromLine {
-			continue
+func (f *importFlags) check(ctx context.Context, c *client.Client, file *os.File) (total int, err error) {
+	for batch := range f.batches(file) {
+		if batch.err != nil {
+			return 0, refuseLine(batch.numbers[0], batch.err)
 		}
-		if err == nil {
-			_, err = s.restorable(line)
+		for i, m := range batch.messages {
+			if err := c.CheckMessage(ctx, m); err != nil {
+				return 0, refuseLine(batch.numbers[i], err)
+			}
 		}
-		if isLineFault(err) {
-			known := protocol.AsError(err)
-			return 0, protocol.Errorf(known.Code, "line %d: %s; nothing was published", line.number, known.Message).
-				WithHint("%s", cmp.Or(known.Hint, "correct or remove that line"))
-		} else if err != nil {
-			return 0, err
-		}
-		total++
+		total += len(batch.messages)
 	}
 	return total, nil
+}
+
+func refuseLine(number int, err error) error {
+	if !isLineFault(err) {
+		return err
+	}
+	known := protocol.AsError(err)
+	return protocol.Errorf(known.Code, "line %d: %s; nothing was published", number, known.Message).
+		WithHint("%s", cmp.Or(known.Hint, "correct or remove that line"))
 }
 
 // publish sends one batch at a time, which keeps the order, and reads the next meanwhile.

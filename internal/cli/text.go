@@ -17,12 +17,12 @@ func lines(text string) []string {
 	return strings.Split(strings.NewReplacer("\r\n", "\n", "\t", "    ").Replace(strings.TrimRight(text, "\r\n")), "\n")
 }
 
-// jsonLine makes compact JSON safe to print without changing its value.
-func jsonLine(compact []byte) string {
+// safeJSON makes compact JSON safe to print without changing its value.
+func safeJSON(compact []byte) string {
 	return display.Escape(string(compact), func(char string) string {
 		r, _ := utf8.DecodeRuneInString(char)
 		return fmt.Sprintf(`\u%04x`, r)
-	}) + "\n"
+	})
 }
 
 // cut makes text one line of at most width characters.

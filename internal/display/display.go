@@ -12,10 +12,10 @@ import (
 
 // steers reports whether a terminal would act on r, or text be reordered because of it.
 func steers(r rune) bool {
-	if r < utf8.RuneSelf {
-		return r < ' ' || r == unicode.MaxASCII
+	if r <= unicode.MaxLatin1 {
+		return unicode.IsControl(r)
 	}
-	return unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+	return unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
 // Escape replaces each control or text-direction character, and each byte that is not UTF-8, with its spelling.
@@ -23,6 +23,10 @@ func Escape(text string, spell func(char string) string) string {
 	var out strings.Builder
 	done := 0
 	for i := 0; i < len(text); {
+		if ' ' <= text[i] && text[i] <= '~' {
+			i++
+			continue
+		}
 		r, size := utf8.DecodeRuneInString(text[i:])
 		if steers(r) || r == utf8.RuneError && size == 1 {
 			out.WriteString(text[done:i])
