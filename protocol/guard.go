@@ -18,17 +18,17 @@ var (
 func GuardJSON(data []byte) error {
 	depth, values := 0, 0
 	for i := 0; i < len(data); i++ {
-		switch char := data[i]; {
-		case char == '"':
+		switch data[i] {
+		case '"':
 			i = closingQuote(data, i)
-		case char == '[' || char == '{':
+		case '[', '{':
 			if depth++; depth > MaxDepth {
 				return errTooDeep
 			}
 			values++
-		case char == ']' || char == '}':
+		case ']', '}':
 			depth--
-		case char == ',' || char == ':':
+		case ',', ':':
 			values++
 		}
 	}
