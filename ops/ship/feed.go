@@ -9,8 +9,7 @@ import (
 const (
 	// maxInFlight is the most items that are off the list and unconfirmed, and so the most that a fault repeats.
 	maxInFlight = 2000
-	// batchItems is the fewest that are worth a call while others are in flight.
-	batchItems = 500
+	batchItems  = 500
 	// batchBytes ends a batch, and heldBytes the reading ahead. One item may overshoot either.
 	batchBytes = 2 << 20
 	heldBytes  = 16 << 20
@@ -65,11 +64,9 @@ func (f *feed) ask(ctx context.Context, room int64, quiet bool) {
 
 // wanted is how many items to read now, in whole chunks. What a full queue cannot take stays on the list.
 func (f *feed) wanted(room int64) int {
-	free := maxInFlight - (f.unread - f.term.progress.done)
-	// Much is free when Redis is the slower side, as a distant one is, and then fewer calls help.
-	parcels := min(max(max(free*2/3, batchItems)/int64(f.chunk), 1), max(room, 1)-int64(len(f.waiting)))
+	parcels := min(int64(max(batchItems/f.chunk, 1)), max(room, 1)-int64(len(f.waiting)))
 	count := parcels * int64(f.chunk)
-	if f.awake != nil || count <= 0 || f.held >= heldBytes || count > free {
+	if f.awake != nil || count <= 0 || f.held >= heldBytes || f.unread-f.term.progress.done+count > maxInFlight {
 		return 0
 	}
 	return int(count)
