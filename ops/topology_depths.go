@@ -7,7 +7,9 @@ import (
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+	"golang.org/x/sync/errgroup"
 
+	"github.com/warrener/warrener/internal/broker"
 	"github.com/warrener/warrener/ops/mgmt"
 )
 
@@ -46,22 +48,18 @@ func (t *Topology) recountIn(ctx context.Context, vhost string, queues []*mgmt.L
 	}
 	defer t.Pool.Put(conn)
 	defer conn.AbortAfter(ctx, 0)()
-	var channels sync.WaitGroup
-	defer channels.Wait()
-	own := min(len(queues), recountsPerChannel)
-	for share := range slices.Chunk(queues[own:], recountsPerChannel) {
-		channels.Go(func() {
-			_ = conn.WithChannel(func(channel *amqp.Channel) error {
-				return recountWith(share, func(name string) (amqp.Queue, error) { return conn.CountOn(channel, name) })
-			})
+	var channels errgroup.Group
+	for share := range slices.Chunk(queues, recountsPerChannel) {
+		channels.Go(func() error {
+			return conn.Request(func(channel *amqp.Channel) error { return recountOn(conn, channel, share) })
 		})
 	}
-	return recountWith(queues[:own], conn.Count)
+	return channels.Wait()
 }
 
-func recountWith(queues []*mgmt.Listed, count func(name string) (amqp.Queue, error)) error {
+func recountOn(conn *broker.Conn, channel *amqp.Channel, queues []*mgmt.Listed) error {
 	for _, queue := range queues {
-		state, err := count(queue.Name)
+		state, err := conn.CountOn(channel, queue.Name)
 		if err != nil {
 			return err
 		}
