@@ -62,26 +62,31 @@ var (
 	})
 )
 
-// moveHalf takes every second message, the worst case for the broker, and checks the order of the rest.
-var moveHalf = named("Move half by filter", func(r *rig) {
-	r.intact = false // earlier reads may have rotated some
-	r.fill()
-	r.startAgent()
-	r.timeAll(func() {
-		call(r, protocol.MessagesMove, source, protocol.MoveRequest{Selection: protocol.Selection{Where: "body.n % 2 == 0"}, ToQueue: target})
+var moveHalf, moveMost = moveAllBut("half", 2), moveAllBut("nine tenths", 10)
+
+// moveAllBut keeps every nth message, so that acks have to pass held ones, and checks the order of those.
+func moveAllBut(share string, nth int) contender {
+	return named("Move "+share+" by filter", func(r *rig) {
+		r.intact = false // earlier reads may have rotated some
+		r.fill()
+		r.startAgent()
+		selection, kept := protocol.Selection{Where: fmt.Sprintf("body.n %% %d != 0", nth)}, r.messages/nth
+		r.timeAll(func() {
+			call(r, protocol.MessagesMove, source, protocol.MoveRequest{Selection: selection, ToQueue: target})
+		})
+		r.want(kept, r.messages-kept)
+		deliveries := r.consume(r.channel(), window)
+		for i := range kept {
+			d := <-deliveries
+			if d.MessageId != fmt.Sprint(nth*i) {
+				r.t.Fatalf("message %q is at place %d of what was kept", d.MessageId, i)
+			}
+			if i%(window/10) == 0 {
+				r.must(d.Ack(true))
+			}
+		}
 	})
-	r.want(r.messages/2, r.messages/2)
-	deliveries := r.consume(r.channel(), window)
-	for i := range r.messages / 2 {
-		d := <-deliveries
-		if d.MessageId != fmt.Sprint(2*i+1) {
-			r.t.Fatalf("message %q is at place %d of what was kept", d.MessageId, i)
-		}
-		if i%(window/10) == 0 {
-			r.must(d.Ack(true))
-		}
-	}
-})
+}
 
 var listTen = named("List 10", func(r *rig) {
 	r.fill()

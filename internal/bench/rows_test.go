@@ -75,6 +75,7 @@ func matrix() (rows []row) {
 			versus(move, barePipeline, of(10_000).sized(mixedSizes)),
 			versus(moveToLimited, move, of(30_000)),
 			versus(moveHalf, move, of(30_000)),
+			versus(moveMost, move, of(30_000)),
 			versus(copyAll, move, of(30_000)),
 			versus(summary, bareRead, of(10_000)))
 	}

@@ -105,6 +105,9 @@ func (w *walk) check(err error) {
 
 // retire settles a lane that has ended. It stays open only if it holds messages.
 func (w *walk) retire(l *lane) {
+	if w.outcomeReady() != nil {
+		_ = l.begin() // while the last copies are on their way; a failure closes the channel, which commit meets
+	}
 	if w.settle(); w.Source.RejectsPublish {
 		w.closePublisher() // a quorum queue that was once full goes on refusing that channel
 	}

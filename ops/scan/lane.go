@@ -93,14 +93,20 @@ func (l *lane) ack(acks []ack) error {
 	})
 }
 
+// begin makes the channel transactional. Its consumer must have ended.
+func (l *lane) begin() error {
+	if l.selected {
+		return nil
+	}
+	l.selected = true
+	return l.channel.Tx()
+}
+
 // commit acknowledges after the consumer has ended. A transaction makes one
 // command of the acks; sent singly, most would be stashed and lost on close.
 func (l *lane) commit(acks []ack) error {
-	if !l.selected {
-		if err := l.channel.Tx(); err != nil {
-			return err
-		}
-		l.selected = true
+	if err := l.begin(); err != nil {
+		return err
 	}
 	if err := l.ack(acks); err != nil {
 		return err

@@ -9,6 +9,8 @@ const (
 	firstWindow = 16
 	// spareChannels are kept free of lanes.
 	spareChannels = 4
+	// manyLanes is how many are open by the time that each may hold half of its prefetch.
+	manyLanes = 100
 )
 
 // remaining is how many more messages the walk may have to draw.
@@ -78,7 +80,15 @@ func (w *walk) maxLanes() int { return max(int(w.conn.Config.ChannelMax)-spareCh
 // outgrown reports whether a lane has become a poor fit and should make way for another.
 func (w *walk) outgrown(l *lane) bool {
 	window := w.window()
-	return 2*l.held >= l.prefetch || l.prefetch > 4*window || window > 4*l.prefetch
+	return w.clogged(l) || l.prefetch > 4*window || window > 4*l.prefetch
+}
+
+// clogged reports whether a lane holds too much to go on. Behind a held message every
+// ack is single, and costs the broker a search past all that are held. But each lane
+// that holds any stays open, so the more there are, the more each puts up with.
+func (w *walk) clogged(l *lane) bool {
+	many := min(manyLanes, w.maxLanes()/2)
+	return 2*l.held*many > l.prefetch*min(len(w.lanes)-1, many)
 }
 
 // rotatesNext decides whether a kept message of that size is rotated for the
