@@ -17,12 +17,10 @@ type Topology struct {
 	Management *mgmt.Client
 	Pool       *broker.Pool
 	Names      protocol.Names
-
-	depths depthChoice
 }
 
 // Exchanges lists those of the request's vhost, or of every vhost that the caller has.
-func (t *Topology) Exchanges(ctx context.Context, call Call, request protocol.ListingRequest) (protocol.ExchangesResult, error) {
+func (t Topology) Exchanges(ctx context.Context, call Call, request protocol.ListingRequest) (protocol.ExchangesResult, error) {
 	all, err := t.Management.Exchanges(ctx, request.Vhost)
 	if err != nil {
 		return protocol.ExchangesResult{}, err
@@ -33,7 +31,7 @@ func (t *Topology) Exchanges(ctx context.Context, call Call, request protocol.Li
 }
 
 // Bindings lists what is bound to the target. The name filter applies to the destination.
-func (t *Topology) Bindings(ctx context.Context, call Call, request protocol.ListingRequest) (protocol.BindingsResult, error) {
+func (t Topology) Bindings(ctx context.Context, call Call, request protocol.ListingRequest) (protocol.BindingsResult, error) {
 	all, err := t.Management.Bindings(ctx, call.Vhost, exchangeNamed(call.Target))
 	if err == nil && len(all) == 0 {
 		_, err = t.Management.Exchange(ctx, call.Vhost, exchangeNamed(call.Target))
@@ -53,7 +51,7 @@ func (t *Topology) Bindings(ctx context.Context, call Call, request protocol.Lis
 }
 
 // Explain says where the target would send a message.
-func (t *Topology) Explain(ctx context.Context, call Call, request protocol.ExplainRequest) (protocol.ExplainResult, error) {
+func (t Topology) Explain(ctx context.Context, call Call, request protocol.ExplainRequest) (protocol.ExplainResult, error) {
 	headers, err := request.Headers.Table()
 	if err != nil {
 		return protocol.ExplainResult{}, err

@@ -4,12 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"slices"
-	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -29,7 +24,7 @@ func (v oneVhost) SeesVhost(vhost string) bool     { return vhost == string(v) }
 func (v oneVhost) MayWrite(_, _ string) error      { return protocol.CodeForbidden }
 func (v oneVhost) MayPublish(_, _, _ string) error { return protocol.CodeForbidden }
 
-func newTopology(t *testing.T, env *testenv.Env, target string) (*ops.Topology, ops.Call) {
+func newTopology(t *testing.T, env *testenv.Env, target string) (ops.Topology, ops.Call) {
 	t.Helper()
 	dialer, err := broker.Settings{AmqpURL: env.AMQPURL}.Dialer()
 	if err != nil {
@@ -42,7 +37,7 @@ func newTopology(t *testing.T, env *testenv.Env, target string) (*ops.Topology, 
 	t.Cleanup(management.Close)
 	pool := broker.NewPool(dialer)
 	t.Cleanup(pool.Close)
-	return &ops.Topology{Management: management, Pool: pool, Names: protocol.DefaultNames},
+	return ops.Topology{Management: management, Pool: pool, Names: protocol.DefaultNames},
 		ops.Call{Vhost: env.Vhost, Target: target, Rights: oneVhost(env.Vhost)}
 }
 
@@ -112,61 +107,6 @@ func TestListingsFilterAndPage(t *testing.T) {
 			t.Errorf("%+v: got %v, %+v, %v", test.request, names, got.Paging, err)
 		}
 	}
-}
-
-func TestFewQueuesAmongManyAreListedAlikeWithoutEveryDepth(t *testing.T) {
-	t.Parallel()
-	env := testenv.New(t)
-	for i := range 330 {
-		env.Declare(fmt.Sprint("other-", i), nil)
-	}
-	env.Declare("a", amqp.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "parked"})
-	env.Declare("parked", nil)
-	env.Declare("z.dlq", amqp.Table{amqp.QueueTypeArg: testenv.Quorum})
-	env.Policy("p", "^z", map[string]any{"dead-letter-exchange": "amq.direct"})
-	for name, depth := range map[string]int{"a": 1, "parked": 2, "z.dlq": 3} {
-		env.Fill(name, depth, 1)
-	}
-	if _, held, err := env.Channel().Get("parked", false); !held {
-		t.Fatal(err)
-	}
-	var withDepths atomic.Int32
-	api, _ := url.Parse(env.ManagementURL)
-	forward := httputil.NewSingleHostReverseProxy(api)
-	counting := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path == "/api/queues/"+env.Vhost && r.URL.Query().Has("enable_queue_totals") {
-			withDepths.Add(1)
-		}
-		forward.ServeHTTP(w, r)
-	}))
-	t.Cleanup(counting.Close)
-	topology, call := newTopology(t, &testenv.Env{
-		AMQPURL: env.AMQPURL, Vhost: env.Vhost, ManagementURL: strings.Replace(env.ManagementURL, api.Host, counting.Listener.Addr().String(), 1),
-	}, "")
-	list := func(request protocol.QueuesRequest, wantWithDepths int32, want ...protocol.Queue) {
-		t.Helper()
-		request.Vhost = env.Vhost
-		got, err := topology.Queues(t.Context(), call, request)
-		if diff := cmp.Diff(want, got.Queues[:min(len(want), len(got.Queues))]); err != nil || diff != "" {
-			t.Error(err, diff)
-		}
-		if asked := withDepths.Swap(0); asked != wantWithDepths && env.Major() >= 4 { // 3.10 gives depths only in a listing
-			t.Errorf("%+v: every depth was asked for %d times", request, asked)
-		}
-	}
-	named := func(name string) protocol.QueuesRequest {
-		return protocol.QueuesRequest{ListingRequest: protocol.ListingRequest{Name: name}}
-	}
-	a := protocol.Queue{Vhost: env.Vhost, Name: "a", Type: mgmt.Classic, Messages: 1, DeadLetterExchange: new(""), DeadLetterRoutingKey: new("parked")}
-	parked := protocol.Queue{Vhost: env.Vhost, Name: "parked", Type: mgmt.Classic, Messages: 2, ReceivesDeadLetters: true}
-	dlq := protocol.Queue{Vhost: env.Vhost, Name: "z.dlq", Type: mgmt.Quorum, Messages: 3, ReceivesDeadLetters: true, DeadLetterExchange: new("amq.direct")}
-
-	for _, first := range []int32{1, 0} {
-		list(protocol.QueuesRequest{ListingRequest: protocol.ListingRequest{PageSize: 3}, DeadLettersFirst: true}, first, dlq, parked, a)
-		list(named("parked"), first, parked)
-	}
-	env.Fill("other-0", 4, 1)
-	list(named("other"), 1, protocol.Queue{Vhost: env.Vhost, Name: "other-0", Type: mgmt.Classic, Messages: 4})
 }
 
 func TestEveryDeadLetterExchangeIsFollowed(t *testing.T) {
