@@ -25,6 +25,7 @@ import (
 	"github.com/warrener/warrener/agent/link"
 	"github.com/warrener/warrener/agent/lock"
 	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/internal/pause"
 	"github.com/warrener/warrener/ops"
 	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/ops/ship"
@@ -206,7 +207,7 @@ func (a *Agent) Run(ctx context.Context) {
 func outlive(parent context.Context, by time.Duration) (ctx context.Context, end func()) {
 	ctx, cancel := context.WithCancelCause(context.WithoutCancel(parent))
 	context.AfterFunc(parent, func() {
-		_ = link.Sleep(ctx, by)
+		_ = pause.For(ctx, by)
 		cancel(errStopping)
 	})
 	return ctx, func() { cancel(errStopping) }

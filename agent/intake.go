@@ -9,6 +9,7 @@ import (
 
 	"github.com/warrener/warrener/agent/link"
 	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/internal/pause"
 )
 
 const (
@@ -122,7 +123,7 @@ func (in *intake) sift(ctx context.Context, conn *broker.Conn, channel *amqp.Cha
 			in.admission.awaitTurn(conn)
 			in.start(&d)
 		default:
-			_ = link.Sleep(ctx, siftPause)
+			_ = pause.For(ctx, siftPause)
 		}
 	}
 	return nil

@@ -55,6 +55,3 @@ func Poll(ctx context.Context, try func() (done bool, err error)) error {
 		}
 	}
 }
-
-// Sleep is [pause.For].
-func Sleep(ctx context.Context, d time.Duration) error { return pause.For(ctx, d) }

@@ -163,7 +163,10 @@ func (r *rig) fillWithDeadLetters() {
 	r.env.WaitDepth(source, r.messages)
 }
 
-func (s stock) body() []byte { return fmt.Appendf(nil, "%-*s", s.size, `{"order":7}`) }
+func (s stock) body() []byte {
+	const content = `{"order":7}`
+	return []byte(content + strings.Repeat(" ", s.size-len(content)))
+}
 
 // gather declares the crowd, or what is missing of it.
 func (r *rig) gather() {

@@ -155,7 +155,7 @@ func (d *destination) readLimits(ctx context.Context) error {
 	if d.quorum = queue.Type == mgmt.Quorum; queue.MaxLengthBytes == nil {
 		return nil
 	}
-	if d.quorum && d.conn.Major() >= 4 { // later 4.x releases count more than the body
+	if d.quorum && d.conn.WeighsHeaders() {
 		d.room.overhead = d.envelope.MetadataSize()
 	}
 	d.room.statistics, err = management.Backlog(ctx, vhost, d.queue)
