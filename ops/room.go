@@ -16,7 +16,7 @@ const (
 	// depthAge is how long a count is trusted, since others may publish too.
 	depthAge = 100 * time.Millisecond
 	// statisticsLag is how long the management API may take to count a queue's bytes.
-	statisticsLag = 15 * time.Second
+	statisticsLag = 25 * time.Second
 	// rotationBytes is about what a rotation adds to a message.
 	rotationBytes = 256
 )

@@ -140,23 +140,3 @@ func queueError(err error, vhost, name string) error {
 	}
 	return err
 }
-
-// Backlog is what a queue holds, by statistics that are up to ten seconds old.
-type Backlog struct {
-	Ready      int
-	ReadyBytes int64
-	Known      bool // false for a new queue, or where statistics are off
-}
-
-// Backlog reads the statistics of a queue.
-func (c *Client) Backlog(ctx context.Context, vhost, name string) (Backlog, error) {
-	stats, err := find[struct {
-		resource
-		Ready *int   `json:"messages_ready"`
-		Bytes *int64 `json:"message_bytes_ready"`
-	}](ctx, c, "queues", resource{vhost, name}, "?columns=vhost,name,messages_ready,message_bytes_ready")
-	if err != nil || stats.Ready == nil || stats.Bytes == nil {
-		return Backlog{}, queueError(err, vhost, name)
-	}
-	return Backlog{Ready: *stats.Ready, ReadyBytes: *stats.Bytes, Known: true}, nil
-}
