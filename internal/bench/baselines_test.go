@@ -36,7 +36,7 @@ func (r *rig) confirming() (*amqp.Channel, <-chan amqp.Confirmation) {
 
 // oneAtATime is what queue-management tools do. It is so slow that a short queue stands for a deep one.
 func oneAtATime(l load) trial {
-	l.messages = 1000
+	l.messages = 2000
 	return trial{name: "One at a time", load: l, run: func(r *rig) {
 		r.fill()
 		channel, confirms := r.confirming()
@@ -63,6 +63,7 @@ func (r *rig) ackInBatches(channel *amqp.Channel, next func() uint64) {
 	r.must(channel.Cancel(source, false))
 }
 
+// barePipeline drops a dead letter's headers, so that no requeue can have less to do.
 var barePipeline = named("Bare pipeline", func(r *rig) {
 	r.fill()
 	in := r.channel()
@@ -71,6 +72,7 @@ var barePipeline = named("Bare pipeline", func(r *rig) {
 		deliveries := r.consume(in, window)
 		go func() {
 			for d := range deliveries {
+				d.Headers = nil
 				_ = out.Publish("", target, true, false, copyOf(&d)) // a failure closes confirms
 			}
 		}()

@@ -117,6 +117,7 @@ func (r *rig) fill() {
 		r.env.Fill(source, r.messages, r.size)
 	}
 	r.intact = true
+	r.awaitQuiet()
 }
 
 func (r *rig) fillWithMixedSizes() {
@@ -151,9 +152,7 @@ func (r *rig) fillWithDeadLetters() {
 		r.must(err)
 		go func() {
 			for d := range deliveries {
-				if int(d.DeliveryTag)%len(batch) == 0 {
-					_ = d.Nack(true, false) // a failure shows in the count below
-				}
+				_ = d.Reject(false) // a failure shows in the count below
 			}
 		}()
 	}

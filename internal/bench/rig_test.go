@@ -253,6 +253,17 @@ func (r *rig) await(queue string, messages int) {
 	r.t.Fatalf("%s never held %d messages", queue, messages)
 }
 
+// awaitQuiet lets the broker finish what a fill has left it to do, which takes seconds after a deep quorum queue.
+func (r *rig) awaitQuiet() {
+	const span, patience = 100 * time.Millisecond, 10 * time.Second
+	for started := time.Now(); time.Since(started) < patience; {
+		used := r.cpu(r.brokerPID)
+		if time.Sleep(span); r.cpu(r.brokerPID)-used < span/10 {
+			return
+		}
+	}
+}
+
 // want checks how many messages are in the source, and how many have arrived in the queues that they were meant for.
 func (r *rig) want(left, arrived int) {
 	r.intact = r.intact && left == r.messages && arrived == 0

@@ -34,26 +34,30 @@ func classic(messages int) load { return stocked(testenv.Classic, messages) }
 
 var queueTypes = []string{testenv.Classic, testenv.Quorum}
 
-// targets are the rows that have a floor, and those that explain them.
+// targets are the rows that have a floor, and those that show how much is to be had.
 func targets() (rows []row) {
 	for _, kind := range queueTypes {
 		usual := stocked(kind, 100_000)
+		dead := usual.deadFrom(1)
 		rows = append(rows,
 			versus(move, shovel, usual).reach(0.75, 1.1),
-			versus(move, oneAtATime, usual).reach(12, 20))
+			versus(barePipeline, shovel, usual),
+			versus(move, oneAtATime, usual).reach(12, 20),
+			versus(barePipeline, oneAtATime, usual),
+			versus(shovel, oneAtATime, usual),
+			versus(requeue, oneAtATime, dead).reach(12, 20),
+			versus(barePipeline, oneAtATime, dead).once(),
+			versus(shovel, oneAtATime, dead).once())
 	}
 	for _, kind := range queueTypes {
 		of := func(messages int) load { return stocked(kind, messages) }
 		usual := of(100_000)
 		rows = append(rows,
-			versus(barePipeline, shovel, usual).once(),
-			versus(requeue, oneAtATime, usual.deadFrom(1)).reach(12, 20).once(),
 			row{work: moveHalf(of(200_000)), baseline: move(usual)}.reach(0.5, 0.9),
 			versus(summary, httpGetAll, of(10_000)).reach(5, 10).once(),
 			row{work: listTen(of(1_000_000)), baseline: listTen(of(10))}.reach(2, 1.2),
 			row{work: move(of(1_000_000)), baseline: move(usual)}.reach(1.5, 1.1),
-			versus(shipItems, barePublisher(1), of(20_000)).reach(0.6, 0.9),
-			versus(shipLines, barePublisher(linesChunk), of(20_000)).once())
+			versus(shipItems, barePublisher(1), of(20_000)).reach(0.6, 0.9))
 	}
 	return append(rows, versus(ping, bareEcho, load{}).reach(2, 1.2))
 }
@@ -77,9 +81,17 @@ func matrix() (rows []row) {
 			versus(moveHalf, move, of(30_000)),
 			versus(moveMost, move, of(30_000)),
 			versus(copyAll, move, of(30_000)),
-			versus(summary, bareRead, of(10_000)))
+			versus(summary, bareRead, of(10_000)),
+			versus(shipLines, barePublisher(linesChunk), of(100_000)))
 	}
 	dead := classic(10_000).deadFrom(1).withHistory()
+	for _, sized := range []load{classic(30_000).sized(100), classic(1000).sized(64 << 10), classic(24).sized(4 << 20)} {
+		rows = append(rows,
+			versus(export, bareRead, sized),
+			versus(cliExport, bareRead, sized),
+			versus(cliImport, barePublisher(1), sized),
+			versus(shipItems, barePublisher(1), sized))
+	}
 	rows = append(rows,
 		versus(moveByTopic, move, classic(30_000)),
 		versus(moveToDeadLettering, move, classic(30_000)),
@@ -90,12 +102,14 @@ func matrix() (rows []row) {
 		versus(purge, barePurge, classic(30_000)),
 		versus(deleteByFilter, bareDrain, classic(10_000)),
 		versus(summary, bareRead, dead),
+		versus(cliWalk(1, 0, "summary", source), summary, dead),
 		versus(export, bareRead, dead),
 		versus(export, bareRead, dead.inMsgpack()),
 		versus(cliExport, bareRead, dead),
 		versus(consoleQueue, summary, dead),
 		versus(requeue, barePipeline, dead),
 		versus(requeue, oneAtATime, dead),
+		versus(requeue, barePipeline, dead.inMsgpack()),
 		row{work: requeue(dead.deadFrom(200)), baseline: requeue(dead)},
 		versus(publish, barePublisher(1), classic(10_000)),
 		versus(publish, barePublisher(1), classic(10_000).inMsgpack()),
@@ -157,7 +171,9 @@ func surroundings() []row {
 		versus(summary, bareRead, far(classic(10_000))),
 		versus(move, barePipeline, far(classic(10))),
 		versus(move, barePipeline, far(classic(30_000))),
+		versus(moveHalf, move, far(classic(30_000))),
 		{work: requeue(far(dead)), baseline: requeue(dead)},
+		{work: barePipeline(stocked(testenv.Quorum, 1_000_000)), baseline: barePipeline(stocked(testenv.Quorum, 100_000))},
 		{work: moveHalf(classic(1_000_000)), baseline: move(classic(1_000_000))},
 		amid(listTen, classic(10)),
 		amid(requeue, dead),
