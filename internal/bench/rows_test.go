@@ -81,6 +81,7 @@ func matrix() (rows []row) {
 			versus(moveHalf, move, of(30_000)),
 			versus(moveMost, move, of(30_000)),
 			versus(copyAll, move, of(30_000)),
+			versus(rotatingSummary, move, of(100_000)),
 			versus(summary, bareRead, of(10_000)),
 			versus(shipLines, barePublisher(linesChunk), of(100_000)))
 	}
@@ -96,6 +97,7 @@ func matrix() (rows []row) {
 		versus(moveByTopic, move, classic(30_000)),
 		versus(moveToDeadLettering, move, classic(30_000)),
 		versus(moveWatchingDepth, move, classic(30_000)),
+		versus(moveWithGet, move, classic(30_000)),
 		versus(moveAsOtherUser, move, classic(30_000)),
 		versus(moveByChecksums, move, classic(30_000)),
 		versus(cliWalk(0, 1, "move", source, "--all", "--to-queue", target, "--yes"), move, classic(30_000)),
@@ -169,6 +171,7 @@ func surroundings() []row {
 		versus(ping, bareEcho, far(load{})),
 		versus(listTen, httpGetTen, far(classic(10))),
 		versus(summary, bareRead, far(classic(10_000))),
+		versus(export, bareRead, far(classic(10_000))),
 		versus(move, barePipeline, far(classic(10))),
 		versus(move, barePipeline, far(classic(30_000))),
 		versus(moveHalf, move, far(classic(30_000))),

@@ -13,7 +13,7 @@ import (
 	"github.com/warrener/warrener/protocol"
 )
 
-// unusualMove times a move that prepare makes different from the plain one. It may replace the target.
+// unusualMove times a move that prepare makes different from the plain one.
 func unusualMove(name string, prepare func(*rig, *protocol.MoveRequest)) contender {
 	return named(name, func(r *rig) {
 		r.fill()
@@ -25,9 +25,9 @@ func unusualMove(name string, prepare func(*rig, *protocol.MoveRequest)) contend
 	})
 }
 
-func (r *rig) redeclareTarget(arguments amqp.Table) {
-	r.env.API(http.MethodDelete, "queues/"+r.env.Vhost+"/"+target, nil)
-	r.env.Declare(target, arguments)
+func (r *rig) redeclare(queue string, arguments amqp.Table) {
+	r.env.API(http.MethodDelete, "queues/"+r.env.Vhost+"/"+queue, nil)
+	r.env.Declare(queue, arguments)
 }
 
 var (
@@ -38,14 +38,18 @@ var (
 		}
 	})
 	moveToLimited = unusualMove("Move to a queue with length limits", func(r *rig, _ *protocol.MoveRequest) {
-		r.redeclareTarget(amqp.Table{amqp.QueueMaxLenArg: int64(r.messages), amqp.QueueMaxLenBytesArg: int64(2 * r.messages * r.size)})
+		r.redeclare(target, amqp.Table{amqp.QueueMaxLenArg: int64(r.messages), amqp.QueueMaxLenBytesArg: int64(2 * r.messages * r.size)})
 	})
 	moveToDeadLettering = unusualMove("Move to a queue that dead-letters", func(r *rig, _ *protocol.MoveRequest) {
-		r.redeclareTarget(amqp.Table{"x-dead-letter-exchange": "amq.direct"})
+		r.redeclare(target, amqp.Table{"x-dead-letter-exchange": "amq.direct"})
 		r.env.Bind(source, "amq.direct", source, nil)
 	})
 	moveWatchingDepth = unusualMove("Move with max_destination_depth", func(r *rig, request *protocol.MoveRequest) {
 		request.MaxDestinationDepth = r.messages
+	})
+	moveWithGet = unusualMove("Move from a single-active-consumer queue", func(r *rig, _ *protocol.MoveRequest) {
+		r.redeclare(source, amqp.Table{amqp.SingleActiveConsumerArg: true})
+		r.env.Fill(source, r.messages, r.size)
 	})
 	moveAsOtherUser = unusualMove("Move for a user without a role", func(r *rig, _ *protocol.MoveRequest) {
 		r.connect(r.env.NewUser("", "", `^(?!amq\.gen)`, "^"+source+"$").AMQPURL)
@@ -60,6 +64,12 @@ var (
 		}))
 	})
 )
+
+var rotatingSummary = walk("Summary with rotate", 1, 0, func(r *rig) {
+	summary := call(r, protocol.MessagesSummary, source, protocol.SummaryRequest{Run: protocol.Run{Rotate: true}})
+	r.must(equal("matches", summary.Matched, r.messages))
+	r.intact = false
+})
 
 var purge = walk("Delete all", 0, 0, func(r *rig) {
 	call(r, protocol.MessagesDelete, source, protocol.ScanRequest{Selection: everything})
