@@ -62,19 +62,6 @@ local function settle(done, aside)
   drop_until(done)
 end
 
--- A command for each small item costs more than its bytes, so after a stride of them they move together. Large ones
--- do not, since RPUSH copies them to replicas and the append-only file. Nothing tells the size of a range
--- before it is read, which is why a stride is short.
-local small_item, stride = 512, 16
-
-local function move_together(count)
-  local items = redis.call('LRANGE', source, 0, count - 1)
-  -- In this order, since Redis does not undo the first half of a script that fails.
-  redis.call('RPUSH', flight, unpack(items))
-  redis.call('LTRIM', source, count, -1)
-  return items
-end
-
 local anyone, fenced = {}, {}
 
 function anyone.look()
@@ -138,21 +125,18 @@ function fenced.step(done, aside, first, count, bytes)
   if unread == 0 and not waiting then return {'wrongtype', redis.call('TYPE', source).ok} end
   if unread == 0 and length == 0 then clear_problem() end
 
-  local reply, taken, small_run = {'ok', ''}, 0, 0
+  -- One at a time, since nothing tells the size of a range before it is read.
+  local reply, taken = {'ok', ''}, 0
   count, bytes = math.min(tonumber(count), unread), tonumber(bytes)
-  local function take(item)
-    if bytes <= 0 then return end -- it stays in flight, where the next step finds it
-    taken, bytes, small_run = taken + 1, bytes - #item, #item <= small_item and small_run + 1 or 0
-    reply[taken + 2] = item
-  end
   while taken < count and bytes > 0 do
+    local item
     if skip + taken < length then
-      take(redis.call('LINDEX', flight, skip + taken))
-    elseif small_run < stride then
-      take(redis.call('LMOVE', source, flight, 'LEFT', 'RIGHT'))
+      item = redis.call('LINDEX', flight, skip + taken)
     else
-      for _, item in ipairs(move_together(math.min(stride, count - taken))) do take(item) end
+      item = redis.call('LMOVE', source, flight, 'LEFT', 'RIGHT')
     end
+    taken, bytes = taken + 1, bytes - #item
+    reply[taken + 2] = item
   end
   if taken < unread then reply[2] = 'more' end
   return reply

@@ -101,7 +101,7 @@ func TestStepsHandOverEachItemOnceWhateverTheSizes(t *testing.T) {
 	t.Parallel()
 	r, random := newRig(t, testenv.New(t)), rand.New(rand.NewPCG(1, 2))
 	var items []string
-	for range 8 { // small ones lengthen the stride, which then runs into large ones
+	for range 8 {
 		items = append(items, numbered(len(items), len(items)+random.IntN(100))...)
 		for range random.IntN(5) {
 			items = append(items, strconv.Itoa(len(items))+strings.Repeat("x", batchBytes/2))
