@@ -1,9 +1,12 @@
 package agent
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"reflect"
+	"strings"
 
 	"github.com/warrener/warrener/agent/journal"
 	"github.com/warrener/warrener/protocol"
@@ -19,21 +22,27 @@ func identify(c *command) (journal.Identity, error) {
 		}
 		return identity, nil
 	}
+	parameters, err := canonical(c.request)
+	identity.Key = journal.Sum(c.userID, c.messageID)
+	identity.Parameters = journal.Sum(c.spec.Name, c.vhost, c.target, parameters)
+	return identity, err
+}
+
+// canonical spells a request for its digest. The journal stores that, so no release may spell it otherwise.
+func canonical(request any) (string, error) {
+	var text bytes.Buffer
+	enc := json.NewEncoder(&text)
+	enc.SetEscapeHTML(false)
 	var parameters map[string]json.RawMessage
-	text, err := protocol.JSON.Marshal(c.request)
-	if err == nil {
-		err = json.Unmarshal(text, &parameters)
-	}
-	if err != nil {
-		return identity, err
+	if err := cmp.Or(enc.Encode(request), json.Unmarshal(text.Bytes(), &parameters)); err != nil {
+		return "", err
 	}
 	delete(parameters, "vhost")
 	delete(parameters, "wait")
 	delete(parameters, "progress")
-	text, err = protocol.JSON.Marshal(parameters)
-	identity.Key = journal.Sum(c.userID, c.messageID)
-	identity.Parameters = journal.Sum(c.spec.Name, c.vhost, c.target, string(text))
-	return identity, err
+	text.Reset()
+	err := enc.Encode(parameters)
+	return strings.TrimSuffix(text.String(), "\n"), err
 }
 
 // redelivered never runs the command, since another replica may be about to record its start.
