@@ -76,15 +76,13 @@ func bind(at *path, value any, into reflect.Value) error {
 	case *[]byte:
 		*to, ok = asBytes(value)
 		want = "a string"
-	case *string:
-		*to, ok = asText(value)
-		want = "a string"
 	case *bool:
 		*to, ok = value.(bool)
 		want = "true or false"
 	case *float64:
 		*to, ok = asFloat(value)
-		ok, want = ok && *to >= 0 && !math.IsInf(*to, 0), "a number that is not negative"
+		ok = ok && *to >= 0 && !math.IsInf(*to, 0)
+		want = "a number that is not negative"
 	case *uint8:
 		*to, ok = asSized[uint8](value)
 		want = "a whole number from 0 to 255"
@@ -104,13 +102,20 @@ func bindKind(at *path, value any, into reflect.Value) error {
 	case reflect.Slice:
 		return bindList(at, value, into)
 	case reflect.String:
-		return bind(at, value, into.Addr().Convert(reflect.TypeFor[*string]()).Elem())
+		text, ok := asText(value)
+		if !ok {
+			return mustBe(at.String(), "a string")
+		}
+		into.SetString(text)
+	case reflect.Int, reflect.Int64:
+		number, ok := asInt(value)
+		if !ok || number < 0 || into.OverflowInt(number) {
+			return mustBe(at.String(), "a whole number that is not negative")
+		}
+		into.SetInt(number)
+	default:
+		return Errorf(CodeInternal, "%s has the type %s, which no parameter may have", at.String(), into.Type())
 	}
-	number, ok := asInt(value)
-	if !ok || number < 0 || into.OverflowInt(number) {
-		return mustBe(at.String(), "a whole number that is not negative")
-	}
-	into.SetInt(number)
 	return nil
 }
 

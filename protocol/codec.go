@@ -68,13 +68,17 @@ var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 // Unmarshal decodes data into what into points to, and ignores unknown fields.
 // It is safe on any input. Numbers in an untyped value keep their precision:
 // JSON gives json.Number.
-func (c Codec) Unmarshal(data []byte, into any) error {
+func (c Codec) Unmarshal(data []byte, into any) error { return c.unmarshal(data, into, nil) }
+
+// unmarshal reads untyped msgpack maps with decodeMap, unless that is nil.
+func (c Codec) unmarshal(data []byte, into any, decodeMap func(*msgpack.Decoder) (any, error)) error {
 	if c == Msgpack {
 		if err := guardMsgpack(data); err != nil {
 			return err
 		}
 		dec := msgpack.NewDecoder(bytes.NewReader(data))
 		dec.SetCustomStructTag("json")
+		dec.SetMapDecoder(decodeMap)
 		return malformed("msgpack", dec.Decode(into))
 	}
 	data = bytes.TrimPrefix(data, byteOrderMark)
@@ -114,7 +118,7 @@ func (c Codec) Decode(data []byte, into any) error {
 	}
 	var loose any
 	if len(data) > 0 {
-		if err := c.Unmarshal(data, &loose); err != nil {
+		if err := c.unmarshal(data, &loose, decodeObject); err != nil {
 			return err
 		}
 	}

@@ -34,6 +34,9 @@ const (
 	binaryKeyMark = "~key"
 )
 
+// maxSpeltName is the longest name in base64.
+const maxSpeltName = MaxName / 3 * 4
+
 var pointerEscaper = strings.NewReplacer("~", "~0", "/", "~1")
 
 // newPointer starts a buffer that each level extends, so that only a value with an entry costs a string.
@@ -110,6 +113,9 @@ func (t wireTypes) plain(pointer []byte, value any) any {
 func (t wireTypes) typedTable(pointer []byte, plain map[string]any) (amqp.Table, error) {
 	table := make(amqp.Table, len(plain))
 	for key, value := range plain {
+		if len(key) > maxSpeltName { // every value below it would pay for its length
+			return nil, Errorf(CodeBadRequest, "a header's name is longer than %d bytes", MaxName)
+		}
 		at := pointerToKey(pointer, key)
 		typed, err := t.typed(at, value)
 		if err != nil {

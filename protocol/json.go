@@ -11,8 +11,8 @@ import (
 	jsonv1 "github.com/go-json-experiment/json/v1"
 )
 
-// These options make json/v2 write and accept what encoding/json does. Unlike
-// that, it lets a nested value use the same stream, so a body is not scanned again at each level.
+// These options give json/v2 the manners of encoding/json. Unlike that, it lets
+// a nested value use the same stream, so a body is not scanned again at each level.
 var (
 	jsonWriting = jsonv2.JoinOptions(jsonv1.DefaultOptionsV1(), jsontext.EscapeForHTML(false),
 		jsonv2.WithMarshalers(jsonv2.JoinMarshalers(jsonv2.MarshalToFunc(writeMessage), jsonv2.MarshalToFunc(writeNumber))))
@@ -37,6 +37,7 @@ func syntaxError(data []byte) error {
 	return errors.New("more text follows the first value")
 }
 
+// writeNumber is needed because json/v2 takes the standard library's Number for a string.
 func writeNumber(enc *jsontext.Encoder, number json.Number) error {
 	return enc.WriteValue(jsontext.Value(number))
 }
@@ -114,10 +115,10 @@ func (r *untypedReader) object(dec *jsontext.Decoder) (map[string]any, error) {
 			return err
 		}
 		value, err := r.value(dec)
-		if value != nil || members[name] == nil { // null counts as absent, so it does not undo a dry_run before it
-			members[name] = value
+		if err != nil {
+			return err
 		}
-		return err
+		return addMember(members, name, value)
 	})
 	return members, err
 }

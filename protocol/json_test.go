@@ -16,7 +16,7 @@ import (
 func damaged(random *rand.Rand, text []byte) []byte {
 	pieces := []string{
 		`"`, `\`, `\\`, `\"`, `\u0000`, `\ud800`, `\udc00`, `\ud83d\ude00`, `\u12`, `\x`, "\xff", "\xed\xa0\x80", "\x01", "\u2028", "\n", " ",
-		",", ":", "[", "]", "{", "}", "-", "0", ".", "e", "1e999", "99999999999999999999", "true", "null", `"a":1,"a":"2",`,
+		",", ":", "[", "]", "{", "}", "-", "0", ".", "e", "1e999", "99999999999999999999", "true", "null",
 	}
 	text = slices.Clone(text)
 	for range random.IntN(3) {
@@ -47,7 +47,6 @@ func TestJSONIsReadAsTheStandardLibraryReadsIt(t *testing.T) {
 	}
 }
 
-// The journal recognises a repeated command by a digest of these bytes, also after an upgrade.
 func TestJSONIsWrittenAsTheStandardLibraryWritesIt(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 0))
 	methods, err := Descriptions()
@@ -83,11 +82,25 @@ func TestJSONIsWrittenAsTheStandardLibraryWritesIt(t *testing.T) {
 	}
 }
 
-func TestARepeatedParameterIsCheckedAsItIsUsed(t *testing.T) {
-	var got MoveRequest
-	err := JSON.Decode([]byte(`{"to_queue":"q","limit":0,"limit":5,"limit":null,"dry_run":true,"dry_run":null}`), &got)
-	if err != nil || got.Limit != 5 || !got.DryRun {
-		t.Errorf("got %+v, %v", got, err)
+func TestANameGivenTwiceIsRefused(t *testing.T) {
+	for codec, commands := range map[Codec][]string{
+		JSON:    {`{"all":true,"dry_run":true,"dry_run":null}`, `{"all":true,"dry_run":true,"dry_\u0072un":false}`, `{"set_headers":{"dry_run":1,"dry_run":2}}`},
+		Msgpack: {"\x82\xa7dry_run\xc3\xa7dry_run\xc0", "\x82\xa7dry_run\xc3\xc4\x07dry_run\xc2", "\x81\xabset_headers\x82\xa7dry_run\x01\xa7dry_run\x02"},
+	} {
+		for _, command := range commands {
+			if err := codec.Decode([]byte(command), new(MoveRequest)); !errors.Is(err, CodeBadRequest) || !strings.Contains(err.Error(), `"dry_run" is given twice`) {
+				t.Errorf("%q: got %v", command, err)
+			}
+		}
+	}
+}
+
+func TestAnOverlongHeaderNameIsRefusedBeforeItsValuesAreRead(t *testing.T) {
+	for length, want := range map[int]string{maxSpeltName: "no AMQP header can hold", maxSpeltName + 1: "name is longer"} {
+		_, err := Headers{strings.Repeat("n", length): []any{json.Number("99999999999999999999")}}.Table()
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%d bytes: got %v", length, err)
+		}
 	}
 }
 

@@ -5,7 +5,35 @@ import (
 	"math"
 	"reflect"
 	"strings"
+
+	"github.com/vmihailenco/msgpack/v5"
 )
+
+// addMember refuses a second value for a name, which could silently undo a dry_run or a where.
+func addMember(object map[string]any, name string, value any) error {
+	if _, repeated := object[name]; repeated {
+		return Errorf(CodeBadRequest, "%.80q is given twice in one object", name).WithHint("keep the one that is meant")
+	}
+	object[name] = value
+	return nil
+}
+
+// decodeObject reads a msgpack map, whose length guardMsgpack has checked.
+func decodeObject(dec *msgpack.Decoder) (any, error) {
+	size, err := dec.DecodeMapLen()
+	object := make(map[string]any, max(size, 0))
+	for ; err == nil && size > 0; size-- {
+		var name string
+		var value any
+		if name, err = dec.DecodeString(); err == nil {
+			value, err = dec.DecodeInterface()
+		}
+		if err == nil {
+			err = addMember(object, name, value)
+		}
+	}
+	return object, err
+}
 
 func isZero(value any) bool {
 	if text, ok := asText(value); ok {
@@ -65,7 +93,10 @@ func asTypes(value any) (wireTypes, bool) {
 	types := make(wireTypes, len(object))
 	for pointer, given := range object {
 		name, isText := asText(given)
-		types[pointer], ok = name, ok && (isText || given == nil)
+		if !isText && given != nil {
+			return nil, false
+		}
+		types[pointer] = name
 	}
 	return types, ok
 }

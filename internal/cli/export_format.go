@@ -115,8 +115,11 @@ func (l exportLine) fields() (map[string]any, error) {
 	}
 	var value any
 	err := protocol.JSON.Unmarshal(l.text, &value)
-	if fields, isObject := value.(map[string]any); err == nil && isObject || errors.Is(err, protocol.CodeTooLarge) {
-		return fields, err
+	if fields, isObject := value.(map[string]any); err == nil && isObject {
+		return fields, nil
+	}
+	if errors.Is(err, protocol.CodeTooLarge) {
+		return nil, protocol.Errorf(protocol.CodeTooLarge, "%s", strings.Replace(protocol.AsError(err).Message, "the body", "it", 1))
 	}
 	problem := "not a JSON object"
 	if err != nil {

@@ -98,7 +98,7 @@ func (f *importFlags) publish(s *session, file *os.File, request protocol.Publis
 	bar := s.newProgress(&protocol.Spec{Verb: s.verb.words}, request)
 	defer bar.clear()
 	sent := 0
-	for batch := range ahead(f.batches(file)) {
+	for batch := range readAhead(f.batches(file)) {
 		if batch.err != nil {
 			return f.howFar(batch.err, batch.numbers, protocol.Counts{})
 		}

@@ -51,8 +51,8 @@ func (f *importFlags) batches(file *os.File) iter.Seq[batch] {
 	}
 }
 
-// ahead works out each value on another goroutine while the one before it is in use.
-func ahead[Value any](values iter.Seq[Value]) iter.Seq[Value] {
+// readAhead works out each value on another goroutine while the one before it is in use.
+func readAhead[Value any](values iter.Seq[Value]) iter.Seq[Value] {
 	return func(yield func(Value) bool) {
 		ready, stop := make(chan Value), make(chan struct{})
 		var producer sync.WaitGroup

@@ -39,9 +39,11 @@ func verbs(first string) []*verb {
 			offer(spec.Verb, func() *verb { return methodVerb(spec) })
 		}
 	}
-	for _, v := range []*verb{apiVerb(), serveVerb(), consoleVerb(), completionVerb(), versionVerb()} {
-		offer(v.words, func() *verb { return v })
-	}
+	offer("api", apiVerb)
+	offer("serve", serveVerb)
+	offer("console", consoleVerb)
+	offer("completion", completionVerb)
+	offer("version", versionVerb)
 	if len(built) == 0 {
 		return verbs("")
 	}
