@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -102,4 +103,32 @@ func TestLockAndPresenceEndWithTheOwnersConnection(t *testing.T) {
 	waitPresence(false)
 	proxy.Refuse(false)
 	waitPresence(true)
+}
+
+func TestLockOutlastsACrowdOfOthersWhereChannelsAreFew(t *testing.T) {
+	t.Parallel()
+	proxy := testenv.NewProxy(t, testenv.New(t).AMQPURL)
+	proxy.SetDelay(2 * time.Millisecond)
+	locks := replica(t, proxy.URL+"?channel_max=8", testenv.Patience)
+	held, unlock := mustLock(t, locks, "/", "job")
+	defer unlock()
+
+	var others sync.WaitGroup
+	for i := range 24 {
+		others.Go(func() {
+			for range 3 {
+				_, unlock, err := locks.Lock(t.Context(), "/", strconv.Itoa(i))
+				if err != nil {
+					t.Error(err)
+					return
+				}
+				unlock()
+			}
+		})
+	}
+	others.Wait()
+
+	if held.Err() != nil {
+		t.Error(context.Cause(held))
+	}
 }

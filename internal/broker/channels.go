@@ -2,6 +2,9 @@ package broker
 
 import amqp "github.com/rabbitmq/amqp091-go"
 
+// maxRequests is how many may be under way on one connection, if the broker allows twice as many channels.
+const maxRequests = 16
+
 // WithChannel runs do on a channel of its own, because any refusal closes a channel.
 func (c *Conn) WithChannel(do func(*amqp.Channel) error) error {
 	channel, err := c.Channel()
@@ -15,6 +18,8 @@ func (c *Conn) WithChannel(do func(*amqp.Channel) error) error {
 // Request is WithChannel for calls that leave a channel as it was, such as
 // declarations. The channel stays open, which spares the next two round trips.
 func (c *Conn) Request(do func(*amqp.Channel) error) error {
+	c.requests <- struct{}{}
+	defer func() { <-c.requests }()
 	channel, err := c.plainChannel()
 	if err != nil {
 		return err
@@ -53,6 +58,6 @@ func (c *Conn) keepSpare(channel *amqp.Channel) {
 	select {
 	case c.spare <- channel:
 	default:
-		go channel.Close()
+		_ = channel.Close()
 	}
 }

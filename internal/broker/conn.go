@@ -25,12 +25,15 @@ type Conn struct {
 	socket  *socket
 	blocked atomic.Bool
 	done    chan struct{}
-	cause   *amqp.Error        // set before done is closed
-	spare   chan *amqp.Channel // open and unused
+	cause   *amqp.Error // set before done is closed
+
+	spare    chan *amqp.Channel // open and unused
+	requests chan struct{}      // a place for each Request under way
 }
 
 func newConn(connection *amqp.Connection, socket *socket, user string, blockedConns *atomic.Int32) *Conn {
-	c := &Conn{Connection: connection, User: user, socket: socket, done: make(chan struct{}), spare: make(chan *amqp.Channel, 1)}
+	c := &Conn{Connection: connection, User: user, socket: socket, done: make(chan struct{})}
+	c.spare, c.requests = make(chan *amqp.Channel, 1), make(chan struct{}, min(maxRequests, max(c.Config.ChannelMax/2, 1)))
 	version, _ := c.Properties["version"].(string)
 	_, _ = fmt.Sscanf(version, "%d.%d", &c.version.major, &c.version.minor) // what is missing stays 0
 	closes := connection.NotifyClose(make(chan *amqp.Error, 1))
@@ -81,13 +84,17 @@ func (c *Conn) Close() {
 }
 
 // Abort hangs up, which makes every call that waits on the connection return.
-func (c *Conn) Abort() { _ = c.socket.Close() }
+func (c *Conn) Abort() {
+	c.socket.failed.Store(true)
+	_ = c.socket.Close()
+}
 
 // AbortAfter hangs up once grace has passed since ctx ended, unless stop is
 // called first. The library's calls heed no context, so this is their deadline.
 func (c *Conn) AbortAfter(ctx context.Context, grace time.Duration) (stop func()) {
-	stopped := make(chan struct{})
+	stopped, over := make(chan struct{}), make(chan struct{})
 	unwatch := context.AfterFunc(ctx, func() {
+		defer close(over)
 		select {
 		case <-stopped:
 		case <-time.After(grace):
@@ -95,8 +102,10 @@ func (c *Conn) AbortAfter(ctx context.Context, grace time.Duration) (stop func()
 		}
 	})
 	return func() {
-		unwatch()
 		close(stopped)
+		if !unwatch() {
+			<-over // or it might hang up on the connection's next user
+		}
 	}
 }
 

@@ -5,8 +5,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 )
 
 const (
@@ -46,26 +44,24 @@ func (p *Pool) Get(ctx context.Context, vhost string) (*Conn, error) {
 	}
 }
 
-// Warm dials side by side what is missing of count idle connections to vhost.
-func (p *Pool) Warm(ctx context.Context, vhost string, count int) error {
-	var dials errgroup.Group
-	conns := make([]*Conn, count)
-	for i := range conns {
-		dials.Go(func() (err error) {
-			if conns[i], err = p.Get(ctx, vhost); err == nil {
-				defer conns[i].AbortAfter(ctx, 0)()
-				conns[i].openSpare()
+// Warm dials side by side what is missing of count idle connections to vhost. It leaves a failure for Get to meet.
+func (p *Pool) Warm(ctx context.Context, vhost string, count int) {
+	var dials sync.WaitGroup
+	ready := make(chan *Conn, count)
+	for range count {
+		dials.Go(func() {
+			if conn, err := p.Get(ctx, vhost); err == nil {
+				defer conn.AbortAfter(ctx, closeTimeout)()
+				conn.openSpare()
+				ready <- conn
 			}
-			return err
 		})
 	}
-	err := dials.Wait()
-	for _, conn := range conns {
-		if conn != nil {
-			p.Put(conn)
-		}
+	dials.Wait()
+	close(ready)
+	for conn := range ready {
+		p.Put(conn)
 	}
-	return err
 }
 
 // Put takes back a connection once the channels that its borrower opened are closed.

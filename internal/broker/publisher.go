@@ -136,13 +136,16 @@ var closedChannel = func() chan struct{} {
 	return c
 }()
 
-// Ready sends what is buffered and returns a channel that is closed once the
+// Flush sends what is buffered. A failure ends the connection, and so every confirm.
+func (p *Publisher[T]) Flush() { _ = p.conn.socket.flush() }
+
+// Ready flushes and returns a channel that is closed once the
 // oldest outcome is known. With nothing pending it is nil.
 func (p *Publisher[T]) Ready() <-chan struct{} {
 	if len(p.pending) == 0 {
 		return nil
 	}
-	_ = p.conn.socket.flush() // a failure ends the connection, and so every confirm
+	p.Flush()
 	return p.pending[0].done()
 }
 
@@ -203,7 +206,7 @@ func (p *Publisher[T]) Wait(ctx context.Context) (token T, outcome Outcome, err 
 }
 
 func (p *Publisher[T]) awaitAll(ctx context.Context) error {
-	p.Ready()
+	p.Flush()
 	for _, r := range p.pending {
 		if err := p.await(ctx, r.done()); err != nil {
 			return err
