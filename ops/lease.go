@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/warrener/warrener/internal/pause"
 	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/ops/scan"
 )
@@ -26,10 +27,7 @@ func (o *outlet) keepAlive(queue mgmt.Queue) {
 				stop()
 				o.config.Pool.Put(conn)
 			}
-			select {
-			case <-ctx.Done():
-			case <-time.After(max(*queue.Expires/4, 10*time.Millisecond)):
-			}
+			_ = pause.For(ctx, max(*queue.Expires/4, 10*time.Millisecond))
 		}
 	})
 	o.cleanups = append(o.cleanups, func() {

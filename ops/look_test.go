@@ -14,6 +14,9 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrener/warrener/internal/testenv"
+	"github.com/warrener/warrener/ops/message"
+	"github.com/warrener/warrener/ops/mgmt"
+	"github.com/warrener/warrener/ops/scan"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -325,4 +328,35 @@ func TestLargeMessagesAreHandledAsTheyComeWhenTheFirstIsLate(t *testing.T) {
 	testenv.Eventually(t, "the second stall", conn.IsStalled)
 	conn.Resume()
 	r.outcome(exported()).want(0, 8)
+}
+
+func TestCancelIsHeededAmongDeliveriesThatCameLate(t *testing.T) {
+	t.Parallel()
+	const cancelAt = 100
+	env := testenv.New(t)
+	proxy := testenv.NewProxy(t, env.AMQPURL)
+	r := newRig(t, env, proxy.URL)
+	queue := r.Queue()
+	r.Fill(queue, 500, 1000)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	acted := 0
+	task := scan.Task{Source: mgmt.Queue{Vhost: r.Vhost, Name: queue, Type: mgmt.Classic}, Mark: "mark", Removes: true}
+	task.Act = func(context.Context, *message.Message) (scan.Step, error) {
+		if acted++; acted == 1 {
+			conn := proxy.Conns()[0]
+			conn.StallAfter(testenv.ToClient, 20_000)
+			time.AfterFunc(500*time.Millisecond, conn.Resume) // by then the walk is asking whether the queue is empty
+		} else if acted == cancelAt {
+			cancel()
+		}
+		return scan.Step{Remove: true}, nil
+	}
+
+	counts, err := r.messages.scanner.Run(ctx, task)
+
+	if err == nil || counts.Complete || counts.Removed != cancelAt {
+		t.Errorf("got %+v, %v", counts, err)
+	}
+	r.WaitDepth(queue, 500-cancelAt)
 }

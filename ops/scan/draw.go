@@ -36,7 +36,8 @@ func (w *walk) openLane() *lane {
 		w.halt(err)
 		return nil
 	}
-	if w.lanes = append(w.lanes, l); w.Lookout != nil {
+	w.lanes = append(w.lanes, l)
+	if w.Lookout != nil {
 		w.Lookout.inbox = l.inbox
 	}
 	return l
@@ -105,7 +106,8 @@ func (w *walk) check(err error) {
 
 // retire settles a lane that has ended. It stays open only if it holds messages.
 func (w *walk) retire(l *lane) {
-	if w.outcomeReady() != nil {
+	if w.unconfirmed() > 0 {
+		w.publisher.Flush()
 		_ = l.begin() // while the last copies are on their way; a failure closes the channel, which commit meets
 	}
 	if w.settle(); w.Source.RejectsPublish {

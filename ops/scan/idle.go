@@ -72,7 +72,8 @@ func (w *walk) countBehind(l *lane) (state amqp.Queue, delivered bool, err error
 		defer close(answered)
 		state, err = l.conn.CountOn(l.channel, w.Source.Name)
 	}()
-	for {
+	for !l.channel.IsClosed() {
+		w.watch()
 		if took, _ := w.takeNext(l); took {
 			delivered = true
 			continue
@@ -83,4 +84,6 @@ func (w *walk) countBehind(l *lane) (state amqp.Queue, delivered bool, err error
 			return state, delivered, err
 		}
 	}
+	<-answered
+	return state, delivered, err
 }

@@ -78,6 +78,7 @@ func (l *lane) cancel() error {
 	l.consuming = false
 	l.conn.Throttle(nil) // the answer may be behind deliveries
 	defer l.conn.Throttle(l.inbox.throttle)
+	// Without waiting, the library would drop a delivery in flight, and no ack would be flushed.
 	nothingToAwait := l.acked == 0 && l.credit() == 0
 	return l.channel.Cancel(consumerTag, nothingToAwait)
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"time"
+
+	"github.com/warrener/warrener/internal/pause"
 )
 
 func (w *walk) paced() bool { return w.Pace != nil && w.Pace.Ahead() > 0 }
@@ -57,11 +59,10 @@ func (w *walk) awaitPace() bool {
 
 // sleep waits for delay or a part of it, with nothing left unsent.
 func (w *walk) sleep(delay time.Duration) error {
-	w.outcomeReady()
-	select {
-	case <-w.ctx.Done():
-	case <-time.After(min(delay, progressEvery)):
+	if w.unconfirmed() > 0 {
+		w.publisher.Flush()
 	}
+	_ = pause.For(w.ctx, min(delay, progressEvery)) // watch meets the context's end
 	w.collect()
 	if w.watch(); w.halted {
 		return cmp.Or(context.Cause(w.ctx), w.err)

@@ -88,7 +88,8 @@ func (w *walk) outgrown(l *lane) bool {
 // that holds any stays open, so the more there are, the more each puts up with.
 func (w *walk) clogged(l *lane) bool {
 	many := min(manyLanes, w.maxLanes()/2)
-	return 2*l.held*many > l.prefetch*min(len(w.lanes)-1, many)
+	tolerated := l.prefetch / 2 * min(len(w.lanes)-1, many) / many
+	return l.held > tolerated
 }
 
 // rotatesNext decides whether a kept message of that size is rotated for the
