@@ -34,9 +34,7 @@ func (o *outlet) toQueue(ctx context.Context, queue, key string) (*address, erro
 	if err := o.call.Rights.MayPublish(o.call.Vhost, "", queue); err != nil {
 		return nil, err
 	}
-	if o.destinations[queue] == nil {
-		o.expect(ctx, queue, key)
-	}
+	o.expect(ctx, queue, key)
 	d, err := o.destination(ctx, queue)
 	if err != nil {
 		return nil, err

@@ -23,15 +23,7 @@ type destination struct {
 	refusal error
 	loaded  time.Time
 	locked  bool
-
-	// What it holds: as last measured, plus what was sent since.
-	depth    int64
-	bytes    int64
-	measured time.Time
-	weighed  bool
-	// unseen is the first count, until the statistics can be trusted to cover those messages.
-	unseen      int64
-	unseenUntil time.Time
+	fill
 }
 
 // destination looks a queue up, once in a while, and refuses one that must get no message.
@@ -40,10 +32,7 @@ func (o *outlet) destination(ctx context.Context, name string) (*destination, er
 	if d != nil && time.Since(d.loaded) < settingsAge {
 		return d, d.refusal
 	}
-	if o.call.Vhost == o.config.Vhost && o.config.Names.OwnsQueue(name) {
-		return nil, protocol.Errorf(protocol.CodeForbidden, "%q is one of the agent's own queues", name)
-	}
-	if err := protocol.CheckName("the queue", name); err != nil {
+	if err := o.checkName(name); err != nil {
 		return nil, err
 	}
 	queue, err := o.lookUp(ctx, name)
@@ -54,7 +43,7 @@ func (o *outlet) destination(ctx context.Context, name string) (*destination, er
 		queue, err = d.Queue, d.refusal // a job outlives a restart of the management API
 	}
 	if d == nil {
-		d = &destination{alone: []string{name}}
+		d = &destination{alone: []string{name}, fill: fill{watched: o.begun}}
 		if o.destinations[name] = d; !o.rehearsing {
 			o.keepAlive(queue)
 		}
@@ -64,6 +53,13 @@ func (o *outlet) destination(ctx context.Context, name string) (*destination, er
 	}
 	d.refusal = err
 	return d, err
+}
+
+func (o *outlet) checkName(queue string) error {
+	if o.call.Vhost == o.config.Vhost && o.config.Names.OwnsQueue(queue) {
+		return protocol.Errorf(protocol.CodeForbidden, "%q is one of the agent's own queues", queue)
+	}
+	return protocol.CheckName("the queue", queue)
 }
 
 func (o *outlet) isSource(d *destination) bool { return o.source != nil && d.Name == o.source.Name }
@@ -97,7 +93,9 @@ func (o *outlet) vet(ctx context.Context, d *destination) error {
 	// Another operation would use the same room, or hide messages from the count by holding them.
 	_, unlock, err := o.config.Locks.Lock(ctx, d.Vhost, d.Name)
 	if err == nil {
-		d.locked, o.cleanups = true, append(o.cleanups, unlock)
+		d.locked = true
+		o.fills.resume(d)
+		o.cleanups = append(o.cleanups, func() { o.fills.leave(d) }, unlock)
 	}
 	return err
 }

@@ -2,7 +2,6 @@ package ops
 
 import (
 	"context"
-	"time"
 
 	"github.com/warrener/warrener/internal/broker"
 	"github.com/warrener/warrener/ops/filter"
@@ -28,11 +27,12 @@ type Config struct {
 type Messages struct {
 	config  Config
 	scanner *scan.Scanner
+	fills   fills
 }
 
 // NewMessages returns the methods, which share one hold budget.
 func NewMessages(config Config) *Messages {
-	return &Messages{config: config, scanner: scan.New(config.Pool, config.HoldMessages, config.HoldBytes)}
+	return &Messages{config: config, scanner: scan.New(config.Pool, config.HoldMessages, config.HoldBytes), fills: newFills()}
 }
 
 // Held is what all operations have unacknowledged.
@@ -64,18 +64,25 @@ func (m *Messages) read(ctx context.Context, call Call, selection protocol.Selec
 	if call.Vhost == m.config.Vhost && m.config.Names.OwnsQueue(call.Target) {
 		return protocol.Counts{}, protocol.Errorf(protocol.CodeForbidden, "%q is one of the agent's own queues", call.Target)
 	}
-	ctx, source, unlock, err := m.claim(ctx, call, conns)
+	preparing, stopPreparing := context.WithCancel(ctx)
+	defer stopPreparing()
+	prepared := m.prepareSource(preparing, call, conns)
+	ctx, unlock, err := m.config.Locks.Lock(ctx, call.Vhost, call.Target)
 	if err != nil {
 		return protocol.Counts{}, err
 	}
 	defer unlock()
+	source, err := prepared()
+	if err != nil {
+		return protocol.Counts{}, err
+	}
 	if source.Type != mgmt.Classic && source.Type != mgmt.Quorum && source.Type != mgmt.Stream {
 		return protocol.Counts{}, protocol.Errorf(protocol.CodeUnsupportedQueue, "%q is a queue of the unknown type %q", source.Name, source.Type)
 	}
 	// A quorum queue has no stable head, so there first is looked for everywhere.
 	picked.Head = selection.First != "" && source.Type != mgmt.Quorum
 
-	op := &operation{outlet: newOutlet(ctx, m.config, call, &source), scanner: m.scanner, selection: selection, dryRun: run.DryRun}
+	op := &operation{outlet: m.newOutlet(ctx, call, &source), scanner: m.scanner, selection: selection, dryRun: run.DryRun}
 	defer op.close()
 	op.keepAlive(source)
 	op.task = scan.Task{Source: source, Selection: picked, Mark: call.ID, Force: run.Force, Outlet: op.outlet, Progress: call.Progress}
@@ -88,32 +95,6 @@ func (m *Messages) read(ctx context.Context, call Call, selection protocol.Selec
 		err = notFound(selection)
 	}
 	return counts, err
-}
-
-// settingsFresh is the longest wait for a lock after which settings read beforehand still count.
-const settingsFresh = 100 * time.Millisecond
-
-// claim locks the command's queue, and meanwhile reads its settings and dials.
-func (m *Messages) claim(ctx context.Context, call Call, conns int) (held context.Context, source mgmt.Queue, unlock func(), err error) {
-	preparing, cancel := context.WithCancel(ctx)
-	defer cancel()
-	lookUp := func() (mgmt.Queue, error) { return m.config.Management.Queue(preparing, call.Vhost, call.Target) }
-	begun, settings := time.Now(), ahead(lookUp)
-	dialled := make(chan error, 1)
-	go func() { dialled <- m.config.Pool.Warm(preparing, call.Vhost, conns) }()
-	if held, unlock, err = m.config.Locks.Lock(ctx, call.Vhost, call.Target); err != nil {
-		return nil, source, nil, err
-	}
-	if time.Since(begun) > settingsFresh {
-		settings = lookUp
-	}
-	if source, err = settings(); err == nil {
-		err = <-dialled
-	}
-	if err != nil {
-		unlock()
-	}
-	return held, source, unlock, err
 }
 
 func compile(selection protocol.Selection) (scan.Selection, error) {

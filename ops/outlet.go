@@ -3,6 +3,7 @@ package ops
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/warrener/warrener/internal/broker"
 	"github.com/warrener/warrener/ops/message"
@@ -14,7 +15,9 @@ import (
 // outlet is the publishing side of one operation: its connection, and what it has learnt of its destinations.
 type outlet struct {
 	config Config
+	fills  fills
 	call   Call
+	begun  time.Time
 	source *mgmt.Queue // nil for a publish
 	router *route.Router
 	// ctx is the operation's. The connection is cut if it is still in use a while after that has ended.
@@ -33,9 +36,10 @@ type outlet struct {
 	rehearsing   bool   // a dry run declares and locks nothing for its destinations
 }
 
-func newOutlet(ctx context.Context, config Config, call Call, source *mgmt.Queue) *outlet {
+func (m *Messages) newOutlet(ctx context.Context, call Call, source *mgmt.Queue) *outlet {
+	config := m.config
 	o := &outlet{
-		config: config, call: call, source: source, router: route.New(config.Management, call.Vhost), ctx: ctx,
+		config: config, fills: m.fills, call: call, begun: time.Now(), source: source, router: route.New(config.Management, call.Vhost), ctx: ctx,
 		destinations: map[string]*destination{}, lookups: map[string]lookup{}, shortcuts: map[string]*shortcut{},
 	}
 	o.mayUseAnyID = sync.OnceValue(func() bool { return config.Management.Impersonates(ctx, o.conn.User) })

@@ -85,7 +85,7 @@ func (p *pace) Sent(step scan.Step) {
 	}
 	for _, name := range step.Queues {
 		d := p.outlet.destinations[name]
-		d.depth++
-		d.bytes += p.outlet.weight(d, step.Copy)
+		size := p.outlet.weight(d, step.Copy)
+		d.depth, d.bytes, d.largest = d.depth+1, d.bytes+size, max(d.largest, size)
 	}
 }

@@ -15,7 +15,7 @@ func (m *Messages) Publish(ctx context.Context, call Call, request protocol.Publ
 	if request.ToQueue != "" && call.Target != "" {
 		return protocol.Counts{}, protocol.Errorf(protocol.CodeBadRequest, "give an exchange as the target, or to_queue, but not both")
 	}
-	o := newOutlet(ctx, m.config, call, nil)
+	o := m.newOutlet(ctx, call, nil)
 	defer o.close()
 	o.rehearsing = request.DryRun
 	conn, err := o.Conn(ctx)

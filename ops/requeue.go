@@ -3,6 +3,7 @@ package ops
 import (
 	"context"
 	"errors"
+	"maps"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -66,11 +67,12 @@ func (r *requeue) act(ctx context.Context, taken *message.Message) (scan.Step, e
 
 // foresee starts on the origins of the next messages, since a queue with one new origin tends to have more.
 func (r *requeue) foresee(ctx context.Context) {
+	maps.DeleteFunc(r.lookups, func(_ string, unused lookup) bool { return unused.stale() })
 	for _, m := range r.lookout.Waiting() {
 		if len(r.lookups) >= maxLookups {
 			return
 		}
-		if from := m.Origin(); from != nil && from.Queue != "" && r.destinations[from.Queue] == nil {
+		if from := m.Origin(); from != nil && from.Queue != "" {
 			r.expect(ctx, from.Queue, from.RoutingKey)
 		}
 	}

@@ -15,8 +15,8 @@ import (
 const (
 	// depthAge is how long a count is trusted, since others may publish too.
 	depthAge = 100 * time.Millisecond
-	// statisticsLag is how long the management API may take to count a queue's bytes.
-	statisticsLag = 25 * time.Second
+	// weighPatience is how long the management API gets to tell a queue's bytes.
+	weighPatience = mgmt.StatisticsLag + 3*time.Second
 	// rotationBytes is about what a rotation adds to a message.
 	rotationBytes = 256
 )
@@ -33,9 +33,6 @@ func (o *outlet) measure(ctx context.Context, d *destination, settle func()) err
 		return err
 	}
 	depth := int64(state.Messages)
-	if d.measured.IsZero() {
-		d.unseen, d.unseenUntil = depth, time.Now().Add(statisticsLag)
-	}
 	// Bytes are known only while the queue holds no more than was reckoned with.
 	d.weighed = d.weighed && depth <= d.depth
 	if d.depth, d.measured = depth, time.Now(); depth == 0 {
@@ -89,7 +86,7 @@ func (o *outlet) weight(d *destination, m *broker.Message) int64 {
 // weighSource learns, before any message is held, whether a source with a limit in bytes can take rotations.
 // One that drops its head gets a sourceRoom. heavy is for one that rejects, where a rejection could be fatal.
 func (o *outlet) weighSource(ctx context.Context) (heavy bool, err error) {
-	d := &destination{Queue: *o.source}
+	d := &destination{Queue: *o.source, fill: fill{watched: o.begun}}
 	if d.MaxLengthBytes == nil || d.Type != mgmt.Quorum {
 		return false, nil
 	}
@@ -126,23 +123,21 @@ func (o *outlet) growSource(m *broker.Message) error {
 }
 
 // weigh learns the queue's bytes. Only the lagging statistics have them, so it waits until they agree with
-// the live count, or have seen what the operation found there and leave a wide margin for what came since.
+// the live count, or are newer than the operation and leave a wide margin for what they have not seen.
 func (o *outlet) weigh(ctx context.Context, d *destination, size int64, settle func()) error {
 	for start := time.Now(); d.depth > 0; {
-		late := time.Since(start) > statisticsLag
+		late := time.Since(start) > weighPatience
 		backlog, err := o.config.Management.Backlog(ctx, d.Vhost, d.Name)
 		if err != nil {
 			return err
 		}
-		if counted := int64(backlog.Ready); backlog.Known && counted > 0 {
-			if counted >= min(d.unseen, d.depth) || time.Now().After(d.unseenUntil) {
-				d.unseen = 0
-			}
-			estimate := backlog.ReadyBytes + max(d.depth-counted, 0)*max(backlog.ReadyBytes/counted, size)
-			if counted == d.depth || d.unseen == 0 && estimate < *d.MaxLengthBytes/4 {
-				d.bytes, d.weighed = estimate, true
-				return nil
-			}
+		counted := int64(backlog.Ready)
+		unseen := max(d.depth-counted, 0)
+		estimate := backlog.ReadyBytes + unseen*max(backlog.ReadyBytes/max(counted, 1), size, d.largest)
+		margin := counted == d.depth || estimate < *d.MaxLengthBytes/4
+		if backlog.Describes(int(d.depth)) || backlog.Since(d.watched) && counted > 0 && margin {
+			d.bytes, d.weighed = estimate, true
+			return nil
 		}
 		if late {
 			return protocol.Errorf(protocol.CodeDestinationFull, "%q has a limit in bytes, and how near it is cannot be told", d.Name).

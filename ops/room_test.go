@@ -2,6 +2,8 @@ package ops
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"testing"
 	"time"
 
@@ -64,19 +66,51 @@ func TestRoomThatOthersHaveFilledIsNoticed(t *testing.T) {
 }
 
 func TestLargeMessagesThatTheStatisticsHaveNotSeenAreNotPushedOut(t *testing.T) {
-	eachType(t, func(t *testing.T, r *rig) {
-		source, destination := r.Queue(), r.QueueWith(amqp.Table{"x-max-length-bytes": 100_000}, "small")
-		r.Fill(source, 200, 100)
-		testenv.Eventually(t, "statistics", func() bool {
-			backlog, err := r.messages.config.Management.Backlog(t.Context(), r.Vhost, destination)
-			return err == nil && backlog.Ready == 1 && backlog.ReadyBytes > 0
+	t.Parallel()
+	for name, c := range map[string]struct {
+		queueType string
+		seen      int // small messages, consumed since
+		mode      uint8
+	}{
+		"after fewer": {testenv.Quorum, 1, amqp.Persistent},
+		"after more":  {testenv.Classic, 100, amqp.Persistent},
+		"transient":   {testenv.Classic, 1, amqp.Transient},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := oneType(t, c.queueType)
+			source, destination := r.Queue(), r.QueueWith(amqp.Table{"x-max-length-bytes": 100_000})
+			r.Fill(source, 200, 100)
+			r.Fill(destination, c.seen, 10)
+			testenv.Eventually(t, "statistics", func() bool {
+				backlog, err := r.messages.config.Management.Backlog(t.Context(), r.Vhost, destination)
+				return err == nil && backlog.Describes(c.seen)
+			})
+			r.Drain(destination)
+			r.Publish("", destination, slices.Repeat([]amqp.Publishing{{DeliveryMode: c.mode, Body: make([]byte, 10_000)}}, 9)...)
+
+			moved := r.moveTo(source, destination, all).wantCode(protocol.CodeDestinationFull)
+
+			if depth := r.Depth(destination); moved.Removed == 0 || depth != 9+moved.Removed {
+				t.Errorf("%d were moved to 9, and there are %d", moved.Removed, depth)
+			}
 		})
-		r.Fill(destination, 9, 10_000)
+	}
+}
 
-		moved := r.moveTo(source, destination, all).wantCode(protocol.CodeDestinationFull)
+func TestOperationsInARowFillAQueueToItsLimitWithoutStatistics(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	env.ManagementURL = env.RewrittenAPI("message_bytes_ready", "unreported")
+	r := newRig(t, env, env.AMQPURL)
+	r.messages.fills.maxGap = testenv.Patience
+	destination := r.QueueWith(amqp.Table{"x-max-length-bytes": 2500})
+	request := protocol.PublishRequest{ToQueue: destination, Messages: []protocol.Message{{Body: make([]byte, 1000)}}}
 
-		if depth := r.Depth(destination); moved.Removed == 0 || depth != 10+moved.Removed {
-			t.Errorf("%d were moved to 10, and there are %d", moved.Removed, depth)
+	for batch, want := range []error{nil, nil, protocol.CodeDestinationFull} {
+		if _, err := r.messages.Publish(t.Context(), r.call(""), request); !errors.Is(err, want) {
+			t.Fatalf("batch %d: got %v, want %v", batch, err, want)
 		}
-	})
+	}
+
+	r.WaitDepth(destination, 2)
 }

@@ -2,30 +2,32 @@ package mgmt
 
 import (
 	"context"
-	"math"
+	"time"
 )
+
+// StatisticsLag is how old statistics can be by default: a queue reports every five
+// seconds, and the broker collects the reports every five.
+const StatisticsLag = 12 * time.Second
 
 // Backlog is what a queue held some seconds ago.
 type Backlog struct {
-	Ready      int // ReadyBytes covers at least this many
+	Ready      int
 	ReadyBytes int64
 	Known      bool // false for a new queue, or where statistics are off
+	// Paired says that the bytes go with that count. The two are collected apart, so either may be the newer.
+	Paired bool
+	Asked  time.Time
 }
 
-// The broker collects a queue's count and its bytes apart, every five seconds, so a
-// count can be newer than the bytes beside it. Three samples of it span that gap.
-const (
-	backlogSamples = 3
-	backlogQuery   = "?lengths_age=10&lengths_incr=5&columns=vhost,name,messages_ready,messages_ready_details," +
-		"message_bytes_ready,message_bytes_unacknowledged,messages_persistent,messages_dlx"
-)
+// Describes reports whether ReadyBytes can be taken for the size of a queue that has so many messages ready.
+func (b Backlog) Describes(ready int) bool { return b.Paired && b.Ready == ready }
+
+// Since reports whether the statistics are surely from after t.
+func (b Backlog) Since(t time.Time) bool { return b.Known && b.Asked.Sub(t) > StatisticsLag }
 
 type backlogRecord struct {
 	resource
-	Ready   *int `json:"messages_ready"`
-	History struct {
-		Samples []struct{ Sample int }
-	} `json:"messages_ready_details"`
+	Ready *int `json:"messages_ready"`
 
 	// These are collected together.
 	Bytes               *int64 `json:"message_bytes_ready"`
@@ -36,23 +38,14 @@ type backlogRecord struct {
 
 // Backlog reads the statistics of a queue.
 func (c *Client) Backlog(ctx context.Context, vhost, name string) (Backlog, error) {
-	stats, err := find[backlogRecord](ctx, c, "queues", resource{vhost, name}, backlogQuery)
+	const columns = "?columns=vhost,name,messages_ready,message_bytes_ready,message_bytes_unacknowledged,messages_persistent,messages_dlx"
+	asked := time.Now()
+	stats, err := find[backlogRecord](ctx, c, "queues", resource{vhost, name}, columns)
 	if err != nil || stats.Ready == nil || stats.Bytes == nil {
 		return Backlog{}, queueError(err, vhost, name)
 	}
-	return Backlog{Ready: min(*stats.Ready, stats.weighed()), ReadyBytes: *stats.Bytes, Known: true}, nil
-}
-
-// weighed is how many ready messages the bytes are sure to cover.
-func (r *backlogRecord) weighed() (count int) {
-	if len(r.History.Samples) >= backlogSamples {
-		count = math.MaxInt
-		for _, past := range r.History.Samples {
-			count = min(count, past.Sample)
-		}
-	}
-	if r.UnacknowledgedBytes == 0 {
-		count = max(count, r.Persistent-r.DeadLettering)
-	}
-	return count
+	return Backlog{
+		Ready: *stats.Ready, ReadyBytes: *stats.Bytes, Known: true, Asked: asked,
+		Paired: stats.UnacknowledgedBytes == 0 && stats.Persistent-stats.DeadLettering == *stats.Ready,
+	}, nil
 }

@@ -6,10 +6,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrener/warrener/internal/testenv"
+	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -156,17 +158,23 @@ func TestRoomCountsOlderMessagesOnlyOnceStatisticsCoverThem(t *testing.T) {
 		left = append(left, r.bytes)
 	}
 	measure(3) // of unknown size
-	r.statistics.Known, r.statistics.Ready, r.statistics.ReadyBytes = true, 2, 20
-	measure(3)
-	r.statistics.Ready, r.statistics.ReadyBytes = 3, 600
-	measure(3)
+	later := time.Now().Add(2 * mgmt.StatisticsLag)
+	for _, r.statistics = range []mgmt.Backlog{
+		{Known: true, Ready: 2, ReadyBytes: 20, Paired: true, Asked: later}, // too few
+		{Known: true, Ready: 9, ReadyBytes: 90, Paired: true},               // perhaps of others, since consumed
+		{Known: true, Ready: 3, ReadyBytes: 20},                             // a new count beside old bytes
+		{Known: true, Ready: 4, ReadyBytes: 700, Asked: later},
+		{Known: true, Ready: 3, ReadyBytes: 600, Paired: true},
+	} {
+		measure(3)
+	}
 	r.use(100)
 	r.use(50)
 	r.statistics.Ready, r.statistics.ReadyBytes = 5, 750
 	measure(5)
 	measure(2)
 	measure(1)
-	if want := []int64{0, 0, 400, 250, 850, 950}; !slices.Equal(left, want) {
+	if want := []int64{0, 0, 0, 0, 300, 400, 250, 850, 950}; !slices.Equal(left, want) {
 		t.Errorf("bytes left: %v, want %v", left, want)
 	}
 }

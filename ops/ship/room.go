@@ -2,6 +2,7 @@ package ship
 
 import (
 	"math"
+	"time"
 
 	"github.com/warrener/warrener/ops/mgmt"
 )
@@ -18,6 +19,7 @@ type room struct {
 	maxMessages, maxBytes *int64
 	overhead              int // counted for each message besides its body
 	statistics            mgmt.Backlog
+	watched               time.Time // statistics from before then may be of other messages
 
 	messages, bytes int64 // left until the next measure
 
@@ -42,6 +44,9 @@ func (r *room) measure(ready int) {
 		r.sizes, r.sizesTotal, r.older = nil, 0, 0
 		return
 	}
+	if r.watched.IsZero() {
+		r.watched = time.Now()
+	}
 	for len(r.sizes) > min(ready, maxRemembered) {
 		r.sizesTotal -= int64(r.sizes[0])
 		r.sizes = r.sizes[1:]
@@ -53,7 +58,7 @@ func (r *room) measure(ready int) {
 	case older > r.older: // of unknown size, so they may fill the queue
 		r.olderBytes = *r.maxBytes
 	}
-	if r.older = older; r.statistics.Known && r.statistics.Ready >= older {
+	if r.older = older; r.statistics.Describes(ready) || r.statistics.Since(r.watched) && r.statistics.Ready >= older {
 		r.olderBytes = min(r.olderBytes, r.statistics.ReadyBytes)
 	}
 	r.bytes = *r.maxBytes - r.olderBytes - r.sizesTotal
