@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -143,7 +144,9 @@ func TestManyOriginsEachGetTheirOwnAndOnlyThoseSelectedGetAnExchange(t *testing.
 	queue, origins := r.Queue(), make([]string, 3*maxLookups)
 	for i := range origins {
 		origins[i] = r.Queue()
-		death := amqp.Table{"queue": origins[i], "reason": "rejected", "exchange": "orders", "routing-keys": []any{"created"}}
+		death := amqp.Table{
+			"queue": origins[i], "reason": "rejected", "count": int64(1), "time": time.Now(), "exchange": "orders", "routing-keys": []any{"created"},
+		}
 		r.Publish("", queue, amqp.Publishing{Body: []byte(origins[i]), Headers: amqp.Table{"n": int32(i), "x-death": []any{death}}})
 	}
 

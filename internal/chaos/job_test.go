@@ -60,6 +60,7 @@ func (t *trial) fill(op operation) {
 		if messages[n].ContentType = "application/json"; op.requeues {
 			messages[n].Headers = amqp.Table{"x-death": []any{amqp.Table{
 				"queue": destination, "reason": "rejected", "count": int64(1), "exchange": "amq.direct", "routing-keys": []any{"order"},
+				"time": time.Now(), // RabbitMQ 3.13 drops an incomplete entry
 			}}}
 		}
 	}
