@@ -15,7 +15,6 @@ import (
 
 	"github.com/warrener/warrener/internal/testenv"
 	"github.com/warrener/warrener/ops/message"
-	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/ops/scan"
 	"github.com/warrener/warrener/protocol"
 )
@@ -307,56 +306,67 @@ func TestExportThenPublishRestoresEveryMessage(t *testing.T) {
 func TestLargeMessagesAreHandledAsTheyComeWhenTheFirstIsLate(t *testing.T) {
 	t.Parallel()
 	const size = 1 << 20
-	env := testenv.New(t)
-	proxy := testenv.NewProxy(t, env.AMQPURL)
-	proxy.OnAccept(func(conn *testenv.ProxyConn) { conn.StallAfter(testenv.ToClient, size/2) })
-	r := newRig(t, env, proxy.URL)
-	queue := r.Queue()
-	r.Fill(queue, 8, size)
-	var pages atomic.Int32
-	call := r.call(queue)
-	call.Page = func(context.Context, protocol.Page) error { pages.Add(1); return nil }
-	exported := ahead(func() (protocol.Counts, error) { return r.messages.Export(t.Context(), call, protocol.ScanRequest{}) })
+	testenv.EachQueueType(t, func(t *testing.T, env *testenv.Env) {
+		proxy := testenv.NewProxy(t, env.AMQPURL)
+		proxy.OnAccept(func(conn *testenv.ProxyConn) { conn.StallAfter(testenv.ToClient, size/2) })
+		r := newRig(t, env, proxy.URL)
+		arguments := amqp.Table{}
+		if env.QueueType == testenv.Quorum {
+			arguments["x-delivery-limit"] = 0 // a message that is released, not rotated, is gone
+		}
+		queue := r.QueueWith(arguments)
+		r.Fill(queue, 8, size)
+		var pages atomic.Int32
+		call := r.call(queue)
+		call.Page = func(context.Context, protocol.Page) error { pages.Add(1); return nil }
+		exported := ahead(func() (protocol.Counts, error) { return r.messages.Export(t.Context(), call, protocol.ScanRequest{}) })
 
-	testenv.Eventually(t, "the stall", func() bool { return len(proxy.Conns()) == 1 && proxy.Conns()[0].IsStalled() })
-	conn := proxy.Conns()[0]
-	time.Sleep(300 * time.Millisecond) // the walk asks whether the queue is empty, and the answer is behind all eight
-	conn.StallAfter(testenv.ToClient, 4*size)
-	conn.Resume()
+		testenv.Eventually(t, "the stall", func() bool { return len(proxy.Conns()) == 1 && proxy.Conns()[0].IsStalled() })
+		conn := proxy.Conns()[0]
+		time.Sleep(300 * time.Millisecond) // the walk asks whether the queue is empty, and the answer is behind all eight
+		conn.StallAfter(testenv.ToClient, 4*size)
+		conn.Resume()
 
-	testenv.Eventually(t, "a page before the answer", func() bool { return pages.Load() > 0 })
-	testenv.Eventually(t, "the second stall", conn.IsStalled)
-	conn.Resume()
-	r.outcome(exported()).want(0, 8)
+		testenv.Eventually(t, "a page before the answer", func() bool { return pages.Load() > 0 })
+		testenv.Eventually(t, "the second stall", conn.IsStalled)
+		conn.Resume()
+		r.outcome(exported()).want(0, 8)
+		r.wantNumbers(queue, numbers(8))
+	})
 }
 
 func TestCancelIsHeededAmongDeliveriesThatCameLate(t *testing.T) {
 	t.Parallel()
 	const cancelAt = 100
-	env := testenv.New(t)
-	proxy := testenv.NewProxy(t, env.AMQPURL)
-	r := newRig(t, env, proxy.URL)
-	queue := r.Queue()
-	r.Fill(queue, 500, 1000)
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	acted := 0
-	task := scan.Task{Source: mgmt.Queue{Vhost: r.Vhost, Name: queue, Type: mgmt.Classic}, Mark: "mark", Removes: true}
-	task.Act = func(context.Context, *message.Message) (scan.Step, error) {
-		if acted++; acted == 1 {
-			conn := proxy.Conns()[0]
-			conn.StallAfter(testenv.ToClient, 20_000)
-			time.AfterFunc(500*time.Millisecond, conn.Resume) // by then the walk is asking whether the queue is empty
-		} else if acted == cancelAt {
-			cancel()
+	testenv.EachQueueType(t, func(t *testing.T, env *testenv.Env) {
+		proxy := testenv.NewProxy(t, env.AMQPURL)
+		r := newRig(t, env, proxy.URL)
+		queue := r.Queue()
+		r.Fill(queue, 500, 1000)
+		source, err := r.messages.config.Management.Queue(t.Context(), r.Vhost, queue)
+		if err != nil {
+			t.Fatal(err)
 		}
-		return scan.Step{Remove: true}, nil
-	}
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		acted := 0
+		task := scan.Task{Source: source, Mark: "mark", Removes: true}
+		task.Act = func(context.Context, *message.Message) (scan.Step, error) {
+			if acted++; acted == 1 {
+				conn := proxy.Conns()[0]
+				conn.StallAfter(testenv.ToClient, 20_000)
+				time.AfterFunc(500*time.Millisecond, conn.Resume) // by then the walk is asking whether the queue is empty
+			} else if acted == cancelAt {
+				cancel()
+			}
+			return scan.Step{Remove: true}, nil
+		}
 
-	counts, err := r.messages.scanner.Run(ctx, task)
+		counts, err := r.messages.scanner.Run(ctx, task)
 
-	if err == nil || counts.Complete || counts.Removed != cancelAt {
-		t.Errorf("got %+v, %v", counts, err)
-	}
-	r.WaitDepth(queue, 500-cancelAt)
+		if err == nil || counts.Complete || counts.Removed != cancelAt {
+			t.Errorf("got %+v, %v", counts, err)
+		}
+		r.WaitDepth(queue, 500-cancelAt)
+	})
 }
