@@ -9,11 +9,10 @@ import (
 // seconds, and the broker collects the reports every five.
 const StatisticsLag = 12 * time.Second
 
-// Backlog is what a queue held some seconds ago.
+// Backlog is what a queue held some seconds ago. It is zero for a new queue, and where statistics are off.
 type Backlog struct {
 	Ready      int
 	ReadyBytes int64
-	Known      bool // false for a new queue, or where statistics are off
 	// Paired says that the bytes go with that count. The two are collected apart, so either may be the newer.
 	Paired bool
 	Asked  time.Time
@@ -23,7 +22,7 @@ type Backlog struct {
 func (b Backlog) Describes(ready int) bool { return b.Paired && b.Ready == ready }
 
 // Since reports whether the statistics are surely from after t.
-func (b Backlog) Since(t time.Time) bool { return b.Known && b.Asked.Sub(t) > StatisticsLag }
+func (b Backlog) Since(t time.Time) bool { return b.Asked.Sub(t) > StatisticsLag }
 
 type backlogRecord struct {
 	resource
@@ -45,7 +44,7 @@ func (c *Client) Backlog(ctx context.Context, vhost, name string) (Backlog, erro
 		return Backlog{}, queueError(err, vhost, name)
 	}
 	return Backlog{
-		Ready: *stats.Ready, ReadyBytes: *stats.Bytes, Known: true, Asked: asked,
+		Ready: *stats.Ready, ReadyBytes: *stats.Bytes, Asked: asked,
 		Paired: stats.UnacknowledgedBytes == 0 && stats.Persistent-stats.DeadLettering == *stats.Ready,
 	}, nil
 }

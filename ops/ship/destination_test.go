@@ -160,11 +160,11 @@ func TestRoomCountsOlderMessagesOnlyOnceStatisticsCoverThem(t *testing.T) {
 	measure(3) // of unknown size
 	later := time.Now().Add(2 * mgmt.StatisticsLag)
 	for _, r.statistics = range []mgmt.Backlog{
-		{Known: true, Ready: 2, ReadyBytes: 20, Paired: true, Asked: later}, // too few
-		{Known: true, Ready: 9, ReadyBytes: 90, Paired: true},               // perhaps of others, since consumed
-		{Known: true, Ready: 3, ReadyBytes: 20},                             // a new count beside old bytes
-		{Known: true, Ready: 4, ReadyBytes: 700, Asked: later},
-		{Known: true, Ready: 3, ReadyBytes: 600, Paired: true},
+		{Ready: 2, ReadyBytes: 20, Paired: true, Asked: later}, // too few
+		{Ready: 9, ReadyBytes: 90, Paired: true},               // perhaps of others, since consumed
+		{Ready: 3, ReadyBytes: 20},                             // a new count beside old bytes
+		{Ready: 4, ReadyBytes: 700, Asked: later},
+		{Ready: 3, ReadyBytes: 600, Paired: true},
 	} {
 		measure(3)
 	}
