@@ -74,24 +74,24 @@ func (d *destination) declare() error {
 	bind := func(channel *amqp.Channel) error {
 		return channel.QueueBind(d.queue, d.envelope.Key, exchange, false, match)
 	}
-	if err := d.conn.WithChannel(bind); !broker.Refused(err, amqp.NotFound) {
+	if err := d.conn.Request(bind); !broker.Refused(err, amqp.NotFound) {
 		return err
 	}
-	err := d.conn.WithChannel(func(channel *amqp.Channel) error {
+	err := d.conn.Request(func(channel *amqp.Channel) error {
 		return channel.ExchangeDeclarePassive(exchange, d.exchangeType, true, false, false, false, nil)
 	})
 	if broker.Refused(err, amqp.NotFound) {
-		err = d.conn.WithChannel(func(channel *amqp.Channel) error {
+		err = d.conn.Request(func(channel *amqp.Channel) error {
 			return channel.ExchangeDeclare(exchange, d.exchangeType, true, false, false, false, nil)
 		})
 	}
 	if err != nil {
 		return err
 	}
-	if err := d.conn.WithChannel(bind); !broker.Refused(err, amqp.NotFound) {
+	if err := d.conn.Request(bind); !broker.Refused(err, amqp.NotFound) {
 		return err
 	}
-	return d.conn.WithChannel(func(channel *amqp.Channel) error {
+	return d.conn.Request(func(channel *amqp.Channel) error {
 		if _, err := channel.QueueDeclare(d.queue, true, false, false, false, nil); err != nil {
 			return err
 		}
