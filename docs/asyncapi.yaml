@@ -585,12 +585,22 @@ components:
       properties:
         job: {type: string, description: 'The job''s id, if the command was one.'}
         dry_run: {type: boolean, description: Nothing was changed; destinations says what would have been.}
+        plan: {type: string, description: 'From a dry run: send it in place of dry_run to act on exactly these messages. It lasts 15 minutes.'}
+        fits:
+          type: ["null", integer]
+          description: 'From a dry run whose destination has a length limit: how many of the messages it has room for.'
         total: {type: integer, description: Messages in the queue at the start.}
         scanned: {type: integer, description: 'Messages looked at: removed + kept + in_doubt.'}
         matched: {type: integer, description: 'Messages that the selection picked, skipped ones included.'}
         removed: {type: integer, description: Messages that left the queue.}
         kept: {type: integer, description: Messages still in the queue.}
         in_doubt: {type: integer, description: Messages in flight at a fault. None is lost; each may exist twice.}
+        missing: {type: integer, description: Messages of the plan that were no longer in the queue.}
+        remaining:
+          type: ["null", integer]
+          description: Messages ready in the queue at the end.
+        saved: {type: integer, description: Kept messages that their queue could not take back. They are in saved_to.}
+        saved_to: {type: string, description: The durable queue that has the saved messages.}
         rotated: {type: integer, description: Kept messages that were republished to their queue.}
         published: {type: integer, description: Copies that the broker confirmed at a destination.}
         filter_errors: {type: integer, description: Messages on which the filter failed. They did not match.}
@@ -733,12 +743,22 @@ components:
           properties:
             job: {type: string, description: 'The job''s id, if the command was one.'}
             dry_run: {type: boolean, description: Nothing was changed; destinations says what would have been.}
+            plan: {type: string, description: 'From a dry run: send it in place of dry_run to act on exactly these messages. It lasts 15 minutes.'}
+            fits:
+              type: ["null", integer]
+              description: 'From a dry run whose destination has a length limit: how many of the messages it has room for.'
             total: {type: integer, description: Messages in the queue at the start.}
             scanned: {type: integer, description: 'Messages looked at: removed + kept + in_doubt.'}
             matched: {type: integer, description: 'Messages that the selection picked, skipped ones included.'}
             removed: {type: integer, description: Messages that left the queue.}
             kept: {type: integer, description: Messages still in the queue.}
             in_doubt: {type: integer, description: Messages in flight at a fault. None is lost; each may exist twice.}
+            missing: {type: integer, description: Messages of the plan that were no longer in the queue.}
+            remaining:
+              type: ["null", integer]
+              description: Messages ready in the queue at the end.
+            saved: {type: integer, description: Kept messages that their queue could not take back. They are in saved_to.}
+            saved_to: {type: string, description: The durable queue that has the saved messages.}
             rotated: {type: integer, description: Kept messages that were republished to their queue.}
             published: {type: integer, description: Copies that the broker confirmed at a destination.}
             filter_errors: {type: integer, description: Messages on which the filter failed. They did not match.}
@@ -818,12 +838,22 @@ components:
                 properties:
                   job: {type: string, description: 'The job''s id, if the command was one.'}
                   dry_run: {type: boolean, description: Nothing was changed; destinations says what would have been.}
+                  plan: {type: string, description: 'From a dry run: send it in place of dry_run to act on exactly these messages. It lasts 15 minutes.'}
+                  fits:
+                    type: ["null", integer]
+                    description: 'From a dry run whose destination has a length limit: how many of the messages it has room for.'
                   total: {type: integer, description: Messages in the queue at the start.}
                   scanned: {type: integer, description: 'Messages looked at: removed + kept + in_doubt.'}
                   matched: {type: integer, description: 'Messages that the selection picked, skipped ones included.'}
                   removed: {type: integer, description: Messages that left the queue.}
                   kept: {type: integer, description: Messages still in the queue.}
                   in_doubt: {type: integer, description: Messages in flight at a fault. None is lost; each may exist twice.}
+                  missing: {type: integer, description: Messages of the plan that were no longer in the queue.}
+                  remaining:
+                    type: ["null", integer]
+                    description: Messages ready in the queue at the end.
+                  saved: {type: integer, description: Kept messages that their queue could not take back. They are in saved_to.}
+                  saved_to: {type: string, description: The durable queue that has the saved messages.}
                   rotated: {type: integer, description: Kept messages that were republished to their queue.}
                   published: {type: integer, description: Copies that the broker confirmed at a destination.}
                   filter_errors: {type: integer, description: Messages on which the filter failed. They did not match.}
@@ -865,8 +895,9 @@ components:
         limit: {type: integer, description: At most this many matches.}
         all: {type: boolean, description: Every message.}
         dry_run: {type: boolean, description: Count what would happen and change nothing.}
+        plan: {type: string, description: 'The plan from a dry run of the same command: act only on the messages that it named.'}
         rotate: {type: boolean, description: Go past the hold budget by republishing kept messages to their queue. This restarts their TTL.}
-        force: {type: boolean, description: Read a quorum queue although an earlier read of it failed.}
+        force: {type: boolean, description: Read a queue although that is not free. The refusal names the cost.}
         progress: {type: boolean, description: Send 102 replies with the counts so far.}
         wait:
           type: ["null", boolean]
@@ -931,12 +962,22 @@ components:
             additionalProperties: false
         job: {type: string, description: 'The job''s id, if the command was one.'}
         dry_run: {type: boolean, description: Nothing was changed; destinations says what would have been.}
+        plan: {type: string, description: 'From a dry run: send it in place of dry_run to act on exactly these messages. It lasts 15 minutes.'}
+        fits:
+          type: ["null", integer]
+          description: 'From a dry run whose destination has a length limit: how many of the messages it has room for.'
         total: {type: integer, description: Messages in the queue at the start.}
         scanned: {type: integer, description: 'Messages looked at: removed + kept + in_doubt.'}
         matched: {type: integer, description: 'Messages that the selection picked, skipped ones included.'}
         removed: {type: integer, description: Messages that left the queue.}
         kept: {type: integer, description: Messages still in the queue.}
         in_doubt: {type: integer, description: Messages in flight at a fault. None is lost; each may exist twice.}
+        missing: {type: integer, description: Messages of the plan that were no longer in the queue.}
+        remaining:
+          type: ["null", integer]
+          description: Messages ready in the queue at the end.
+        saved: {type: integer, description: Kept messages that their queue could not take back. They are in saved_to.}
+        saved_to: {type: string, description: The durable queue that has the saved messages.}
         rotated: {type: integer, description: Kept messages that were republished to their queue.}
         published: {type: integer, description: Copies that the broker confirmed at a destination.}
         filter_errors: {type: integer, description: Messages on which the filter failed. They did not match.}
@@ -973,8 +1014,9 @@ components:
         limit: {type: integer, description: At most this many matches.}
         all: {type: boolean, description: Every message.}
         dry_run: {type: boolean, description: Count what would happen and change nothing.}
+        plan: {type: string, description: 'The plan from a dry run of the same command: act only on the messages that it named.'}
         rotate: {type: boolean, description: Go past the hold budget by republishing kept messages to their queue. This restarts their TTL.}
-        force: {type: boolean, description: Read a quorum queue although an earlier read of it failed.}
+        force: {type: boolean, description: Read a queue although that is not free. The refusal names the cost.}
         progress: {type: boolean, description: Send 102 replies with the counts so far.}
         wait:
           type: ["null", boolean]
@@ -1188,8 +1230,9 @@ components:
         limit: {type: integer, description: At most this many matches.}
         all: {type: boolean, description: Every message.}
         dry_run: {type: boolean, description: Count what would happen and change nothing.}
+        plan: {type: string, description: 'The plan from a dry run of the same command: act only on the messages that it named.'}
         rotate: {type: boolean, description: Go past the hold budget by republishing kept messages to their queue. This restarts their TTL.}
-        force: {type: boolean, description: Read a quorum queue although an earlier read of it failed.}
+        force: {type: boolean, description: Read a queue although that is not free. The refusal names the cost.}
         progress: {type: boolean, description: Send 102 replies with the counts so far.}
         wait:
           type: ["null", boolean]
@@ -1232,8 +1275,9 @@ components:
         limit: {type: integer, description: At most this many matches.}
         all: {type: boolean, description: Every message.}
         dry_run: {type: boolean, description: Count what would happen and change nothing.}
+        plan: {type: string, description: 'The plan from a dry run of the same command: act only on the messages that it named.'}
         rotate: {type: boolean, description: Go past the hold budget by republishing kept messages to their queue. This restarts their TTL.}
-        force: {type: boolean, description: Read a quorum queue although an earlier read of it failed.}
+        force: {type: boolean, description: Read a queue although that is not free. The refusal names the cost.}
         progress: {type: boolean, description: Send 102 replies with the counts so far.}
         wait:
           type: ["null", boolean]
@@ -1284,8 +1328,9 @@ components:
         limit: {type: integer, description: At most this many matches.}
         all: {type: boolean, description: Every message.}
         dry_run: {type: boolean, description: Count what would happen and change nothing.}
+        plan: {type: string, description: 'The plan from a dry run of the same command: act only on the messages that it named.'}
         rotate: {type: boolean, description: Go past the hold budget by republishing kept messages to their queue. This restarts their TTL.}
-        force: {type: boolean, description: Read a quorum queue although an earlier read of it failed.}
+        force: {type: boolean, description: Read a queue although that is not free. The refusal names the cost.}
         progress: {type: boolean, description: Send 102 replies with the counts so far.}
         wait:
           type: ["null", boolean]
@@ -1327,12 +1372,22 @@ components:
         other: {type: integer, description: Matches that are in none of the groups given.}
         job: {type: string, description: 'The job''s id, if the command was one.'}
         dry_run: {type: boolean, description: Nothing was changed; destinations says what would have been.}
+        plan: {type: string, description: 'From a dry run: send it in place of dry_run to act on exactly these messages. It lasts 15 minutes.'}
+        fits:
+          type: ["null", integer]
+          description: 'From a dry run whose destination has a length limit: how many of the messages it has room for.'
         total: {type: integer, description: Messages in the queue at the start.}
         scanned: {type: integer, description: 'Messages looked at: removed + kept + in_doubt.'}
         matched: {type: integer, description: 'Messages that the selection picked, skipped ones included.'}
         removed: {type: integer, description: Messages that left the queue.}
         kept: {type: integer, description: Messages still in the queue.}
         in_doubt: {type: integer, description: Messages in flight at a fault. None is lost; each may exist twice.}
+        missing: {type: integer, description: Messages of the plan that were no longer in the queue.}
+        remaining:
+          type: ["null", integer]
+          description: Messages ready in the queue at the end.
+        saved: {type: integer, description: Kept messages that their queue could not take back. They are in saved_to.}
+        saved_to: {type: string, description: The durable queue that has the saved messages.}
         rotated: {type: integer, description: Kept messages that were republished to their queue.}
         published: {type: integer, description: Copies that the broker confirmed at a destination.}
         filter_errors: {type: integer, description: Messages on which the filter failed. They did not match.}

@@ -8,6 +8,7 @@ package ops
 import (
 	"context"
 
+	"github.com/warrener/warrener/ops/plan"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -18,6 +19,10 @@ type Call struct {
 	// ID marks the operation's copies. For a job it is the job's id.
 	ID     string
 	Rights Rights
+	// Draft, if set, is filled by a dry run with the messages that it would act on.
+	Draft *plan.Plan
+	// Plan, if set, takes the place of the selection: the operation acts on these messages and no others.
+	Plan *plan.Plan
 	// Progress, if set, gets the counts so far a few times a second. It must not block.
 	Progress func(protocol.Counts)
 	// Page sends one page of an export, and blocks while the caller is behind.

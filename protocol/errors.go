@@ -35,6 +35,7 @@ const (
 	CodeCancelled             Code = "cancelled"
 	CodeBounced               Code = "bounced"
 	CodeInterrupted           Code = "interrupted"
+	CodePlanExpired           Code = "plan_expired"
 	CodeTooLarge              Code = "too_large"
 	CodeUnroutable            Code = "unroutable"
 	CodeDestinationFull       Code = "destination_full"
@@ -69,6 +70,7 @@ var Codes = []CodeInfo{
 	{CodeCancelled, 409, "The job was cancelled."},
 	{CodeBounced, 409, "A canary message came back to the source."},
 	{CodeInterrupted, 409, "The agent stopped before the command was done. It does not resume."},
+	{CodePlanExpired, 409, "The plan is more than 15 minutes old, or unknown. Nothing ran."},
 	{CodeTooLarge, 413, "A command or a reply is past a size limit."},
 	{CodeUnroutable, 422, "The exchange routes a message to no queue."},
 	{CodeDestinationFull, 422, "A destination is at its length limit."},

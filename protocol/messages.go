@@ -147,12 +147,18 @@ func (r PublishRequest) validate() error {
 type Counts struct {
 	Job          string         `json:"job,omitempty" help:"The job's id, if the command was one."`
 	DryRun       bool           `json:"dry_run,omitempty" help:"Nothing was changed; destinations says what would have been."`
+	Plan         string         `json:"plan,omitempty" help:"From a dry run: send it in place of dry_run to act on exactly these messages. It lasts 15 minutes."`
+	Fits         *int           `json:"fits,omitempty" help:"From a dry run whose destination has a length limit: how many of the messages it has room for."`
 	Total        int            `json:"total" help:"Messages in the queue at the start."`
 	Scanned      int            `json:"scanned" help:"Messages looked at: removed + kept + in_doubt."`
 	Matched      int            `json:"matched" help:"Messages that the selection picked, skipped ones included."`
 	Removed      int            `json:"removed" help:"Messages that left the queue."`
 	Kept         int            `json:"kept" help:"Messages still in the queue."`
 	InDoubt      int            `json:"in_doubt" help:"Messages in flight at a fault. None is lost; each may exist twice."`
+	Missing      int            `json:"missing,omitempty" help:"Messages of the plan that were no longer in the queue."`
+	Remaining    *int           `json:"remaining,omitempty" help:"Messages ready in the queue at the end."`
+	Saved        int            `json:"saved,omitempty" help:"Kept messages that their queue could not take back. They are in saved_to."`
+	SavedTo      string         `json:"saved_to,omitempty" help:"The durable queue that has the saved messages."`
 	Rotated      int            `json:"rotated" help:"Kept messages that were republished to their queue."`
 	Published    int            `json:"published" help:"Copies that the broker confirmed at a destination."`
 	FilterErrors int            `json:"filter_errors" help:"Messages on which the filter failed. They did not match."`

@@ -98,11 +98,12 @@ func (s Selection) Wanted() (map[Checksum]int, error) {
 
 // Run says how an operation is carried out.
 type Run struct {
-	DryRun   bool  `json:"dry_run,omitempty" help:"Count what would happen and change nothing."`
-	Rotate   bool  `json:"rotate,omitempty" help:"Go past the hold budget by republishing kept messages to their queue. This restarts their TTL."`
-	Force    bool  `json:"force,omitempty" help:"Read a quorum queue although an earlier read of it failed."`
-	Progress bool  `json:"progress,omitempty" help:"Send 102 replies with the counts so far."`
-	Wait     *bool `json:"wait,omitempty" help:"False answers 202 with the job's id at once."`
+	DryRun   bool   `json:"dry_run,omitempty" help:"Count what would happen and change nothing."`
+	Plan     string `json:"plan,omitempty" nonzero:"" help:"The plan from a dry run of the same command: act only on the messages that it named."`
+	Rotate   bool   `json:"rotate,omitempty" help:"Go past the hold budget by republishing kept messages to their queue. This restarts their TTL."`
+	Force    bool   `json:"force,omitempty" help:"Read a queue although that is not free. The refusal names the cost."`
+	Progress bool   `json:"progress,omitempty" help:"Send 102 replies with the counts so far."`
+	Wait     *bool  `json:"wait,omitempty" help:"False answers 202 with the job's id at once."`
 }
 
 func (r Run) run() Run { return r }
