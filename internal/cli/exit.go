@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/warrener/warrener/client"
+	"github.com/warrener/warrener/internal/archive"
+	"github.com/warrener/warrener/internal/display"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -32,7 +34,7 @@ const (
 const (
 	codePartial     protocol.Code = "partial"
 	codeUnconfirmed protocol.Code = "not_confirmed"
-	codeIO          protocol.Code = "io"
+	codeIO                        = archive.CodeIO
 	codeShortExport protocol.Code = "short_export"
 	codeServe       protocol.Code = "serve"
 )
@@ -93,7 +95,7 @@ func (s *session) label(label, text string) {
 
 func (s *session) printJSON(compact []byte) {
 	s.replied = true
-	_, _ = io.WriteString(s, safeJSON(compact)+"\n") // Write keeps the error
+	_, _ = io.WriteString(s, display.SafeJSON(compact)+"\n") // Write keeps the error
 }
 
 // printValue gives as JSON what no single reply holds.

@@ -8,6 +8,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/warrener/warrener/client"
+	"github.com/warrener/warrener/internal/archive"
 	"github.com/warrener/warrener/internal/display"
 	"github.com/warrener/warrener/protocol"
 )
@@ -95,7 +96,7 @@ func (s *session) export(c call, to io.Writer) (protocol.Counts, error) {
 	buffered, written := bufio.NewWriterSize(to, 256<<10), 0
 	counts, err := s.count(c.spec, c.target, c.request, client.OnPage(func(page protocol.Page) error {
 		for _, m := range page.Messages {
-			if err := writeLine(buffered, m); err != nil {
+			if err := archive.Write(buffered, m); err != nil {
 				return err
 			}
 			if !m.Truncated {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/warrener/warrener/internal/archive"
 	"github.com/warrener/warrener/internal/display"
 	"github.com/warrener/warrener/protocol"
 )
@@ -60,13 +61,13 @@ func (f *exportFlags) deleteRestorable(s *session, c call, counts *protocol.Coun
 		}
 		return err
 	}
-	for line, err := range exportLines(file) {
+	for line, err := range archive.Entries(file) {
 		if err != nil {
 			return unfit, err
 		}
 		m, err := s.restorable(line)
 		if isLineFault(err) {
-			unfit = append(unfit, fmt.Sprintf("line %d: %v", line.number, err))
+			unfit = append(unfit, fmt.Sprintf("line %d: %v", line.Line, err))
 			continue
 		} else if err != nil {
 			return unfit, err
@@ -78,4 +79,22 @@ func (f *exportFlags) deleteRestorable(s *session, c call, counts *protocol.Coun
 		}
 	}
 	return unfit, flush()
+}
+
+// restorable returns the line's message if import can publish it.
+func (s *session) restorable(l archive.Entry) (protocol.Message, error) {
+	m, err := l.Message()
+	if err != nil {
+		return m, err
+	}
+	c, err := s.connect()
+	if err != nil {
+		return m, err
+	}
+	return m, c.CheckMessage(s.ctx, m)
+}
+
+// isLineFault tells an error in a line's content from one that befell its reading.
+func isLineFault(err error) bool {
+	return errors.Is(err, protocol.CodeBadRequest) || errors.Is(err, protocol.CodeTooLarge)
 }

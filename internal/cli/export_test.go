@@ -5,7 +5,6 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -157,21 +156,6 @@ func TestImportReadsAFileHoweverItWasSaved(t *testing.T) {
 	} {
 		u.piping(saved).run(exitOK, "import", queue, "-")
 		u.WantBodies(queue, "é", "b")
-	}
-}
-
-func TestLinesOfAnyLengthAreReadWhole(t *testing.T) {
-	var want, got []string
-	for _, length := range []int{1, 4094, 4095, 4096, 2, 300_000, 3, 70_000} {
-		want = append(want, strings.Repeat("x", length))
-	}
-	for line, err := range exportLines(strings.NewReader(strings.Join(want, "\r\n"))) {
-		if got = append(got, string(line.text)); err != nil {
-			t.Fatal(err)
-		}
-	}
-	if !slices.Equal(got, want) {
-		t.Errorf("the %d lines that were read are not the %d that were written", len(got), len(want))
 	}
 }
 

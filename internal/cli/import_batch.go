@@ -5,6 +5,7 @@ import (
 	"os"
 	"sync"
 
+	"github.com/warrener/warrener/internal/archive"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -25,25 +26,25 @@ type batch struct {
 func (f *importFlags) batches(file *os.File) iter.Seq[batch] {
 	return func(yield func(batch) bool) {
 		var b batch
-		for line, err := range exportLines(file) {
-			if err == nil && line.number < f.FromLine {
+		for line, err := range archive.Entries(file) {
+			if err == nil && line.Line < f.FromLine {
 				continue
 			}
 			var m protocol.Message
 			if err == nil {
-				m, err = line.message()
+				m, err = line.Message()
 			}
-			if len(b.numbers) > 0 && (err != nil || len(b.numbers) == batchMessages || b.bytes+len(line.text) > batchBytes) {
+			if len(b.numbers) > 0 && (err != nil || len(b.numbers) == batchMessages || b.bytes+line.Size() > batchBytes) {
 				if !yield(b) {
 					return
 				}
 				b = batch{}
 			}
 			if err != nil {
-				yield(batch{numbers: []int{line.number}, err: err})
+				yield(batch{numbers: []int{line.Line}, err: err})
 				return
 			}
-			b.messages, b.numbers, b.bytes = append(b.messages, m), append(b.numbers, line.number), b.bytes+len(line.text)
+			b.messages, b.numbers, b.bytes = append(b.messages, m), append(b.numbers, line.Line), b.bytes+line.Size()
 		}
 		if len(b.numbers) > 0 {
 			yield(b)

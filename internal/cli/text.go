@@ -17,14 +17,6 @@ func lines(text string) []string {
 	return strings.Split(strings.NewReplacer("\r\n", "\n", "\t", "    ").Replace(strings.TrimRight(text, "\r\n")), "\n")
 }
 
-// safeJSON makes compact JSON safe to print without changing its value.
-func safeJSON(compact []byte) string {
-	return display.Escape(string(compact), func(char string) string {
-		r, _ := utf8.DecodeRuneInString(char)
-		return fmt.Sprintf(`\u%04x`, r)
-	})
-}
-
 // cut makes text one line of at most width characters.
 func cut(text string, width int) string {
 	enough := text[:min(len(text), (width+1)*utf8.UTFMax)]

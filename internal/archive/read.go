@@ -1,11 +1,11 @@
-package cli
+// Package archive reads and writes files of messages. docs/export-format.md describes them.
+package archive
 
 import (
 	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"iter"
 	"strings"
@@ -25,37 +25,25 @@ const (
 	maxLineBytes = 6*protocol.MaxReplyBytes + 1<<20
 )
 
-var lineStart = fmt.Sprintf(`{"%s":%d,`, versionKey, formatVersion)
-
-// writeLine leaves a failure to write for Flush to report.
-func writeLine(to *bufio.Writer, m protocol.Message) error {
-	encoded, err := m.MarshalJSON()
-	if err == nil {
-		_, _ = to.WriteString(lineStart)
-		_, _ = to.WriteString(safeJSON(encoded[1:]))
-		_ = to.WriteByte('\n')
-	}
-	return err
+// Entry is one message of a file, not yet decoded. It is valid until the next one is read.
+type Entry struct {
+	// Line is where the entry starts, from 1.
+	Line int
+	text []byte
 }
 
-// exportLine is a line that is not blank. Its text is valid until the next one is read.
-type exportLine struct {
-	number int
-	text   []byte
-}
-
-// exportLines reads a file from its start, as any editor may have saved it.
-func exportLines(file io.ReadSeeker) iter.Seq2[exportLine, error] {
-	return func(yield func(exportLine, error) bool) {
+// Entries reads a file from its start, as any editor may have saved it.
+func Entries(file io.ReadSeeker) iter.Seq2[Entry, error] {
+	return func(yield func(Entry, error) bool) {
 		if _, err := file.Seek(0, io.SeekStart); err != nil {
-			yield(exportLine{}, ioError(err))
+			yield(Entry{}, ioError(err))
 			return
 		}
 		scanner := bufio.NewScanner(transform.NewReader(bufio.NewReaderSize(file, 64<<10), unicode.BOMOverride(transform.Nop)))
 		scanner.Split(longLines())
 		scanner.Buffer(make([]byte, 64<<10), maxLineBytes)
-		line := exportLine{number: 1}
-		for ; scanner.Scan(); line.number++ {
+		line := Entry{Line: 1}
+		for ; scanner.Scan(); line.Line++ {
 			line.text = bytes.Trim(scanner.Bytes(), " \t\r\uFEFF") // joined files have marks in the middle
 			if len(line.text) > 0 && !yield(line, nil) {
 				return
@@ -82,8 +70,11 @@ func longLines() bufio.SplitFunc {
 	}
 }
 
-// message refuses a line that is not exactly a message in a known version.
-func (l exportLine) message() (m protocol.Message, err error) {
+// Size is the number of bytes that the entry takes in its file.
+func (l Entry) Size() int { return len(l.text) }
+
+// Message refuses a line that is not exactly a message in a known version.
+func (l Entry) Message() (m protocol.Message, err error) {
 	fields, err := l.fields()
 	if err != nil {
 		return m, err
@@ -92,13 +83,13 @@ func (l exportLine) message() (m protocol.Message, err error) {
 	_, hasBody := fields["body"].(string)
 	switch version, err := number.Float64(); {
 	case err != nil:
-		return m, usageError("it has no number in %q, so it is no line of an export", versionKey).
+		return m, malformed("it has no number in %q, so it is no line of an export", versionKey).
 			WithHint(`to a message written by hand, add "%s":%d`, versionKey, formatVersion)
 	case version != formatVersion:
-		return m, usageError("its %q is %v, and this release reads %d", versionKey, version, formatVersion).
+		return m, malformed("its %q is %v, and this release reads %d", versionKey, version, formatVersion).
 			WithHint("import it with the release that wrote it")
 	case !hasBody:
-		return m, usageError(`"body" must be a string`).WithHint("JSON in a body is written as text; with jq, use tojson")
+		return m, malformed(`"body" must be a string`).WithHint("JSON in a body is written as text; with jq, use tojson")
 	}
 	delete(fields, versionKey)
 	if err := protocol.Bind(fields, &m); err != nil {
@@ -109,9 +100,9 @@ func (l exportLine) message() (m protocol.Message, err error) {
 	return m, nil
 }
 
-func (l exportLine) fields() (map[string]any, error) {
+func (l Entry) fields() (map[string]any, error) {
 	if !utf8.Valid(l.text) {
-		return nil, usageError("the text is not UTF-8").WithHint("save the file as UTF-8")
+		return nil, malformed("the text is not UTF-8").WithHint("save the file as UTF-8")
 	}
 	var value any
 	err := protocol.JSON.Unmarshal(l.text, &value)
@@ -128,23 +119,14 @@ func (l exportLine) fields() (map[string]any, error) {
 	if bytes.Contains(l.text, []byte("}\r{")) {
 		problem = "lines end with CR alone, and must end with LF or CRLF"
 	}
-	return nil, usageError("%s", problem).WithHint("each line must be one whole message; with jq, use -c")
+	return nil, malformed("%s", problem).WithHint("each line must be one whole message; with jq, use -c")
 }
 
-// restorable returns the line's message if import can publish it.
-func (s *session) restorable(l exportLine) (protocol.Message, error) {
-	m, err := l.message()
-	if err != nil {
-		return m, err
-	}
-	c, err := s.connect()
-	if err != nil {
-		return m, err
-	}
-	return m, c.CheckMessage(s.ctx, m)
-}
+// CodeIO is the code of a failure to read or write a file, as against a fault in its content.
+const CodeIO protocol.Code = "io"
 
-// isLineFault tells an error in a line's content from one that befell its reading.
-func isLineFault(err error) bool {
-	return errors.Is(err, protocol.CodeBadRequest) || errors.Is(err, protocol.CodeTooLarge)
+func ioError(err error) error { return protocol.Errorf(CodeIO, "%v", err) }
+
+func malformed(format string, args ...any) *protocol.Error {
+	return protocol.Errorf(protocol.CodeBadRequest, format, args...)
 }
