@@ -655,6 +655,7 @@ components:
         code: {type: string}
         message: {type: string}
         hint: {type: string, description: What to try next; may be empty.}
+        forceable: {type: boolean, description: 'The same command with force would go ahead, at the cost that the message names.'}
       required: [code, message, hint]
       additionalProperties: false
     ExchangesResult:
@@ -781,6 +782,7 @@ components:
             code: {type: string}
             message: {type: string}
             hint: {type: string, description: What to try next; may be empty.}
+            forceable: {type: boolean, description: 'The same command with force would go ahead, at the cost that the message names.'}
           required: [code, message, hint]
           additionalProperties: false
       required: [job, state, caller, method, vhost, target, selection, instance, started]
@@ -876,6 +878,7 @@ components:
                   code: {type: string}
                   message: {type: string}
                   hint: {type: string, description: What to try next; may be empty.}
+                  forceable: {type: boolean, description: 'The same command with force would go ahead, at the cost that the message names.'}
                 required: [code, message, hint]
                 additionalProperties: false
             required: [job, state, caller, method, vhost, target, selection, instance, started]

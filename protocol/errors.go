@@ -94,10 +94,14 @@ func (c Code) Status() int {
 }
 
 // Error is a failure as a caller sees it. It never holds a secret or a message body.
+// Its texts put the name of a parameter or a method in backquotes, as in `to_queue` and
+// `jobs.list`, so that the command line can show its own flag or verb there.
 type Error struct {
 	Code    Code   `json:"code"`
 	Message string `json:"message"`
 	Hint    string `json:"hint" help:"What to try next; may be empty."`
+	// Forceable lets a front end offer force without reading the hint.
+	Forceable bool `json:"forceable,omitempty" help:"The same command with force would go ahead, at the cost that the message names."`
 }
 
 // Errorf returns an Error with a formatted message.
@@ -107,7 +111,16 @@ func Errorf(code Code, format string, args ...any) *Error {
 
 // WithHint returns a copy of e that says what to try next.
 func (e *Error) WithHint(format string, args ...any) *Error {
-	return &Error{Code: e.Code, Message: e.Message, Hint: fmt.Sprintf(format, args...)}
+	hinted := *e
+	hinted.Hint = fmt.Sprintf(format, args...)
+	return &hinted
+}
+
+// UnlessForced returns a copy of e that is marked as a refusal which force overrides.
+func (e *Error) UnlessForced() *Error {
+	marked := *e
+	marked.Forceable = true
+	return &marked
 }
 
 func (e *Error) Error() string { return e.Message }
