@@ -66,11 +66,14 @@ func (c *Conn) Blocked() bool { return c.blocked.Load() }
 // Major is the broker's major version, or 0 if it does not say.
 func (c *Conn) Major() int { return c.version.major }
 
+// AtLeast reports whether the broker has this version or a later one. One that does not say has none.
+func (c *Conn) AtLeast(major, minor int) bool {
+	return c.version.major > major || c.version.major == major && c.version.minor >= minor
+}
+
 // WeighsHeaders reports whether a quorum queue counts more than bodies against
 // max-length-bytes, as it does from RabbitMQ 4.3.
-func (c *Conn) WeighsHeaders() bool {
-	return c.version.major > 4 || c.version.major == 4 && c.version.minor >= 3
-}
+func (c *Conn) WeighsHeaders() bool { return c.AtLeast(4, 3) }
 
 // Close says goodbye if the broker is listening, and hangs up in any case.
 func (c *Conn) Close() {

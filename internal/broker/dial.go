@@ -78,11 +78,15 @@ func (d *Dialer) dialNode(ctx context.Context, node node, vhost, purpose string)
 	}
 	socket := newSocket(raw)
 	socket.roundTrip = time.Since(started)
+	if err := d.secure(ctx, socket, node.uri); err != nil {
+		_ = socket.Close()
+		return nil, err
+	}
 	stop := context.AfterFunc(ctx, func() { _ = socket.Close() })
 	properties := amqp.Table{"product": "Warrener", "version": protocol.Version, "connection_name": "warrener " + purpose}
 	// Recovery stays nil: after a reconnect the library would ack the wrong message.
-	connection, err := amqp.DialConfig(node.url, amqp.Config{
-		Vhost: vhost, TLSClientConfig: d.TLS(), Properties: properties,
+	connection, err := amqp.DialConfig(withoutTLS(node.url), amqp.Config{
+		Vhost: vhost, Properties: properties,
 		Dial: func(string, string) (net.Conn, error) { return socket, nil },
 	})
 	if !stop() {
@@ -93,6 +97,18 @@ func (d *Dialer) dialNode(ctx context.Context, node node, vhost, purpose string)
 		return nil, err
 	}
 	return newConn(connection, socket, node.uri.Username, &d.blocked), nil
+}
+
+// secure starts TLS if the URL asks for it.
+func (d *Dialer) secure(ctx context.Context, socket *socket, uri amqp.URI) error {
+	if uri.Scheme != "amqps" {
+		return nil
+	}
+	config, err := d.tlsFor(uri)
+	if err != nil {
+		return err
+	}
+	return socket.startTLS(ctx, config)
 }
 
 func address(uri amqp.URI) string { return net.JoinHostPort(uri.Host, strconv.Itoa(uri.Port)) }

@@ -2,6 +2,8 @@ package broker
 
 import (
 	"bufio"
+	"context"
+	"crypto/tls"
 	"net"
 	"sync"
 	"sync/atomic"
@@ -35,6 +37,15 @@ func newSocket(conn net.Conn) *socket {
 	s.reader = bufio.NewReaderSize(network{s}, socketBuffer)
 	s.writer = bufio.NewWriterSize(network{s}, socketBuffer)
 	return s
+}
+
+// startTLS puts TLS between the buffers and the network. It comes before any other use.
+// Close still hangs up at once, since a TLS goodbye would wait for a broker that is not reading.
+func (s *socket) startTLS(ctx context.Context, config *tls.Config) error {
+	secure := tls.Client(bufferedNetwork{network{s}, s.reader}, config)
+	s.reader = bufio.NewReaderSize(secure, socketBuffer)
+	s.writer.Reset(secure)
+	return secure.HandshakeContext(ctx)
 }
 
 func (s *socket) Read(p []byte) (int, error) { return s.reader.Read(p) }
@@ -86,3 +97,12 @@ func (n network) note(count int, err error) (int, error) {
 	}
 	return count, err
 }
+
+// bufferedNetwork is what TLS runs over. TLS reads a record at a time, and
+// without the buffer each record would wait for the throttle.
+type bufferedNetwork struct {
+	network
+	ahead *bufio.Reader
+}
+
+func (n bufferedNetwork) Read(p []byte) (int, error) { return n.ahead.Read(p) }
