@@ -8,7 +8,7 @@ PACKAGES ?= ./...
 RACE ?= -race
 WITH_SERVERS := deploy/local/with-servers
 
-# What the tests run besides RabbitMQ and Redis.
+# What the integration tests run besides RabbitMQ and Redis.
 TEST_PROGRAMS := chromium curl jq node npm \
 	python3-pika python3-celery python3-msgpack \
 	php-cli php-amqp php-symfony-amqp-messenger php-symfony-serializer php-symfony-property-access \
@@ -16,7 +16,7 @@ TEST_PROGRAMS := chromium curl jq node npm \
 	prometheus promtool kustomize docker-compose systemd-analyze
 NODE_MODULES := $(patsubst %/package-lock.json,%/node_modules,$(wildcard examples/package-lock.json examples/*/package-lock.json))
 
-.PHONY: build install demo dev test test-tools lint bench chaos docs dist help
+.PHONY: build install demo dev test test-integration test-tools lint bench chaos docs dist help
 
 build: ## Build bin/warrener
 	go build -ldflags '$(STAMP)' -o bin/warrener ./cmd/warrener
@@ -32,21 +32,25 @@ dev: build ## Run a private broker and an agent to play with, until Ctrl-C
 	@echo 'Starting a private RabbitMQ ...'
 	@$(WITH_SERVERS) deploy/local/with-agent bin/warrener deploy/local/dev
 
-test: test-tools ## Test on private servers; takes RABBITMQ=4.2.5 or debian, PACKAGES and ARGS
+test: ## Test on private servers; takes RABBITMQ=4.2.5 or debian, PACKAGES and ARGS
 	$(WITH_SERVERS) go test $(RACE) -count=1 -parallel=8 $(ARGS) $(PACKAGES)
 
-test-tools: ## Find or install the programs that the tests run
+test-integration: test-tools ## Test with a browser, frameworks, the examples and deployment tools; takes RABBITMQ and ARGS
+	$(WITH_SERVERS) go test -C integration $(RACE) -count=1 -parallel=8 $(ARGS) ./...
+
+test-tools: ## Find or install the programs that the integration tests run
 	@deploy/local/need $(TEST_PROGRAMS)
 	@$(if $(NODE_MODULES),$(MAKE) --silent $(NODE_MODULES))
 
 %/node_modules: %/package-lock.json
 	cd $* && npm ci --no-audit --no-fund
 
-lint: ## Run the compiler, go vet, golangci-lint and shellcheck
+lint: ## Run the compiler, go vet and golangci-lint on both modules, and shellcheck
 	@deploy/local/need golangci-lint shellcheck
 	go build ./...
-	go vet ./...
-	golangci-lint run --allow-parallel-runners
+	for module in . integration; do \
+		(cd $$module && go mod tidy -diff && go vet ./... && golangci-lint run --allow-parallel-runners) || exit; \
+	done
 	shellcheck --exclude=SC1090,SC1091 --external-sources --source-path=SCRIPTDIR .ci/run $$(grep -rl '^#!.*sh$$' --exclude-dir=node_modules deploy examples)
 
 # The published figures are for this version, so it is used wherever it can be fetched.
@@ -64,4 +68,4 @@ dist: ## Build release archives in dist/, and run the demo with this machine's; 
 	deploy/dist '$(VERSION)' '$(STAMP)' $(PLATFORMS)
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-11s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-17s %s\n", $$1, $$2 }' Makefile

@@ -24,11 +24,11 @@ func Binary(t testing.TB) string {
 // build installs into the checkout, where go replaces the file only when it is
 // out of date. So packages share one link step, and no test has to clean up.
 var build = sync.OnceValues(func() (string, error) {
-	module, err := exec.CommandContext(context.Background(), "go", "env", "GOMOD").Output()
+	module, err := exec.CommandContext(context.Background(), "go", "list", "-m", "-f", "{{.Dir}}", "github.com/warrener/warrener").Output()
 	if err != nil {
 		return "", fmt.Errorf("find the module: %w", err)
 	}
-	root := filepath.Dir(strings.TrimSpace(string(module)))
+	root := strings.TrimSpace(string(module))
 	dir := filepath.Join(root, "bin", "test")
 	install := exec.CommandContext(context.Background(), "go", "install", "-buildvcs=false", "./cmd/warrener")
 	install.Dir, install.Env = root, append(os.Environ(), "GOBIN="+dir)

@@ -121,7 +121,7 @@ func TestCtrlCCancelsTheJobAndPrintsItsCounts(t *testing.T) {
 
 func TestBashCompletesAFlag(t *testing.T) {
 	t.Parallel()
-	out, err := offline(t).bash(`source <(warrener completion bash)
+	out, err := offline(t).bash(`eval "$(warrener completion bash)"
 		COMP_WORDS=(warrener requeue q --canary-); COMP_CWORD=3; _warrener warrener; echo "${COMPREPLY[*]}"`).CombinedOutput()
 	if err != nil || string(out) != "--canary-count --canary-wait\n" {
 		t.Errorf("got %q, %v", out, err)

@@ -108,12 +108,12 @@ func (s server) PID() int {
 	return pid
 }
 
-// Root is the directory of the checkout, which holds go.mod.
+// Root is the directory of the checkout, for the tests of either of its modules.
 func Root(t testing.TB) string {
 	t.Helper()
-	module, err := exec.CommandContext(context.Background(), "go", "env", "GOMOD").Output()
-	must(t, err, "find go.mod")
-	return filepath.Dir(strings.TrimSpace(string(module)))
+	dir, err := exec.CommandContext(context.Background(), "go", "list", "-m", "-f", "{{.Dir}}", "github.com/warrener/warrener").Output()
+	must(t, err, "find the checkout")
+	return strings.TrimSpace(string(dir))
 }
 
 func newServer(t testing.TB, script string) server {

@@ -1,5 +1,4 @@
-// Package examples_test runs the clients in other languages against a real agent.
-package examples_test
+package integration
 
 import (
 	"bufio"
@@ -58,7 +57,7 @@ func TestPythonListsMovesAndRequeues(t *testing.T) {
 		agenttest.Start(t, env)
 		route, parking := withOneExpired(env), env.Queue()
 
-		wantOutput(t, example(t, env, python, "python/dead_letters.py", route.DLQ, parking),
+		wantOutput(t, example(t, env, python, "../examples/python/dead_letters.py", route.DLQ, parking),
 			"rejected 'a'", "expired 'late'", "parked 1", "requeued 2")
 
 		env.WantBodies(parking, "late")
@@ -91,7 +90,7 @@ func TestNodeRequeuesTheLargestGroup(t *testing.T) {
 		agenttest.Start(t, env)
 		route := withOneExpired(env)
 
-		wantOutput(t, example(t, env, "node", "node/requeue-largest-group.js", route.DLQ), `origin.reason == "expired"`, "requeued 2")
+		wantOutput(t, example(t, env, "node", "../examples/node/requeue-largest-group.js", route.DLQ), `origin.reason == "expired"`, "requeued 2")
 
 		env.WantBodiesInAnyOrder(route.Work, "a", "b")
 		env.WantBodies(route.DLQ, "late")
@@ -105,7 +104,7 @@ func TestNodeSendsTheNextCommandWhenAJobIsDone(t *testing.T) {
 	hopeless := amqp.Publishing{Body: []byte("hopeless"), Headers: amqp.Table{protocol.HeaderRequeueCount: int32(3)}}
 	route, parking := env.DeadLetters(append(testenv.Messages("a", "b"), hopeless)...), env.Queue()
 
-	watcher := example(t, env, "node", "node/park-after-requeue.js", route.DLQ, parking)
+	watcher := example(t, env, "node", "../examples/node/park-after-requeue.js", route.DLQ, parking)
 	stdout, err := watcher.StdoutPipe()
 	if err != nil {
 		t.Fatal(err)
@@ -139,13 +138,13 @@ func TestTheShellRequeuesAndFailsOnAnError(t *testing.T) {
 	agenttest.Start(t, env)
 	route := env.DeadLetters(testenv.Messages("a", "b")...)
 
-	output, err := example(t, env, "shell/call.sh", "messages.requeue", route.DLQ, `{"where": "origin.queu == 1"}`).Output()
+	output, err := example(t, env, "../examples/shell/call.sh", "messages.requeue", route.DLQ, `{"where": "origin.queu == 1"}`).Output()
 	var failure protocol.Failure[protocol.Counts]
 	if err == nil || json.Unmarshal(output, &failure) != nil || failure.Error == nil || !errors.Is(failure.Error, protocol.CodeBadFilter) {
 		t.Errorf("a bad filter gave %v and %s", err, output)
 	}
 
-	wantOutput(t, example(t, env, "shell/call.sh", "messages.requeue", route.DLQ, `{"where": "text == 'b'"}`), `"removed":1`)
+	wantOutput(t, example(t, env, "../examples/shell/call.sh", "messages.requeue", route.DLQ, `{"where": "text == 'b'"}`), `"removed":1`)
 	env.WantBodies(route.Work, "b")
 	env.WantBodies(route.DLQ, "a")
 }

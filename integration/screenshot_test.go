@@ -1,6 +1,6 @@
 //go:build screenshot
 
-package console_test
+package integration
 
 import (
 	"fmt"
@@ -17,15 +17,14 @@ import (
 // TestScreenshot redraws docs/console.png from invented orders.
 func TestScreenshot(t *testing.T) {
 	env := testenv.New(t)
-	v := visit(t, env)
-	b := openBrowser(t, v)
+	b := openBrowser(t, env)
 	inventOrders(env)
 
 	b.emulate(1200, 940, "light")
-	b.do(chromedp.Navigate(v.address("/queue?name=orders.dlq")))
+	b.open("/queue?name=orders.dlq")
 	picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
 	check(t, err)
-	check(t, os.WriteFile("../../docs/console.png", picture, 0o644))
+	check(t, os.WriteFile("../docs/console.png", picture, 0o644))
 }
 
 func inventOrders(env *testenv.Env) {

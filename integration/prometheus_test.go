@@ -1,4 +1,4 @@
-package deploy_test
+package integration
 
 import (
 	"encoding/json"
@@ -30,7 +30,7 @@ func TestPrometheusFindsEverythingThatRulesAndDashboardName(t *testing.T) {
 
 	// increase() misses the first event of a series that did not start at 0, so these must
 	// exist, labels and all, before anything has happened.
-	for _, selector := range find(`(warrener_\w+(\{.*?\})?)`, read(t, "prometheus/alerts.yml")) {
+	for _, selector := range find(`(warrener_\w+(\{.*?\})?)`, read(t, "../deploy/prometheus/alerts.yml")) {
 		if prometheus.series(selector) == 0 {
 			t.Errorf("an idle agent has no %s", selector)
 		}
@@ -55,7 +55,7 @@ func dashboardQueries(t *testing.T) []string {
 	var dashboard struct {
 		Panels []struct{ Targets []struct{ Expr string } }
 	}
-	check(t, json.Unmarshal([]byte(read(t, "grafana/dashboard.json")), &dashboard))
+	check(t, json.Unmarshal([]byte(read(t, "../deploy/grafana/dashboard.json")), &dashboard))
 	fill := strings.NewReplacer("$job", "warrener", "$__rate_interval", "5m", "$__range", "5m", " > 0", "")
 	var queries []string
 	for _, panel := range dashboard.Panels {

@@ -1,4 +1,4 @@
-package deploy_test
+package integration
 
 import (
 	"io/fs"
@@ -17,16 +17,16 @@ import (
 
 func TestAlertsFireWhenTheyShouldAndOnlyThen(t *testing.T) {
 	t.Parallel()
-	run(t, nil, "promtool", "check", "config", "prometheus/prometheus.yml")
-	run(t, nil, "promtool", "test", "rules", "prometheus/alerts_test.yml")
+	run(t, nil, "promtool", "check", "config", "../deploy/prometheus/prometheus.yml")
+	run(t, nil, "promtool", "test", "rules", "../deploy/prometheus/alerts_test.yml")
 }
 
 func TestEveryAlertHasATestCaseAndARunbookEntry(t *testing.T) {
 	t.Parallel()
-	alerts := find(`alert: (\w+)`, read(t, "prometheus/alerts.yml"))
+	alerts := find(`alert: (\w+)`, read(t, "../deploy/prometheus/alerts.yml"))
 	for file, pattern := range map[string]string{
-		"prometheus/alerts_test.yml": `alertname: (\w+)`,
-		"../docs/runbook.md":         `(?m)^## (Warrener\w+)$`,
+		"../deploy/prometheus/alerts_test.yml": `alertname: (\w+)`,
+		"../docs/runbook.md":                   `(?m)^## (Warrener\w+)$`,
 	} {
 		if diff := cmp.Diff(alerts, find(pattern, read(t, file))); diff != "" {
 			t.Errorf("alerts (-defined +in %s):\n%s", file, diff)
@@ -36,7 +36,7 @@ func TestEveryAlertHasATestCaseAndARunbookEntry(t *testing.T) {
 
 func TestComposeNeedsPasswordsAndPublishesOnLoopbackOnly(t *testing.T) {
 	t.Parallel()
-	config := []string{"--file=compose/compose.yaml", "--env-file=" + os.DevNull, "config"}
+	config := []string{"--file=../deploy/compose/compose.yaml", "--env-file=" + os.DevNull, "config"}
 	passwords := []string{"RABBITMQ_PASSWORD=a", "REDIS_PASSWORD=b", "GRAFANA_PASSWORD=c"}
 
 	resolved := run(t, passwords, "docker-compose", config...)
@@ -60,7 +60,7 @@ func TestComposeNeedsPasswordsAndPublishesOnLoopbackOnly(t *testing.T) {
 
 func TestKustomizeBaseBuildsAndUsesItsGeneratedSettings(t *testing.T) {
 	t.Parallel()
-	built := run(t, nil, "kustomize", "build", "kubernetes")
+	built := run(t, nil, "kustomize", "build", "../deploy/kubernetes")
 
 	if !regexp.MustCompile(`configMapRef:\s+name: warrener-\w+`).MatchString(built) {
 		t.Errorf("the pods do not read the generated ConfigMap:\n%s", built)
@@ -70,7 +70,7 @@ func TestKustomizeBaseBuildsAndUsesItsGeneratedSettings(t *testing.T) {
 func TestSystemdUnitIsValidAndHardened(t *testing.T) {
 	t.Parallel()
 	// systemd-analyze insists that the program is installed.
-	unit := write(t, "warrener.service", strings.Replace(read(t, "systemd/warrener.service"), "/usr/local/bin/warrener", "/bin/true", 1))
+	unit := write(t, "warrener.service", strings.Replace(read(t, "../deploy/systemd/warrener.service"), "/usr/local/bin/warrener", "/bin/true", 1))
 
 	// A misspelt setting is only a warning.
 	if warnings := run(t, nil, "systemd-analyze", "verify", unit); strings.Contains(warnings, "warrener.service") {
@@ -85,7 +85,7 @@ func TestDeploymentsNameOnlyRealSettings(t *testing.T) {
 	check(t, envconfig.Usagef("warrener", &agent.Config{}, &usage, "{{range .}}{{usage_key .}} {{end}}"))
 	settings := strings.Fields(usage.String())
 	files := []string{"../Dockerfile", "../docs/deployment.md", "../docs/runbook.md"}
-	check(t, filepath.WalkDir(".", func(path string, entry fs.DirEntry, err error) error {
+	check(t, filepath.WalkDir("../deploy", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
 			files = append(files, path)
 		}

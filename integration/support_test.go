@@ -1,4 +1,4 @@
-package deploy_test
+package integration
 
 import (
 	"os"
@@ -7,6 +7,12 @@ import (
 	"regexp"
 	"slices"
 	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrener/warrener/internal/agenttest"
+	"github.com/warrener/warrener/internal/testenv"
 )
 
 func command(t *testing.T, environment []string, program string, args ...string) *exec.Cmd {
@@ -14,7 +20,7 @@ func command(t *testing.T, environment []string, program string, args ...string)
 	cmd := exec.CommandContext(t.Context(), program, args...)
 	cmd.Env = append(os.Environ(), environment...)
 	if cmd.Err != nil {
-		t.Fatalf("%v: `make test` finds or installs it", cmd.Err)
+		t.Fatalf("%v: `make test-integration` finds or installs it", cmd.Err)
 	}
 	return cmd
 }
@@ -52,6 +58,31 @@ func write(t *testing.T, name, content string) string {
 	path := filepath.Join(t.TempDir(), name)
 	check(t, os.WriteFile(path, []byte(content), 0o600))
 	return path
+}
+
+func wantEqual[T any](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+// failedIn is a message as NServiceBus leaves it in an error queue.
+func failedIn(queue, failure, body string) amqp.Publishing {
+	headers := amqp.Table{"NServiceBus.FailedQ": queue, "NServiceBus.ExceptionInfo.Message": failure}
+	return amqp.Publishing{DeliveryMode: amqp.Persistent, Headers: headers, Body: []byte(body)}
+}
+
+// shell runs a script in a new directory, with the real binary on its PATH and env as its broker.
+func shell(t *testing.T, env *testenv.Env, script string) *exec.Cmd {
+	t.Helper()
+	cmd := command(t, []string{
+		"WARRENER_AMQP_URL=" + env.AMQPURL,
+		"WARRENER_MANAGEMENT_URL=" + env.ManagementURL,
+		"PATH=" + filepath.Dir(agenttest.Binary(t)) + string(filepath.ListSeparator) + os.Getenv("PATH"),
+	}, "bash", "-euo", "pipefail", "-c", script)
+	cmd.Dir = t.TempDir()
+	return cmd
 }
 
 func check(t *testing.T, err error) {

@@ -1,8 +1,10 @@
-package console_test
+package integration
 
 import (
+	"bufio"
 	"context"
 	"fmt"
+	"net/url"
 	"os"
 	"os/exec"
 	"strings"
@@ -12,16 +14,32 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
+	"github.com/warrener/warrener/internal/agenttest"
 	"github.com/warrener/warrener/internal/testenv"
 )
 
 // browser is a tab of a headless Chromium.
 type browser struct {
-	t   *testing.T
-	ctx context.Context
+	t       *testing.T
+	ctx     context.Context
+	console *url.URL
 }
 
-func openBrowser(t *testing.T, v *visitor) browser {
+// startConsole runs an agent and the real binary's console, and returns the address that it prints.
+func startConsole(t *testing.T, env *testenv.Env) *url.URL {
+	t.Helper()
+	agenttest.Start(t, env)
+	console := shell(t, env, "exec warrener console --listen 127.0.0.1:0")
+	console.Stderr = t.Output()
+	printed := must(console.StdoutPipe())(t)
+	check(t, console.Start())
+	t.Cleanup(func() { _ = console.Wait() }) // The test's context has killed it by then.
+	line := must(bufio.NewReader(printed).ReadString('\n'))(t)
+	return must(url.Parse(strings.TrimSpace(line)))(t)
+}
+
+// openBrowser enters a new console.
+func openBrowser(t *testing.T, env *testenv.Env) browser {
 	t.Helper()
 	path, err := exec.LookPath("chromium")
 	check(t, err)
@@ -33,9 +51,21 @@ func openBrowser(t *testing.T, v *visitor) browser {
 	t.Cleanup(stop)
 	ctx, stop = chromedp.NewContext(ctx)
 	t.Cleanup(stop)
-	b := browser{t, ctx}
-	b.do(chromedp.Navigate(v.entrance.String()))
+	b := browser{t, ctx, startConsole(t, env)}
+	b.open(b.console.String())
 	return b
+}
+
+// open loads an address, which may be relative to the console's.
+func (b browser) open(address string) {
+	b.t.Helper()
+	b.do(chromedp.Navigate(must(b.console.Parse(address))(b.t).String()))
+}
+
+// link is the address of the first link that the selector finds and whose text holds label.
+func (b browser) link(selector, label string) string {
+	b.t.Helper()
+	return b.read(fmt.Sprintf(`[...document.querySelectorAll(%q)].find(a => a.textContent.includes(%q)).href`, selector, label))
 }
 
 func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {
@@ -93,7 +123,7 @@ func TestRequeueByKeyboardInChromium(t *testing.T) {
 	work, errors := env.Queue(), env.Vhost+"_error"
 	env.Declare(errors, nil)
 	env.Publish("", errors, failedIn(work, "timeout", "a"), failedIn(work, "no stock", "b"), failedIn(work, "timeout", "c"))
-	b := openBrowser(t, visit(t, env))
+	b := openBrowser(t, env)
 	if address := b.read("location.href"); strings.Contains(address, "token") {
 		t.Errorf("the token stays in the address %s", address)
 	}
@@ -141,18 +171,21 @@ func TestMarkupStaysTextAndPagesFitAPhoneInChromium(t *testing.T) {
 	message := failedIn(work, markup, markup)
 	message.MessageId, message.Headers[markup] = markup, markup
 	env.Publish("", source, message, message)
-	v := visit(t, env)
-	queue := v.get(v.queuePath(source))
-	job := queue.click(`.message a:contains("Requeue")`).submit().finished("done")
-	b := openBrowser(t, v)
+	b := openBrowser(t, env)
+	queue := "/queue?" + url.Values{"vhost": {env.Vhost}, "name": {source}}.Encode()
+	b.open(queue)
+	move, requeue := b.link(".group a", "Move"), b.link(".group a", "Requeue")
+	b.open(b.link(".message a", "Requeue"))
+	b.press("Requeue 1 message", kb.Enter)
+	b.await("All jobs")
+	job := b.read("location.href")
 
 	backgrounds := map[string]bool{}
 	for i, path := range []string{
-		"/?search=" + env.Vhost, queue.path, queue.submit("where", markup).path, job.path, "/jobs",
-		queue.click(`.group a:contains("Move")`).path, queue.click(`.group a:contains("Requeue")`).path,
+		"/?search=" + env.Vhost, queue, queue + "&where=" + url.QueryEscape(markup), job, "/jobs", move, requeue,
 	} {
 		b.emulate(360, 740, []string{"light", "dark"}[i%2])
-		b.do(chromedp.Navigate(v.address(path)))
+		b.open(path)
 		backgrounds[b.read(`getComputedStyle(document.body).backgroundColor`)] = true
 		got := b.read(fmt.Sprintf(`[document.body.innerText.includes(%q), document.querySelectorAll(".planted").length,
 			document.documentElement.scrollWidth - document.documentElement.clientWidth]`, markup))

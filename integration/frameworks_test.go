@@ -1,4 +1,4 @@
-package origin_test
+package integration
 
 import (
 	"context"
@@ -13,6 +13,8 @@ import (
 	"github.com/ThreeDotsLabs/watermill/message/router/middleware"
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warrener/warrener/client"
+	"github.com/warrener/warrener/internal/agenttest"
 	"github.com/warrener/warrener/internal/testenv"
 	"github.com/warrener/warrener/protocol"
 )
@@ -25,6 +27,45 @@ func must[T any](value T, err error) func(*testing.T) T {
 		}
 		return value
 	}
+}
+
+// operator works on queues that hold one message, through a real agent.
+type operator struct {
+	*testenv.Env
+	t      *testing.T
+	client *client.Client
+}
+
+var all = protocol.Selection{All: true}
+
+func newOperator(t *testing.T, env *testenv.Env) operator {
+	return operator{env, t, agenttest.Start(t, env).Client}
+}
+
+// call waits for the queue's message to arrive first.
+func call[Req, Res any](o operator, method protocol.Method[Req, Res], queue string, request Req) Res {
+	o.t.Helper()
+	o.WaitDepth(queue, 1)
+	return must(client.Call(o.t.Context(), o.client, method, queue, request))(o.t)
+}
+
+func (o operator) origin(queue string) *protocol.Origin {
+	o.t.Helper()
+	return call(o, protocol.MessagesList, queue, protocol.ListRequest{}).Messages[0].Origin
+}
+
+func (o operator) requeue(queue string, request protocol.RequeueRequest) {
+	o.t.Helper()
+	request.Selection = all
+	wantEqual(o.t, "requeued", call(o, protocol.MessagesRequeue, queue, request).Removed, 1)
+}
+
+// bound declares a queue, and a direct exchange that leads to it with key.
+func (o operator) bound(queue, exchange, key string, args amqp.Table) {
+	o.t.Helper()
+	check(o.t, o.Channel().ExchangeDeclare(exchange, amqp.ExchangeDirect, true, false, false, false, nil))
+	o.Declare(queue, args)
+	o.Bind(queue, exchange, key, nil)
 }
 
 func TestCeleryRunsARequeuedTaskWithItsRetriesBack(t *testing.T) {
@@ -51,7 +92,8 @@ func TestCeleryRunsARequeuedTaskWithItsRetriesBack(t *testing.T) {
 		o.requeue("dlq", protocol.RequeueRequest{})
 	}
 
-	wantEqual(t, "result", string(o.take("done").Body), "order 7")
+	o.WaitDepth("done", 1)
+	o.WantBodies("done", "order 7")
 	o.WaitDepth("attempts", 6)
 	o.WantBodies("attempts", "0", "1", "0", "1", "0", "1")
 }
@@ -77,7 +119,7 @@ func TestWatermillHandlesAPoisonedMessageAgain(t *testing.T) {
 				}
 				return nil
 			})
-			if err := publisher.Publish("orders", message.NewMessage("m1", []byte(order))); err != nil {
+			if err := publisher.Publish("orders", message.NewMessage("m1", []byte(`{"order":7}`))); err != nil {
 				t.Fatal(err)
 			}
 			for range 2 {
@@ -86,8 +128,8 @@ func TestWatermillHandlesAPoisonedMessageAgain(t *testing.T) {
 			}
 			testenv.Eventually(t, "the third attempt", func() bool { return attempts.Load() == 3 })
 
-			dead := withHeaders(amqp.Table{"_watermill_message_uuid": "m1"})
-			o.move(o.DeadLetters(dead).DLQ, test.work)
+			dead := amqp.Publishing{Headers: amqp.Table{"_watermill_message_uuid": "m1"}, Body: []byte(`{"order":7}`)}
+			call(o, protocol.MessagesMove, o.DeadLetters(dead).DLQ, protocol.MoveRequest{Selection: all, ToQueue: test.work})
 			testenv.Eventually(t, "a moved dead letter", func() bool { return attempts.Load() == 4 })
 			o.requeue(o.DeadLetters(dead).DLQ, protocol.RequeueRequest{ToQueue: test.work})
 			testenv.Eventually(t, "a requeued dead letter", func() bool { return attempts.Load() == 5 })
@@ -150,5 +192,7 @@ func TestSymfonysPHPEnvelopeIsReadButNotRequeued(t *testing.T) {
 	found := o.origin("failed")
 
 	wantEqual(t, "origin", []string{found.Queue, found.Error}, []string{"work", `no "stock"`})
-	o.wantSkipped("failed", "php_serializer")
+	counts := call(o, protocol.MessagesRequeue, "failed", protocol.RequeueRequest{Selection: all})
+	wantEqual(t, "skipped", counts.Skipped, map[string]int{"php_serializer": 1})
+	o.WaitDepth("failed", 1)
 }

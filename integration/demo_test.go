@@ -1,4 +1,4 @@
-package deploy_test
+package integration
 
 import (
 	"strings"
@@ -17,7 +17,7 @@ func TestDemoRequeuesBillingsOrdersAndNoOthers(t *testing.T) {
 		"WARRENER_TEST_REDIS_URL=" + testenv.StartRedis(t).URL,
 		"WARRENER_TEST_DIR=" + t.TempDir(),
 		"WARRENER_AMQP_URL_FILE=/a/setting/of/the/user", // which the demo must not follow
-	}, "local/with-agent", agenttest.Binary(t), "local/demo")
+	}, "../deploy/local/with-agent", agenttest.Binary(t), "../deploy/local/demo")
 
 	for queue, depth := range map[string]int{"orders.billing": 30, "orders.shipping": 0, "orders.email": 0, "orders.dlq": 17} {
 		env.WaitDepth(queue, depth)

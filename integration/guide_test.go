@@ -1,4 +1,4 @@
-package cli
+package integration
 
 import (
 	"fmt"
@@ -9,17 +9,20 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warrener/warrener/internal/agenttest"
 	"github.com/warrener/warrener/internal/testenv"
 )
 
 func TestTheGuidesCommandsEmptyADeadLetterQueue(t *testing.T) {
-	u := newUser(t)
-	guide, err := os.ReadFile("../../docs/dead-letter-guide.md")
+	t.Parallel()
+	env := testenv.New(t)
+	agenttest.Start(t, env)
+	guide, err := os.ReadFile("../docs/dead-letter-guide.md")
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, queue := range []string{"orders", "orders.dlq", "orders.parked"} {
-		u.Declare(queue, nil)
+		env.Declare(queue, nil)
 	}
 	var messages []amqp.Publishing
 	var requeued []string
@@ -31,23 +34,32 @@ func TestTheGuidesCommandsEmptyADeadLetterQueue(t *testing.T) {
 		messages = append(messages, failed(fmt.Sprintf(`{"id":%d,"test":true}`, id), "orders", fmt.Sprintf("no customer %d", id)))
 	}
 	messages = append(messages, failed(`{"id":50,"currency":"EURO"}`, "orders", "unknown currency"), failed("<order/>", "orders", "not JSON"))
-	u.Publish("", "orders.dlq", messages...)
+	env.Publish("", "orders.dlq", messages...)
 	var script strings.Builder
 	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllSubmatch(guide, -1) {
 		script.Write(block[1])
 	}
 
-	out, err := u.bash("set -x\n" + script.String()).CombinedOutput()
+	out, err := shell(t, env, "set -x\n"+script.String()).CombinedOutput()
 
 	if err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	for _, block := range regexp.MustCompile("(?s)```text\n(.*?)```").FindAllSubmatch(guide, -1) {
-		outcome{t: t, stdout: string(out)}.says(string(block[1]))
+		if !strings.Contains(string(out), string(block[1])) {
+			t.Errorf("the output lacks %q:\n%s", block[1], out)
+		}
 	}
-	u.WantBodies("orders.dlq")
-	u.WantBodies("orders", append(requeued, `{"id":50,"currency":"EUR"}`)...)
-	if parked := testenv.Bodies(u.Drain("orders.parked")); len(parked) != 2 || parked[0] != `{"id":41,"test":true}` || parked[1] != "<order/>" {
+	env.WantBodies("orders.dlq")
+	env.WantBodies("orders", append(requeued, `{"id":50,"currency":"EUR"}`)...)
+	if parked := testenv.Bodies(env.Drain("orders.parked")); len(parked) != 2 || parked[0] != `{"id":41,"test":true}` || parked[1] != "<order/>" {
 		t.Errorf("parked: %q", parked)
 	}
+}
+
+// failed is a message as Spring's RepublishMessageRecoverer leaves it.
+func failed(body, origin, reason string) amqp.Publishing {
+	headers := amqp.Table{"x-original-exchange": "", "x-original-routingKey": origin}
+	headers["x-exception-message"], headers["x-exception-stacktrace"] = reason, "at Shop.pay"
+	return amqp.Publishing{DeliveryMode: amqp.Persistent, Headers: headers, Body: []byte(body)}
 }
