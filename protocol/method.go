@@ -42,6 +42,14 @@ type Spec struct {
 	Target  Target
 	Role    Role // the weakest role that may call it
 	Changes bool // it changes something, so it runs at most once and is audited
+	// Removes says that it takes messages out of its queue, so the front ends show a dry run and ask first.
+	Removes bool
+	// Done is the verb's past tense, with which the front ends report its counts.
+	Done string
+	// Warning is what a person must know before confirming it.
+	Warning string
+	// AgentOnly says that it is about the agent itself, so a front end never runs it in its own process.
+	AgentOnly bool
 
 	ExampleTarget string
 	Example       any

@@ -4,7 +4,7 @@ package protocol
 var (
 	Ping = define[PingResult](Spec{
 		Name: "ping", Verb: "ping", Target: TargetNone, Role: RoleViewer,
-		Summary: "Check that an agent answers.",
+		Summary: "Check that an agent answers.", AgentOnly: true,
 	}, "", Scope{})
 	Describe = define[DescribeResult](Spec{
 		Name: "describe", Verb: "describe", Target: TargetNone, Role: RoleViewer,
@@ -38,27 +38,28 @@ var (
 	}, "orders.dlq", SummaryRequest{GroupBy: []string{"origin.queue"}})
 	MessagesRequeue = define[Counts](Spec{
 		Name: "messages.requeue", Verb: "requeue", Target: TargetQueue, Role: RoleOperator, Changes: true,
-		Summary: "Send messages back to where they failed.",
+		Summary: "Send messages back to where they failed.", Done: "Requeued", Removes: true,
 	}, "orders.dlq", RequeueRequest{Selection: Selection{Where: `origin.reason == "rejected"`}})
 	MessagesMove = define[Counts](Spec{
 		Name: "messages.move", Verb: "move", Target: TargetQueue, Role: RoleOperator, Changes: true,
-		Summary: "Move messages to a queue or an exchange.",
+		Summary: "Move messages to a queue or an exchange.", Done: "Moved", Removes: true,
 	}, "orders.dlq", MoveRequest{Selection: Selection{All: true}, ToQueue: "orders.parked"})
 	MessagesCopy = define[Counts](Spec{
 		Name: "messages.copy", Verb: "copy", Target: TargetQueue, Role: RoleOperator, Changes: true,
-		Summary: "Copy messages to a queue or an exchange, and keep the originals.",
+		Summary: "Copy messages to a queue or an exchange, and keep the originals.", Done: "Copied",
 	}, "orders.dlq", MoveRequest{Selection: Selection{Limit: 5}, ToQueue: "orders.debug"})
 	MessagesDelete = define[Counts](Spec{
 		Name: "messages.delete", Verb: "delete", Target: TargetQueue, Role: RoleOperator, Changes: true,
-		Summary: "Delete messages for good.",
+		Summary: "Delete messages for good.", Done: "Deleted", Removes: true,
+		Warning: "Deleted messages cannot be brought back. To keep them, move them to another queue.",
 	}, "orders.dlq", ScanRequest{Selection: Selection{Limit: 1}, Run: Run{DryRun: true}})
 	MessagesExport = define[Counts](Spec{
 		Name: "messages.export", Verb: "export", Target: TargetQueue, Role: RoleViewer,
-		Summary: "Stream whole messages in pages, and leave them in the queue.",
+		Summary: "Stream whole messages in pages, and leave them in the queue.", Done: "Exported",
 	}, "orders.dlq", ScanRequest{})
 	MessagesPublish = define[Counts](Spec{
 		Name: "messages.publish", Verb: "publish", Target: TargetExchange, Role: RoleOperator, Changes: true,
-		Summary: "Publish messages, confirmed and mandatory.",
+		Summary: "Publish messages, confirmed and mandatory.", Done: "Published",
 	}, "shop", PublishRequest{Messages: []Message{{RoutingKey: "order.created", Body: []byte(`{"id":7}`)}}})
 
 	JobsList = define[JobsResult](Spec{
@@ -76,15 +77,15 @@ var (
 
 	ShipStatus = define[ShipResult](Spec{
 		Name: "ship.status", Verb: "ship status", Target: TargetNone, Role: RoleViewer,
-		Summary: "Show the Redis transports.",
+		Summary: "Show the Redis transports.", AgentOnly: true,
 	}, "", Scope{})
 	ShipPause = define[Transport](Spec{
 		Name: "ship.pause", Verb: "ship pause", Target: TargetTransport, Role: RoleOperator, Changes: true,
-		Summary: "Pause a Redis transport. Its items wait in Redis.",
+		Summary: "Pause a Redis transport. Its items wait in Redis.", AgentOnly: true,
 	}, "logs", Scope{})
 	ShipResume = define[Transport](Spec{
 		Name: "ship.resume", Verb: "ship resume", Target: TargetTransport, Role: RoleOperator, Changes: true,
-		Summary: "Resume a paused Redis transport.",
+		Summary: "Resume a paused Redis transport.", AgentOnly: true,
 	}, "logs", Scope{})
 
 	APIGet = define[Raw](Spec{
