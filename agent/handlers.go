@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/warrener/warrener/ops"
+	"github.com/warrener/warrener/ops/topology"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -16,16 +17,16 @@ type handler struct {
 }
 
 func (a *Agent) bindHandlers() map[*protocol.Spec]handler {
-	topology := ops.Topology{Management: a.management, Pool: a.pool, Names: a.names}
+	reader := topology.Reader{Management: a.management, Pool: a.pool, Names: a.names}
 	handlers := map[*protocol.Spec]handler{}
 	for _, h := range []handler{
 		bind(protocol.Ping, a.ping),
 		bind(protocol.Describe, a.describe),
 
-		bind(protocol.QueuesList, topology.Queues),
-		bind(protocol.ExchangesList, topology.Exchanges),
-		bind(protocol.BindingsList, topology.Bindings),
-		bind(protocol.RoutesExplain, topology.Explain),
+		bind(protocol.QueuesList, reader.Queues),
+		bind(protocol.ExchangesList, reader.Exchanges),
+		bind(protocol.BindingsList, reader.Bindings),
+		bind(protocol.RoutesExplain, reader.Explain),
 
 		bind(protocol.MessagesList, a.messages.List),
 		bind(protocol.MessagesSummary, a.messages.Summary),

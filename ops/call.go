@@ -8,6 +8,7 @@ package ops
 import (
 	"context"
 
+	"github.com/warrener/warrener/ops/destination"
 	"github.com/warrener/warrener/ops/plan"
 	"github.com/warrener/warrener/protocol"
 )
@@ -32,16 +33,9 @@ type Call struct {
 // Rights are the caller's permissions that only come into question while an
 // operation runs. The agent has checked the method and its target before.
 type Rights interface {
-	// MayPublish refuses, as forbidden, a message that the caller could not publish itself.
-	MayPublish(vhost, exchange, routingKey string) error
-	// MayWrite is MayPublish as far as it goes without a routing key.
-	MayWrite(vhost, exchange string) error
+	destination.Rights
 	SeesVhost(vhost string) bool
 }
 
 // Locker keeps two operations off one queue.
-type Locker interface {
-	// Lock waits a short while for the queue, then fails with queue_busy.
-	// The context that it returns also ends if the lock is lost.
-	Lock(ctx context.Context, vhost, queue string) (held context.Context, unlock func(), err error)
-}
+type Locker = destination.Locker

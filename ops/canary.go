@@ -105,7 +105,7 @@ func (t *transfer) checkBounce(ctx context.Context, left int) error {
 	}
 	// In order, so that the last walk finds the job's messages ahead of the new ones.
 	look := scan.Task{
-		Source: t.task.Source, Mark: rand.Text(), Rotation: scan.RotateInOrder, Force: t.task.Force, Outlet: t.outlet,
+		Source: t.task.Source, Mark: rand.Text(), Rotation: scan.RotateInOrder, Force: t.task.Force, Outlet: t.rotation,
 		Selection: scan.Selection{Limit: 1, Where: func(m *message.Message) (bool, error) { return mentions(m, t.call.ID), nil }},
 		Act:       func(context.Context, *message.Message) (scan.Step, error) { return scan.Step{}, nil },
 	}

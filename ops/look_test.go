@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -319,7 +320,8 @@ func TestLargeMessagesAreHandledAsTheyComeWhenTheFirstIsLate(t *testing.T) {
 		var pages atomic.Int32
 		call := r.call(queue)
 		call.Page = func(context.Context, protocol.Page) error { pages.Add(1); return nil }
-		exported := ahead(func() (protocol.Counts, error) { return r.messages.Export(t.Context(), call, protocol.ScanRequest{}) })
+		exported := sync.OnceValues(func() (protocol.Counts, error) { return r.messages.Export(t.Context(), call, protocol.ScanRequest{}) })
+		go func() { _, _ = exported() }()
 
 		testenv.Eventually(t, "the stall", func() bool { return len(proxy.Conns()) == 1 && proxy.Conns()[0].IsStalled() })
 		conn := proxy.Conns()[0]

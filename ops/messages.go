@@ -2,8 +2,12 @@ package ops
 
 import (
 	"context"
+	"sync"
+	"time"
 
 	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/ops/capacity"
+	"github.com/warrener/warrener/ops/destination"
 	"github.com/warrener/warrener/ops/filter"
 	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/ops/scan"
@@ -27,20 +31,32 @@ type Config struct {
 type Messages struct {
 	config  Config
 	scanner *scan.Scanner
-	fills   fills
+	gauges  *capacity.Memory
 }
 
 // NewMessages returns the methods, which share one hold budget.
 func NewMessages(config Config) *Messages {
-	return &Messages{config: config, scanner: scan.New(config.Pool, config.HoldMessages, config.HoldBytes), fills: newFills()}
+	return &Messages{config: config, scanner: scan.New(config.Pool, config.HoldMessages, config.HoldBytes), gauges: capacity.NewMemory()}
 }
 
 // Held is what all operations have unacknowledged.
 func (m *Messages) Held() (messages, bytes int64) { return m.scanner.Held() }
 
+// place is a vhost of the broker that the methods serve.
+func (m *Messages) place(vhost string) destination.Place {
+	c := m.config
+	return destination.Place{Vhost: vhost, Pool: c.Pool, Management: c.Management, Names: c.Names, Control: vhost == c.Vhost}
+}
+
+func (m *Messages) use(call Call, dryRun bool) destination.Use {
+	return destination.Use{Rights: call.Rights, Locks: m.config.Locks, Gauges: m.gauges, DryRun: dryRun}
+}
+
 // operation is one command at work on its source queue.
 type operation struct {
-	*outlet
+	*rotation
+	call      Call
+	use       destination.Use
 	scanner   *scan.Scanner
 	selection protocol.Selection
 	dryRun    bool
@@ -61,31 +77,28 @@ func (m *Messages) read(ctx context.Context, call Call, selection protocol.Selec
 	if err != nil {
 		return protocol.Counts{}, err
 	}
-	if call.Vhost == m.config.Vhost && m.config.Names.OwnsQueue(call.Target) {
-		return protocol.Counts{}, protocol.Errorf(protocol.CodeForbidden, "%q is one of the agent's own queues", call.Target)
+	place := m.place(call.Vhost)
+	if err := place.CheckQueue(call.Target); err != nil {
+		return protocol.Counts{}, err
 	}
-	preparing, stopPreparing := context.WithCancel(ctx)
-	defer stopPreparing()
-	prepared := m.prepareSource(preparing, call, conns)
-	ctx, unlock, err := m.config.Locks.Lock(ctx, call.Vhost, call.Target)
+	ctx, unlock, source, err := m.lockSource(ctx, call, conns)
 	if err != nil {
 		return protocol.Counts{}, err
 	}
 	defer unlock()
-	source, err := prepared()
-	if err != nil {
-		return protocol.Counts{}, err
-	}
 	if source.Type != mgmt.Classic && source.Type != mgmt.Quorum && source.Type != mgmt.Stream {
 		return protocol.Counts{}, protocol.Errorf(protocol.CodeUnsupportedQueue, "%q is a queue of the unknown type %q", source.Name, source.Type)
 	}
 	// A quorum queue has no stable head, so there first is looked for everywhere.
 	picked.Head = selection.First != "" && source.Type != mgmt.Quorum
 
-	op := &operation{outlet: m.newOutlet(ctx, call, &source), scanner: m.scanner, selection: selection, dryRun: run.DryRun}
-	defer op.close()
-	op.keepAlive(source)
-	op.task = scan.Task{Source: source, Selection: picked, Mark: call.ID, Force: run.Force, Outlet: op.outlet, Progress: call.Progress}
+	op := &operation{
+		rotation: &rotation{Link: place.Open(ctx), source: &source},
+		call:     call, use: m.use(call, run.DryRun), scanner: m.scanner, selection: selection, dryRun: run.DryRun,
+	}
+	defer op.Close()
+	op.KeepAlive(source)
+	op.task = scan.Task{Source: source, Selection: picked, Mark: call.ID, Force: run.Force, Outlet: op.rotation, Progress: call.Progress}
 	if run.Rotate {
 		op.task.Rotation = scan.RotateWhenSpent
 	}
@@ -95,6 +108,35 @@ func (m *Messages) read(ctx context.Context, call Call, selection protocol.Selec
 		err = notFound(selection)
 	}
 	return counts, err
+}
+
+// slowLock is a wait for a lock after which the queue's settings may have changed.
+const slowLock = 500 * time.Millisecond
+
+// lockSource locks the command's queue and reads its settings. Round trips are most of
+// what a short command costs, so it reads and dials while it waits for the lock.
+func (m *Messages) lockSource(ctx context.Context, call Call, conns int) (held context.Context, unlock func(), source mgmt.Queue, err error) {
+	early, stopEarly := context.WithCancel(ctx)
+	defer stopEarly()
+	var settings mgmt.Queue
+	var settingsErr error
+	var meanwhile sync.WaitGroup
+	meanwhile.Go(func() { m.config.Pool.Warm(early, call.Vhost, conns) })
+	meanwhile.Go(func() { settings, settingsErr = m.config.Management.Queue(early, call.Vhost, call.Target) })
+	asked := time.Now()
+	held, unlock, err = m.config.Locks.Lock(ctx, call.Vhost, call.Target)
+	if err != nil {
+		return nil, nil, source, err
+	}
+	waited := time.Since(asked)
+	meanwhile.Wait()
+	if waited > slowLock {
+		settings, settingsErr = m.config.Management.Queue(held, call.Vhost, call.Target)
+	}
+	if settingsErr != nil {
+		unlock()
+	}
+	return held, unlock, settings, settingsErr
 }
 
 func compile(selection protocol.Selection) (scan.Selection, error) {

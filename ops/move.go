@@ -3,8 +3,8 @@ package ops
 import (
 	"cmp"
 	"context"
-	"errors"
 
+	"github.com/warrener/warrener/ops/destination"
 	"github.com/warrener/warrener/ops/message"
 	"github.com/warrener/warrener/ops/scan"
 	"github.com/warrener/warrener/protocol"
@@ -27,11 +27,11 @@ func (m *Messages) forward(ctx context.Context, call Call, request protocol.Move
 			return protocol.Counts{}, err
 		}
 		// The destination is checked before a message is taken, as far as that can be done without one.
-		var fixed *address
+		var fixed *destination.Address
 		if request.ToExchange == nil {
-			fixed, err = op.toQueue(ctx, request.ToQueue, request.ToQueue)
+			fixed, err = t.to.ToQueue(ctx, request.ToQueue, request.ToQueue)
 		} else {
-			err = op.checkExchange(ctx, *request.ToExchange, request.ToRoutingKey)
+			err = t.to.CheckExchange(ctx, *request.ToExchange, request.ToRoutingKey)
 		}
 		if err != nil {
 			return protocol.Counts{}, err
@@ -42,12 +42,12 @@ func (m *Messages) forward(ctx context.Context, call Call, request protocol.Move
 			if removes {
 				out.Count(protocol.HeaderMoveCount)
 			}
-			var to *address
+			var to *destination.Address
 			var err error
 			if fixed == nil {
-				to, err = op.toExchange(ctx, *request.ToExchange, *cmp.Or(request.ToRoutingKey, &taken.RoutingKey), out.Headers)
+				to, err = t.to.ToExchange(ctx, *request.ToExchange, *cmp.Or(request.ToRoutingKey, &taken.RoutingKey), out.Headers)
 			} else {
-				to, err = op.moveAddress(ctx, fixed, taken)
+				to, err = t.to.KeepingDeadLetterRoute(ctx, fixed, taken)
 			}
 			if err != nil {
 				return scan.Step{}, err
@@ -56,34 +56,10 @@ func (m *Messages) forward(ctx context.Context, call Call, request protocol.Move
 			if fixed != nil && (to != fixed || taken.Headers["x-death"] == nil && taken.Origin() != nil) {
 				out.RememberExchange(taken.Exchange)
 			}
-			if to.mayDeadLetter {
+			if to.MayDeadLetter {
 				out.HideDeaths()
 			}
 			return t.step(to, taken, out), nil
 		})
 	})
-}
-
-// moveAddress is the way for m to the queue that direct leads to. It is direct, unless the queue's
-// dead-letter exchange would drop a message with that key, and not with one that m has had.
-func (o *outlet) moveAddress(ctx context.Context, direct *address, m *message.Message) (*address, error) {
-	d := o.destinations[direct.key]
-	if d.DeadLetterExchange == nil || d.DeadLetterRoutingKey != nil {
-		return direct, nil
-	}
-	keys := []string{direct.key, m.RoutingKey}
-	if m.Origin() != nil {
-		keys = append(keys, m.Origin().RoutingKey)
-	}
-	for _, key := range keys {
-		switch routed, err := o.router.Route(ctx, *d.DeadLetterExchange, key, m.Headers); {
-		case errors.Is(err, protocol.CodeExchangeNotFound) || len(routed.Queues) > 0 && key == direct.key:
-			return direct, nil
-		case err != nil:
-			return nil, err
-		case len(routed.Queues) > 0:
-			return o.toQueue(ctx, direct.key, key)
-		}
-	}
-	return direct, nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 
 	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/ops/destination"
 	"github.com/warrener/warrener/ops/message"
 	"github.com/warrener/warrener/ops/scan"
 	"github.com/warrener/warrener/protocol"
@@ -15,16 +16,16 @@ func (m *Messages) Publish(ctx context.Context, call Call, request protocol.Publ
 	if request.ToQueue != "" && call.Target != "" {
 		return protocol.Counts{}, protocol.Errorf(protocol.CodeBadRequest, "give an exchange as the target, or to_queue, but not both")
 	}
-	o := m.newOutlet(ctx, call, nil)
-	defer o.close()
-	o.rehearsing = request.DryRun
-	conn, err := o.Conn(ctx)
+	set := destination.NewSet(m.place(call.Vhost).Open(ctx), m.use(call, request.DryRun))
+	defer set.Close()
+	conn, err := set.Conn(ctx)
 	if err != nil {
 		return protocol.Counts{}, err
 	}
 	steps := make([]scan.Step, len(request.Messages))
 	for i, given := range request.Messages {
-		if steps[i], err = o.prepare(ctx, given, request.ToQueue); err != nil {
+		steps[i], err = prepare(ctx, set, conn, given, call.Target, request.ToQueue)
+		if err != nil {
 			known := protocol.AsError(err)
 			return protocol.Counts{}, protocol.Errorf(known.Code, "messages[%d]: %s", i, known.Message).WithHint("%s", known.Hint)
 		}
@@ -37,35 +38,39 @@ func (m *Messages) Publish(ctx context.Context, call Call, request protocol.Publ
 		}
 		return counts, nil
 	}
-	err = publishAll(ctx, conn, newPace(o, protocol.Pacing{}), steps, &counts)
+	err = publishAll(ctx, conn, set.Pace(protocol.Pacing{}), steps, &counts)
 	return stoppedBy(counts, err)
 }
 
-func (o *outlet) prepare(ctx context.Context, given protocol.Message, toQueue string) (scan.Step, error) {
+// prepare checks one message, and addresses it to the queue if one is named and otherwise to the exchange.
+func prepare(ctx context.Context, set *destination.Set, conn *broker.Conn, given protocol.Message, exchange, toQueue string) (scan.Step, error) {
 	out := message.FromWire(given).Copy()
 	if _, blind := out.Headers["BCC"]; blind {
 		return scan.Step{}, protocol.Errorf(protocol.CodeBadRequest, "a BCC header would send it to further queues")
 	}
 	out.HideCC()
 	out.HideUserID() // the broker would take it for the agent's word
-	var to *address
+	var to *destination.Address
 	var err error
 	if toQueue == "" {
-		to, err = o.toExchange(ctx, o.call.Target, given.RoutingKey, out.Headers)
-	} else if to, err = o.toQueue(ctx, toQueue, cmp.Or(given.RoutingKey, keyIfUnrouted(given, toQueue))); err == nil && to.exchange != given.Exchange {
-		out.RememberExchange(given.Exchange)
+		to, err = set.ToExchange(ctx, exchange, given.RoutingKey, out.Headers)
+	} else {
+		to, err = set.ToQueue(ctx, toQueue, cmp.Or(given.RoutingKey, keyIfUnrouted(given, toQueue)))
 	}
 	if err != nil {
 		return scan.Step{}, err
 	}
-	if to.mayDeadLetter && o.conn.Major() < 4 {
+	if toQueue != "" && to.Exchange != given.Exchange {
+		out.RememberExchange(given.Exchange)
+	}
+	if to.MayDeadLetter && conn.Major() < 4 {
 		out.HideDeaths()
 	}
-	outgoing := to.carrying(out)
-	if err := o.conn.Check(outgoing); err != nil {
+	outgoing := to.Carrying(out)
+	if err := conn.Check(outgoing); err != nil {
 		return scan.Step{}, protocol.Errorf(protocol.CodeBadRequest, "%v", err)
 	}
-	return scan.Step{Copy: outgoing, Queues: to.queues}, nil
+	return scan.Step{Copy: outgoing, Queues: to.Queues}, nil
 }
 
 // keyIfUnrouted gives a message with neither exchange nor key the queue's name, as a direct publish would.
@@ -77,14 +82,14 @@ func keyIfUnrouted(given protocol.Message, queue string) string {
 }
 
 // publishAll stops at the first failure, but still learns the outcome of what is in flight.
-func publishAll(ctx context.Context, conn *broker.Conn, pace *pace, steps []scan.Step, counts *protocol.Counts) error {
+func publishAll(ctx context.Context, conn *broker.Conn, pace *destination.Pace, steps []scan.Step, counts *protocol.Counts) error {
 	publisher, failure := broker.NewPublisher[[]string](conn)
 	if failure != nil {
 		return failure
 	}
 	defer publisher.Close()
 	conclude := func() {
-		queues, outcome, _ := publisher.Wait(context.WithoutCancel(ctx)) // the outlet hangs up if this outlasts ctx
+		queues, outcome, _ := publisher.Wait(context.WithoutCancel(ctx)) // The link hangs up if this outlasts ctx.
 		switch outcome {
 		case broker.Confirmed:
 			counts.Published++
@@ -105,12 +110,14 @@ func publishAll(ctx context.Context, conn *broker.Conn, pace *pace, steps []scan
 		for publisher.Full() {
 			conclude()
 		}
-		_, err := pace.Delay(ctx, step, settle)
-		if failure = cmp.Or(failure, err, context.Cause(ctx)); failure != nil {
+		_, err := pace.Delay(ctx, step.Copy, step.Queues, settle)
+		failure = cmp.Or(failure, err, context.Cause(ctx))
+		if failure != nil {
 			break
 		}
-		pace.Sent(step)
-		if failure = publisher.Publish(ctx, *step.Copy, step.Queues); failure != nil {
+		pace.Sent(step.Copy, step.Queues)
+		failure = publisher.Publish(ctx, *step.Copy, step.Queues)
+		if failure != nil {
 			counts.InDoubt++
 			break
 		}

@@ -3,10 +3,10 @@ package ops
 import (
 	"context"
 	"errors"
-	"maps"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warrener/warrener/ops/destination"
 	"github.com/warrener/warrener/ops/message"
 	"github.com/warrener/warrener/ops/origin"
 	"github.com/warrener/warrener/ops/scan"
@@ -18,13 +18,12 @@ func (m *Messages) Requeue(ctx context.Context, call Call, request protocol.Requ
 	return m.read(ctx, call, request.Selection, request.Run, forwarding, func(ctx context.Context, op *operation) (protocol.Counts, error) {
 		t, err := newTransfer(ctx, op, true, request.Edit, request.Pacing)
 		if err == nil && request.ToQueue != "" {
-			_, err = op.toQueue(ctx, request.ToQueue, request.ToQueue)
+			_, err = t.to.ToQueue(ctx, request.ToQueue, request.ToQueue)
 		}
 		if err != nil {
 			return protocol.Counts{}, err
 		}
 		r := &requeue{transfer: t, request: request}
-		t.task.Lookout = &r.lookout
 		counts, err := t.run(ctx, r.act)
 		if err == nil && counts.Matched > 0 && counts.Skipped[protocol.SkippedForbidden] == counts.Matched {
 			err = r.forbidden
@@ -36,7 +35,6 @@ func (m *Messages) Requeue(ctx context.Context, call Call, request protocol.Requ
 type requeue struct {
 	*transfer
 	request   protocol.RequeueRequest
-	lookout   scan.Lookout
 	forbidden error // the last refusal of an origin
 }
 
@@ -48,34 +46,17 @@ func (r *requeue) act(ctx context.Context, taken *message.Message) (scan.Step, e
 	}
 	r.finish(&out)
 	out.Count(protocol.HeaderRequeueCount)
-	known := len(r.destinations)
 	to, err := r.home(ctx, plan, out.Headers)
-	if len(r.destinations) > known && r.request.ToQueue == "" && !r.request.ViaExchange() {
-		r.foresee(ctx)
-	}
 	if err != nil {
 		return r.skip(err)
 	}
 	// An empty one stays, or a later rotation would fill in the dead-letter exchange.
-	if to.exchange != "" && out.Headers[protocol.HeaderOriginalExchange] == to.exchange {
+	if to.Exchange != "" && out.Headers[protocol.HeaderOriginalExchange] == to.Exchange {
 		delete(out.Headers, protocol.HeaderOriginalExchange)
 	}
 	step := r.step(to, taken, out)
 	step.IfReturned = protocol.SkippedUnreachable
 	return step, nil
-}
-
-// foresee starts on the origins of the next messages, since a queue with one new origin tends to have more.
-func (r *requeue) foresee(ctx context.Context) {
-	maps.DeleteFunc(r.lookups, func(_ string, unused lookup) bool { return unused.stale() })
-	for _, m := range r.lookout.Waiting() {
-		if len(r.lookups) >= maxLookups {
-			return
-		}
-		if from := m.Origin(); from != nil && from.Queue != "" {
-			r.expect(ctx, from.Queue, from.RoutingKey)
-		}
-	}
 }
 
 var (
@@ -84,7 +65,7 @@ var (
 )
 
 // home is the way back to where a message failed.
-func (r *requeue) home(ctx context.Context, plan origin.Plan, headers amqp.Table) (*address, error) {
+func (r *requeue) home(ctx context.Context, plan origin.Plan, headers amqp.Table) (*destination.Address, error) {
 	queue := r.request.ToQueue
 	if queue == "" && plan.Origin != nil {
 		queue = plan.Origin.Queue
@@ -95,14 +76,14 @@ func (r *requeue) home(ctx context.Context, plan origin.Plan, headers amqp.Table
 	case !plan.Routed && (queue == "" || r.request.ViaExchange()):
 		return nil, errNoOrigin
 	case !plan.Routed:
-		return r.toQueue(ctx, queue, queue)
+		return r.to.ToQueue(ctx, queue, queue)
 	case r.request.ViaExchange():
-		return r.toExchange(ctx, plan.Origin.Exchange, plan.Origin.RoutingKey, headers)
+		return r.to.ToExchange(ctx, plan.Origin.Exchange, plan.Origin.RoutingKey, headers)
 	case queue != "":
-		return r.toQueue(ctx, queue, plan.Origin.RoutingKey)
+		return r.to.ToQueue(ctx, queue, plan.Origin.RoutingKey)
 	}
 	// The framework recorded the route but not the queue.
-	routed, err := r.router.Route(ctx, plan.Origin.Exchange, plan.Origin.RoutingKey, headers)
+	routed, err := r.to.Router.Route(ctx, plan.Origin.Exchange, plan.Origin.RoutingKey, headers)
 	switch {
 	case err != nil:
 		return nil, err
@@ -111,7 +92,7 @@ func (r *requeue) home(ctx context.Context, plan origin.Plan, headers amqp.Table
 	case len(routed.Queues) == 0:
 		return nil, protocol.CodeQueueNotFound
 	}
-	return r.toQueue(ctx, routed.Queues[0], plan.Origin.RoutingKey)
+	return r.to.ToQueue(ctx, routed.Queues[0], plan.Origin.RoutingKey)
 }
 
 // skip turns what is wrong with one message's origin into a reason to leave it. Other errors end the requeue.

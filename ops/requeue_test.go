@@ -141,7 +141,7 @@ func TestRequeueSkipsAnOriginWhoseShortcutIsAnotherKindOfExchange(t *testing.T) 
 
 func TestManyOriginsEachGetTheirOwnAndOnlyThoseSelectedGetAnExchange(t *testing.T) {
 	r := oneType(t, testenv.Classic)
-	queue, origins := r.Queue(), make([]string, 3*maxLookups)
+	queue, origins := r.Queue(), make([]string, 12)
 	for i := range origins {
 		origins[i] = r.Queue()
 		death := amqp.Table{
@@ -150,7 +150,7 @@ func TestManyOriginsEachGetTheirOwnAndOnlyThoseSelectedGetAnExchange(t *testing.
 		r.Publish("", queue, amqp.Publishing{Body: []byte(origins[i]), Headers: amqp.Table{"n": int32(i), "x-death": []any{death}}})
 	}
 
-	r.requeue(queue, protocol.RequeueRequest{Selection: where("headers.n % 3 != 1")}).want(2*maxLookups, maxLookups)
+	r.requeue(queue, protocol.RequeueRequest{Selection: where("headers.n % 3 != 1")}).want(8, 4)
 
 	exchanges := string(r.API(http.MethodGet, "exchanges/"+r.Vhost, nil))
 	for i, name := range origins {

@@ -53,7 +53,7 @@ func TestRoomThatOthersHaveFilledIsNoticed(t *testing.T) {
 			if counts.Published == 1 && !filled {
 				filled = true
 				r.Publish("", destination, testenv.Messages("x", "y")...)
-				time.Sleep(2 * depthAge)
+				time.Sleep(200 * time.Millisecond)
 			}
 		}
 
@@ -102,7 +102,7 @@ func TestOperationsInARowFillAQueueToItsLimitWithoutStatistics(t *testing.T) {
 	env := testenv.New(t)
 	env.ManagementURL = env.RewrittenAPI("message_bytes_ready", "unreported")
 	r := newRig(t, env, env.AMQPURL)
-	r.messages.fills.maxGap = testenv.Patience
+	r.messages.gauges.MaxGap = testenv.Patience
 	destination := r.QueueWith(amqp.Table{"x-max-length-bytes": 2500})
 	request := protocol.PublishRequest{ToQueue: destination, Messages: []protocol.Message{{Body: make([]byte, 1000)}}}
 

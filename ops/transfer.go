@@ -4,10 +4,12 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/ops/destination"
 	"github.com/warrener/warrener/ops/message"
 	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/ops/origin"
@@ -18,6 +20,7 @@ import (
 // transfer is what move, copy and requeue share.
 type transfer struct {
 	*operation
+	to      *destination.Set
 	removes bool
 	canary  *protocol.Canary
 
@@ -38,19 +41,30 @@ func newTransfer(ctx context.Context, op *operation, removes bool, edit protocol
 	if t.body, err = edit.NewBody(); err != nil {
 		return nil, err
 	}
-	conn, err := op.Conn(ctx)
+	use := op.use
+	use.Forwards, use.Source, use.KeepsOriginals, use.IntoSource = true, op.source.Name, !removes, op.growSource
+	t.to = destination.NewSet(op.Link, use)
+	conn, err := t.to.Conn(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if err := conn.Check(&broker.Message{Publishing: amqp.Publishing{Headers: t.setHeaders}}); err != nil {
 		return nil, protocol.Errorf(protocol.CodeBadRequest, "set_headers: %v", err)
 	}
-	op.sourceGrows, op.rehearsing = !removes, op.dryRun
 	if !op.dryRun {
-		op.task.Pace = newPace(op.outlet, pacing)
+		op.task.Pace = pace{t.to.Pace(pacing)}
 	}
 	return t, nil
 }
+
+// pace lets a walk ask a destination.Pace.
+type pace struct{ *destination.Pace }
+
+func (p pace) Delay(ctx context.Context, step scan.Step, settle func()) (time.Duration, error) {
+	return p.Pace.Delay(ctx, step.Copy, step.Queues, settle)
+}
+
+func (p pace) Sent(step scan.Step) { p.Pace.Sent(step.Copy, step.Queues) }
 
 // finish makes the changes that every outgoing copy gets.
 func (t *transfer) finish(out *message.Copy) {
@@ -67,7 +81,7 @@ func (t *transfer) finish(out *message.Copy) {
 	if t.source.Type == mgmt.Quorum {
 		out.DeliveryMode = amqp.Persistent // a quorum queue had it on disk whatever it said
 	}
-	t.disarm(out)
+	t.to.Disarm(out)
 	out.Headers[protocol.HeaderJob] = t.call.ID
 }
 
@@ -77,18 +91,18 @@ func (t *transfer) edits(header string) bool {
 	return header != "" && (set || slices.Contains(t.removeHeaders, header))
 }
 
-func (t *transfer) step(to *address, taken *message.Message, out message.Copy) scan.Step {
+func (t *transfer) step(to *destination.Address, taken *message.Message, out message.Copy) scan.Step {
 	if origin.OnlyStringHeaders(&taken.Delivery) {
 		origin.KeepStrings(out.Headers)
 	}
-	outgoing := to.carrying(out)
+	outgoing := to.Carrying(out)
 	switch {
-	case t.conn.Check(outgoing) != nil:
+	case t.to.Check(outgoing) != nil:
 		return scan.Step{Skip: protocol.SkippedUnpublishable}
 	case t.dryRun:
-		return scan.Step{Queues: to.queues}
+		return scan.Step{Queues: to.Queues}
 	}
-	return scan.Step{Remove: t.removes, Copy: outgoing, Queues: to.queues}
+	return scan.Step{Remove: t.removes, Copy: outgoing, Queues: to.Queues}
 }
 
 func (t *transfer) run(ctx context.Context, act func(context.Context, *message.Message) (scan.Step, error)) (protocol.Counts, error) {
@@ -98,7 +112,7 @@ func (t *transfer) run(ctx context.Context, act func(context.Context, *message.M
 		walk = t.runWithCanary
 	}
 	counts, err := walk(ctx)
-	if gone := t.deletedDestination(ctx, err); gone != nil {
+	if gone := t.to.Deleted(ctx, err); gone != nil {
 		counts.Stopped, err = string(gone.Code), gone
 	}
 	return counts, err

@@ -38,7 +38,10 @@ func (l layers) fromPolicies(key string) *string {
 }
 
 func (l layers) duration(key string) *time.Duration {
-	milliseconds := lowest(l.numbers(key))
+	return asDuration(lowest(l.numbers(key)))
+}
+
+func asDuration(milliseconds *int64) *time.Duration {
 	if milliseconds == nil {
 		return nil
 	}
@@ -74,6 +77,25 @@ func (l layers) rejectsPublish(queueType string) bool {
 	return overflow == "reject-publish" || overflow == "reject-publish-dlx"
 }
 
+func (l layers) delayedRetry() *DelayedRetry {
+	kind := *cmp.Or(l.fromPolicies("delayed-retry-type"), l.argumentFirst("delayed-retry-type"), new(""))
+	// Of the two policies the longer minimum wins, and of that and the argument the shorter.
+	minimums := l.numbers("delayed-retry-min")
+	argument, policy, operator := minimums[0], minimums[1], minimums[2]
+	if policy == nil || operator != nil && *operator > *policy {
+		policy = operator
+	}
+	least := asDuration(lowest([]*int64{argument, policy}))
+	if kind != DelayAll && kind != DelayFailed && kind != DelayReturned || least == nil || *least <= 0 {
+		return nil
+	}
+	most := l.duration("delayed-retry-max")
+	if most == nil || *most <= 0 {
+		most = least
+	}
+	return &DelayedRetry{Type: kind, Min: *least, Max: *most}
+}
+
 // effective applies a queue's policies to its arguments.
 func (r *queueRecord) effective(policy, operator table, major int) Queue {
 	l := layers{r.Arguments, policy, operator}
@@ -92,6 +114,9 @@ func (r *queueRecord) effective(policy, operator table, major int) Queue {
 	}
 	if r.Type == Quorum {
 		q.DeliveryLimit = l.deliveryLimit(major)
+		if major >= 4 {
+			q.DelayedRetry = l.delayedRetry()
+		}
 	}
 	return q
 }

@@ -31,9 +31,32 @@ type Queue struct {
 	ConsumerTimeout                          *time.Duration
 	RejectsPublish                           bool // when full, it refuses new messages and keeps the old
 	DeadLetterExchange, DeadLetterRoutingKey *string
+	DelayedRetry                             *DelayedRetry
 	// PoliciesKnown is false if the agent cannot tell which policies apply, so that values may be wrong or missing.
 	PoliciesKnown bool
 }
+
+// DelayedRetry makes a quorum queue on RabbitMQ 4.3 or later hide a message that a consumer gives back, for
+// Min times its delivery count and at most Max. Earlier versions accept the arguments and ignore them.
+type DelayedRetry struct {
+	Type     string
+	Min, Max time.Duration
+}
+
+// The types of DelayedRetry, which say what is delayed.
+const (
+	DelayAll      = "all"
+	DelayFailed   = "failed"   // what is rejected, or held by a channel that closes
+	DelayReturned = "returned" // what is nacked
+)
+
+// DropsHead reports whether the queue, once full, makes room by discarding its oldest message.
+func (q *Queue) DropsHead() bool {
+	return q.Type != Stream && !q.RejectsPublish && (q.MaxLength != nil || q.MaxLengthBytes != nil)
+}
+
+// MayDeadLetter reports whether the queue has a dead-letter exchange, or could have one unseen.
+func (q *Queue) MayDeadLetter() bool { return q.DeadLetterExchange != nil || !q.PoliciesKnown }
 
 // withoutStatistics makes the API answer from the definitions, which are never late.
 const withoutStatistics = "?disable_stats=true"

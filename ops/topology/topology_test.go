@@ -1,4 +1,4 @@
-package ops_test
+package topology_test
 
 import (
 	"errors"
@@ -14,6 +14,7 @@ import (
 	"github.com/warrener/warrener/internal/testenv"
 	"github.com/warrener/warrener/ops"
 	"github.com/warrener/warrener/ops/mgmt"
+	"github.com/warrener/warrener/ops/topology"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -24,7 +25,7 @@ func (v oneVhost) SeesVhost(vhost string) bool     { return vhost == string(v) }
 func (v oneVhost) MayWrite(_, _ string) error      { return protocol.CodeForbidden }
 func (v oneVhost) MayPublish(_, _, _ string) error { return protocol.CodeForbidden }
 
-func newTopology(t *testing.T, env *testenv.Env, target string) (ops.Topology, ops.Call) {
+func newReader(t *testing.T, env *testenv.Env, target string) (topology.Reader, ops.Call) {
 	t.Helper()
 	dialer, err := broker.Settings{AmqpURL: env.AMQPURL}.Dialer()
 	if err != nil {
@@ -37,7 +38,7 @@ func newTopology(t *testing.T, env *testenv.Env, target string) (ops.Topology, o
 	t.Cleanup(management.Close)
 	pool := broker.NewPool(dialer)
 	t.Cleanup(pool.Close)
-	return ops.Topology{Management: management, Pool: pool, Names: protocol.DefaultNames},
+	return topology.Reader{Management: management, Pool: pool, Names: protocol.DefaultNames},
 		ops.Call{Vhost: env.Vhost, Target: target, Rights: oneVhost(env.Vhost)}
 }
 
@@ -67,8 +68,8 @@ func TestQueuesAreListedAsTheyAreNow(t *testing.T) {
 		for i := range want {
 			want[i].Vhost, want[i].Type = env.Vhost, env.QueueType
 		}
-		topology, call := newTopology(t, env, "")
-		got, err := topology.Queues(t.Context(), call, protocol.QueuesRequest{})
+		reader, call := newReader(t, env, "")
+		got, err := reader.Queues(t.Context(), call, protocol.QueuesRequest{})
 		if diff := cmp.Diff(want, got.Queues); err != nil || diff != "" {
 			t.Error(err, diff)
 		}
@@ -82,7 +83,7 @@ func TestListingsFilterAndPage(t *testing.T) {
 		env.Declare(name, nil)
 		env.Fill(name, depth, 1)
 	}
-	topology, call := newTopology(t, env, "")
+	reader, call := newReader(t, env, "")
 	for _, test := range []struct {
 		request protocol.ListingRequest
 		dead    bool
@@ -98,7 +99,7 @@ func TestListingsFilterAndPage(t *testing.T) {
 		},
 	} {
 		test.request.Vhost = env.Vhost
-		got, err := topology.Queues(t.Context(), call, protocol.QueuesRequest{ListingRequest: test.request, DeadLettersFirst: test.dead})
+		got, err := reader.Queues(t.Context(), call, protocol.QueuesRequest{ListingRequest: test.request, DeadLettersFirst: test.dead})
 		var names []string
 		for _, queue := range got.Queues {
 			names = append(names, queue.Name)
@@ -112,7 +113,7 @@ func TestListingsFilterAndPage(t *testing.T) {
 func TestEveryDeadLetterExchangeIsFollowed(t *testing.T) {
 	t.Parallel()
 	env := testenv.New(t)
-	topology, call := newTopology(t, env, "")
+	reader, call := newReader(t, env, "")
 	var want []string
 	for _, exchanges := range []int{10, 70} { // on both sides of the number that get a router each
 		for len(want) < exchanges {
@@ -122,7 +123,7 @@ func TestEveryDeadLetterExchangeIsFollowed(t *testing.T) {
 			env.Bind(parked, dlx, "", nil)
 			want = append(want, parked)
 		}
-		got, err := topology.Queues(t.Context(), call, protocol.QueuesRequest{ListingRequest: protocol.ListingRequest{Scope: protocol.Scope{Vhost: env.Vhost}}})
+		got, err := reader.Queues(t.Context(), call, protocol.QueuesRequest{ListingRequest: protocol.ListingRequest{Scope: protocol.Scope{Vhost: env.Vhost}}})
 		var marked []string
 		for _, queue := range got.Queues {
 			if queue.ReceivesDeadLetters {
@@ -146,9 +147,9 @@ func TestEveryQueueOfALongPageIsRecounted(t *testing.T) {
 		}
 	}
 	env.ManagementURL = env.RewrittenAPI(`"queue":{`, `"other":{`) // The statistics never show the consumers.
-	topology, call := newTopology(t, env, "")
+	reader, call := newReader(t, env, "")
 
-	got, err := topology.Queues(t.Context(), call, protocol.QueuesRequest{ListingRequest: protocol.ListingRequest{Scope: protocol.Scope{Vhost: env.Vhost}}})
+	got, err := reader.Queues(t.Context(), call, protocol.QueuesRequest{ListingRequest: protocol.ListingRequest{Scope: protocol.Scope{Vhost: env.Vhost}}})
 	if err != nil || len(got.Queues) != queues || slices.ContainsFunc(got.Queues, func(q protocol.Queue) bool { return q.Consumers != 1 }) {
 		t.Errorf("got %+v, %v", got.Queues, err)
 	}
@@ -161,20 +162,20 @@ func TestExchangesAndBindingsShowWhatRoutes(t *testing.T) {
 	env.Bind(queue, exchange, "k", amqp.Table{"n": 7})
 	env.API(http.MethodPut, mgmt.Path("policies", env.Vhost, "p"),
 		map[string]any{"pattern": exchange, "definition": map[string]any{"alternate-exchange": "spare"}})
-	topology, call := newTopology(t, env, exchange)
+	reader, call := newReader(t, env, exchange)
 
-	exchanges, err := topology.Exchanges(t.Context(), call, protocol.ListingRequest{Name: exchange})
+	exchanges, err := reader.Exchanges(t.Context(), call, protocol.ListingRequest{Name: exchange})
 	want := []protocol.Exchange{{Vhost: env.Vhost, Name: exchange, Type: "headers", AlternateExchange: "spare"}}
 	if diff := cmp.Diff(want, exchanges.Exchanges); err != nil || diff != "" {
 		t.Error(err, diff)
 	}
-	bindings, err := topology.Bindings(t.Context(), call, protocol.ListingRequest{})
+	bindings, err := reader.Bindings(t.Context(), call, protocol.ListingRequest{})
 	bound := []protocol.Binding{{Source: exchange, Destination: queue, DestinationType: "queue", RoutingKey: "k", Arguments: protocol.Headers{"n": int64(7)}}}
 	if diff := cmp.Diff(bound, bindings.Bindings); err != nil || diff != "" {
 		t.Error(err, diff)
 	}
 	call.Target = "missing"
-	if _, err := topology.Bindings(t.Context(), call, protocol.ListingRequest{}); !errors.Is(err, protocol.CodeExchangeNotFound) {
+	if _, err := reader.Bindings(t.Context(), call, protocol.ListingRequest{}); !errors.Is(err, protocol.CodeExchangeNotFound) {
 		t.Errorf("bindings of a missing exchange: %v", err)
 	}
 }
@@ -184,9 +185,9 @@ func TestListingKeepsNoExpiringQueueAlive(t *testing.T) {
 	env := testenv.New(t)
 	env.OperatorPolicy("o", ".", map[string]any{"expires": 1500})
 	env.Declare("brief", nil)
-	topology, call := newTopology(t, env, "")
+	reader, call := newReader(t, env, "")
 	testenv.Eventually(t, "the queue to expire", func() bool {
-		got, err := topology.Queues(t.Context(), call, protocol.QueuesRequest{ListingRequest: protocol.ListingRequest{Scope: protocol.Scope{Vhost: env.Vhost}}})
+		got, err := reader.Queues(t.Context(), call, protocol.QueuesRequest{ListingRequest: protocol.ListingRequest{Scope: protocol.Scope{Vhost: env.Vhost}}})
 		return err == nil && got.Total == 0
 	})
 }
@@ -202,9 +203,9 @@ func TestExplainSaysWhenItCannotTell(t *testing.T) {
 		t.Fatal(err)
 	}
 	env.ManagementURL = env.RewrittenAPI(`"type":"headers"`, `"type":"x-consistent-hash"`) // The test broker has no such plugin.
-	topology, call := newTopology(t, env, front)
+	reader, call := newReader(t, env, front)
 
-	got, err := topology.Explain(t.Context(), call, protocol.ExplainRequest{})
+	got, err := reader.Explain(t.Context(), call, protocol.ExplainRequest{})
 	want := protocol.ExplainResult{
 		Queues: []string{sure}, Exchanges: []string{front, plugin}, PossibleQueues: []string{possible},
 		Uncertain: `cannot tell: exchange "` + plugin + `" has the type x-consistent-hash, which a plugin routes`,

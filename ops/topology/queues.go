@@ -1,16 +1,17 @@
-package ops
+package topology
 
 import (
 	"cmp"
 	"context"
 	"slices"
 
+	"github.com/warrener/warrener/ops"
 	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/protocol"
 )
 
 // Queues lists those of the request's vhost, or of every vhost that the caller has.
-func (t Topology) Queues(ctx context.Context, call Call, request protocol.QueuesRequest) (protocol.QueuesResult, error) {
+func (t Reader) Queues(ctx context.Context, call ops.Call, request protocol.QueuesRequest) (protocol.QueuesResult, error) {
 	all, err := t.Management.Queues(ctx, request.Vhost)
 	if err != nil {
 		return protocol.QueuesResult{}, err

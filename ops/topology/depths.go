@@ -1,4 +1,4 @@
-package ops
+package topology
 
 import (
 	"context"
@@ -24,7 +24,7 @@ const (
 
 // recount asks the first queues themselves for their counts, since the management API's are late.
 // A queue that cannot be asked keeps those.
-func (t Topology) recount(ctx context.Context, queues []*mgmt.Listed) {
+func (t Reader) recount(ctx context.Context, queues []*mgmt.Listed) {
 	byVhost, left := map[string][]*mgmt.Listed{}, maxRecounts
 	for _, queue := range queues {
 		if left > 0 && queue.Countable && (byVhost[queue.Vhost] != nil || len(byVhost) < maxRecountVhosts) {
@@ -41,7 +41,7 @@ func (t Topology) recount(ctx context.Context, queues []*mgmt.Listed) {
 	vhosts.Wait()
 }
 
-func (t Topology) recountIn(ctx context.Context, vhost string, queues []*mgmt.Listed) error {
+func (t Reader) recountIn(ctx context.Context, vhost string, queues []*mgmt.Listed) error {
 	conn, err := t.Pool.Get(ctx, vhost)
 	if err != nil {
 		return err
@@ -68,7 +68,8 @@ func recountOn(conn *broker.Conn, channel *amqp.Channel, queues []*mgmt.Listed) 
 			continue // Its depth came from the queue already.
 		}
 		// The count leaves out what consumers hold. With none left, that has gone back into it.
-		if queue.Messages = state.Messages; state.Consumers > 0 {
+		queue.Messages = state.Messages
+		if state.Consumers > 0 {
 			queue.Messages += queue.Unacknowledged
 		}
 	}

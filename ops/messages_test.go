@@ -6,22 +6,7 @@ import (
 	"time"
 
 	"github.com/warrener/warrener/internal/testenv"
-	"github.com/warrener/warrener/protocol"
 )
-
-func TestNothingIsAskedAheadAboutAQueueThatMayGetNoMessage(t *testing.T) {
-	r := oneType(t, testenv.Classic)
-	o := r.messages.newOutlet(t.Context(), r.call(""), nil)
-	defer o.close()
-
-	for _, name := range []string{protocol.DefaultNames.Lock("x"), protocol.DefaultNames.Journal(), "a\nb", "orders"} {
-		o.expect(t.Context(), name, "key")
-	}
-
-	if _, asked := o.lookups["orders"]; !asked || len(o.lookups) != 1 || len(o.shortcuts) != 1 {
-		t.Errorf("it asked about %v and %v", o.lookups, o.shortcuts)
-	}
-}
 
 // lockAfter is a Locker whose every wait lasts as long as the function runs.
 type lockAfter func()
@@ -38,7 +23,7 @@ func TestWhatFailsOrChangesDuringTheWaitForALockDoesNotCount(t *testing.T) {
 	r, queue := newRig(t, env, proxy.URL), env.Name("late")
 	proxy.Refuse(true)
 	r.messages.config.Locks = lockAfter(func() {
-		time.Sleep(2 * lookupAge)
+		time.Sleep(2 * slowLock)
 		proxy.Refuse(false)
 		r.Declare(queue, nil)
 		r.Fill(queue, 3, 0)

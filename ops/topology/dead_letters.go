@@ -1,4 +1,4 @@
-package ops
+package topology
 
 import (
 	"cmp"
@@ -44,7 +44,7 @@ func deadLetterSources(queues []*mgmt.Listed) map[string]map[deadLetterRoute]boo
 	return routes
 }
 
-func (t Topology) markDeadLetterQueues(ctx context.Context, queues []*mgmt.Listed, routes map[string]map[deadLetterRoute]bool) error {
+func (t Reader) markDeadLetterQueues(ctx context.Context, queues []*mgmt.Listed, routes map[string]map[deadLetterRoute]bool) error {
 	type queueID struct{ vhost, name string }
 	var mutex sync.Mutex
 	reached, surveyed := map[queueID]bool{}, map[string]bool{}
@@ -86,7 +86,7 @@ func surveys(routes map[deadLetterRoute]bool) [][]deadLetterRoute {
 	return slices.Collect(maps.Values(byExchange))
 }
 
-func (t Topology) reachedBy(ctx context.Context, vhost string, routes []deadLetterRoute) (map[string]bool, error) {
+func (t Reader) reachedBy(ctx context.Context, vhost string, routes []deadLetterRoute) (map[string]bool, error) {
 	router, reached := route.New(t.Management, vhost), map[string]bool{}
 	for _, way := range routes {
 		var key *string

@@ -1,4 +1,5 @@
-package ops
+// Package topology lists queues, exchanges and bindings, and explains routes.
+package topology
 
 import (
 	"cmp"
@@ -7,20 +8,21 @@ import (
 	"strings"
 
 	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/ops"
 	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/ops/route"
 	"github.com/warrener/warrener/protocol"
 )
 
-// Topology lists queues, exchanges and bindings, and explains routes.
-type Topology struct {
+// Reader carries out the methods that only read a broker's definitions and counts.
+type Reader struct {
 	Management *mgmt.Client
 	Pool       *broker.Pool
 	Names      protocol.Names
 }
 
 // Exchanges lists those of the request's vhost, or of every vhost that the caller has.
-func (t Topology) Exchanges(ctx context.Context, call Call, request protocol.ListingRequest) (protocol.ExchangesResult, error) {
+func (t Reader) Exchanges(ctx context.Context, call ops.Call, request protocol.ListingRequest) (protocol.ExchangesResult, error) {
 	all, err := t.Management.Exchanges(ctx, request.Vhost)
 	if err != nil {
 		return protocol.ExchangesResult{}, err
@@ -31,7 +33,7 @@ func (t Topology) Exchanges(ctx context.Context, call Call, request protocol.Lis
 }
 
 // Bindings lists what is bound to the target. The name filter applies to the destination.
-func (t Topology) Bindings(ctx context.Context, call Call, request protocol.ListingRequest) (protocol.BindingsResult, error) {
+func (t Reader) Bindings(ctx context.Context, call ops.Call, request protocol.ListingRequest) (protocol.BindingsResult, error) {
 	all, err := t.Management.Bindings(ctx, call.Vhost, exchangeNamed(call.Target))
 	if err == nil && len(all) == 0 {
 		_, err = t.Management.Exchange(ctx, call.Vhost, exchangeNamed(call.Target))
@@ -51,7 +53,7 @@ func (t Topology) Bindings(ctx context.Context, call Call, request protocol.List
 }
 
 // Explain says where the target would send a message.
-func (t Topology) Explain(ctx context.Context, call Call, request protocol.ExplainRequest) (protocol.ExplainResult, error) {
+func (t Reader) Explain(ctx context.Context, call ops.Call, request protocol.ExplainRequest) (protocol.ExplainResult, error) {
 	headers, err := request.Headers.Table()
 	if err != nil {
 		return protocol.ExplainResult{}, err
@@ -83,7 +85,7 @@ func exchangeNamed(target string) string {
 }
 
 // narrow keeps what the caller asked for and may see, sorted by vhost and name. It reuses the slice.
-func narrow[T any](items []T, call Call, request protocol.ListingRequest, id func(T) (vhost, name string)) []T {
+func narrow[T any](items []T, call ops.Call, request protocol.ListingRequest, id func(T) (vhost, name string)) []T {
 	wanted := strings.ToLower(strings.TrimSpace(request.Name))
 	items = slices.DeleteFunc(items, func(item T) bool {
 		vhost, name := id(item)
