@@ -9,28 +9,28 @@ import (
 )
 
 // Option changes one call. Callbacks run on the caller's goroutine.
-type Option func(*command)
+type Option func(*Command)
 
 // OnProgress has report called with the counts so far; for a job they hold its id.
 func OnProgress(report func(protocol.Counts)) Option {
-	return func(c *command) { c.onProgress = report }
+	return func(c *Command) { c.OnProgress = report }
 }
 
 // OnPage has take called with each page of messages.export. The agent sends no
 // faster than take returns, and an error from take ends the call.
 func OnPage(take func(protocol.Page) error) Option {
-	return func(c *command) { c.onPage = take }
+	return func(c *Command) { c.OnPage = take }
 }
 
 // MessageID sets the idempotency key: a repeat gets the first command's outcome and runs nothing.
 func MessageID(id string) Option {
-	return func(c *command) { c.messageID = id }
+	return func(c *Command) { c.MessageID = id }
 }
 
 // CancelJob makes the end of ctx cancel the command's job. The call then still
 // waits for the final reply, so that its counts are exact.
 func CancelJob() Option {
-	return func(c *command) { c.cancelJob = true }
+	return func(c *Command) { c.CancelJob = true }
 }
 
 // Call runs a method and waits for its result. With an error, the result holds
@@ -64,7 +64,7 @@ func Start[Req, Res any](ctx context.Context, c *Client, method protocol.Method[
 	return accepted.Job, err
 }
 
-// API calls RabbitMQ's management API through an agent; path is below /api and
+// API calls RabbitMQ's management API; path is below /api and
 // the bodies are JSON. A refusal by the API itself is a status, not an error.
 func (c *Client) API(ctx context.Context, method, path string, body []byte) (status int, response []byte, err error) {
 	spec, err := protocol.Lookup(method)
@@ -82,10 +82,7 @@ func (c *Client) Send(ctx context.Context, spec *protocol.Spec, target string, r
 	if err != nil {
 		return Reply{}, err
 	}
-	if err := c.requireAgent(ctx, command.changes); err != nil {
-		return Reply{}, err
-	}
-	reply, err := c.exchange(ctx, command, c.timeout)
+	reply, err := c.transport.Send(ctx, command)
 	if err != nil {
 		return Reply{}, err
 	}

@@ -17,7 +17,7 @@ var longest any = string(make([]byte, protocol.MaxName))
 
 // CheckMessage says why messages.publish would refuse m, even alone. It sends nothing.
 func (c *Client) CheckMessage(ctx context.Context, m protocol.Message) error {
-	conn, err := c.connection(ctx)
+	conn, err := c.amqp.connection(ctx)
 	if err != nil {
 		return err
 	}

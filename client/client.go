@@ -1,4 +1,5 @@
-// Package client sends commands to Warrener's agents.
+// Package client sends commands to Warrener's agents. The package client/direct
+// has the same commands carried out in the caller's own process.
 //
 // Every error is a *protocol.Error, so errors.Is(err, protocol.CodeQueueBusy)
 // works. A command that changes something is sent once, and only when an agent
@@ -6,13 +7,11 @@
 package client
 
 import (
-	"cmp"
 	"context"
-	"sync"
-	"sync/atomic"
-	"time"
+	"fmt"
+	"net"
+	"strconv"
 
-	"github.com/warrener/warrener/internal/broker"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -24,89 +23,70 @@ const (
 	CodeNoReply protocol.Code = "no_reply"
 )
 
+// Transport carries commands to whatever runs them. It must be safe for concurrent calls.
+type Transport interface {
+	// Send returns the final reply, which may be a refusal. An error means that there is no reply.
+	// It calls the command's callbacks on the caller's goroutine.
+	Send(ctx context.Context, command *Command) (Reply, error)
+	// Close ends the calls that are under way.
+	Close()
+}
+
 // Client is a connection to the broker. It is safe for concurrent calls, and
 // after losing its connection it dials again at the next call.
 type Client struct {
-	dialer  *broker.Dialer
-	names   protocol.Names
-	codec   protocol.Codec
-	timeout time.Duration
-
-	idle  chan *line
-	heard atomic.Pointer[time.Time] // when an agent last replied
-
-	mutex  sync.Mutex
-	conn   *broker.Conn
-	closed bool
+	amqp      *amqpTransport
+	transport Transport // amqp, unless Through gave another
+	codec     protocol.Codec
+	label     string
 }
 
-// maxIdleLines is how many concurrent calls find a channel ready.
-const maxIdleLines = 64
-
-// Dial connects to the broker. ctx covers only the dial.
+// Dial connects to the broker, for commands to its agents. ctx covers only the dial.
 func Dial(ctx context.Context, config Config) (*Client, error) {
-	names, err := config.settings().Names()
-	if err != nil {
-		return nil, badConfig(err)
-	}
-	dialer, err := config.settings().Dialer()
-	if err != nil {
-		return nil, badConfig(err)
-	}
 	codec, err := protocol.CodecFor(string(config.Codec))
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{
-		dialer: dialer, names: names, codec: codec, timeout: cmp.Or(max(config.Timeout, 0), DefaultTimeout),
-		idle: make(chan *line, maxIdleLines),
-	}
-	if _, err := c.connection(ctx); err != nil {
+	transport, err := dialAMQP(ctx, config)
+	if err != nil {
 		return nil, err
 	}
-	return c, nil
+	return &Client{amqp: transport, transport: transport, codec: codec, label: config.Label}, nil
 }
+
+// Through returns a client whose commands go through transport. It shares c's connection, and its Close closes both.
+func (c *Client) Through(transport Transport) *Client {
+	other := *c
+	other.transport = transport
+	return &other
+}
+
+// UsesAgent reports whether commands go to an agent, whose jobs outlive the client.
+func (c *Client) UsesAgent() bool { return c.transport == Transport(c.amqp) }
 
 // User is the login, which every command carries as its user_id.
-func (c *Client) User() string { return c.dialer.URI().Username }
+func (c *Client) User() string { return c.amqp.dialer.URI().Username }
 
-// Vhost is the control vhost, which a request without a vhost acts on.
-func (c *Client) Vhost() string { return c.dialer.URI().Vhost }
+// Vhost is the URL's vhost, which a request without a vhost acts on.
+func (c *Client) Vhost() string { return c.amqp.dialer.URI().Vhost }
 
-// Close ends the connection and the calls that wait on it. Jobs go on.
-func (c *Client) Close() {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	c.closed = true
-	c.conn.Close()
-}
+// Names are those of the exchanges and queues that Warrener declares.
+func (c *Client) Names() protocol.Names { return c.amqp.names }
 
-func (c *Client) connection(ctx context.Context) (*broker.Conn, error) {
-	c.mutex.Lock()
-	defer c.mutex.Unlock()
-	switch {
-	case c.closed:
-		return nil, protocol.Errorf(protocol.CodeBrokerUnavailable, "the client is closed")
-	case ctx.Err() != nil:
-		return nil, abandoned(ctx)
-	case c.conn == nil || c.conn.IsClosed():
-		conn, err := c.dialer.Dial(ctx, "", "client")
-		if err != nil && ctx.Err() != nil {
-			return nil, abandoned(ctx)
-		}
-		if err != nil {
-			return nil, err
-		}
-		c.conn = conn
-	case c.conn.Blocked():
-		return nil, errAlarm
+// Broker names the broker for people: its first address, after its label if it has one.
+func (c *Client) Broker() string {
+	uri := c.amqp.dialer.URI()
+	address := net.JoinHostPort(uri.Host, strconv.Itoa(uri.Port))
+	if c.label == "" {
+		return address
 	}
-	return c.conn, nil
+	return fmt.Sprintf("%s (%s)", c.label, address)
 }
 
-var errAlarm = protocol.Errorf(protocol.CodeBrokerUnavailable, "a memory or disk alarm in RabbitMQ blocks all commands").
-	WithHint("clear the alarm; rabbitmq-diagnostics alarms names it")
-
-func abandoned(ctx context.Context) *protocol.Error {
-	return protocol.Errorf(protocol.CodeCancelled, "stopped waiting: %v", context.Cause(ctx))
+// Close ends the connection and the calls that wait on it. An agent's jobs go on.
+func (c *Client) Close() {
+	if !c.UsesAgent() {
+		c.transport.Close()
+	}
+	c.amqp.Close()
 }

@@ -12,7 +12,7 @@ import (
 // DefaultTimeout is longer than the agent waits for the management API, so that its own error comes first.
 const DefaultTimeout = 45 * time.Second
 
-// Config says how to reach the agents. The zero value suits a broker on this machine as it is first installed.
+// Config says how to reach the broker. The zero value suits a broker on this machine as it is first installed.
 type Config struct {
 	// URL names the broker, the login and the control vhost; for a cluster several, separated by commas.
 	URL string
@@ -20,6 +20,11 @@ type Config struct {
 	Name string
 	// CAFile holds PEM certificates to trust in place of the system's. CertFile and KeyFile are a client certificate.
 	CAFile, CertFile, KeyFile string
+	// ManagementURL is the management API, if it is not on the usual port of the same hosts.
+	// Only work that is done without an agent uses it.
+	ManagementURL string
+	// Label, if set, is what people call this broker.
+	Label string
 	// Codec is JSON unless set.
 	Codec protocol.Codec
 	// Timeout is the longest silence that a call sits through. It does not limit

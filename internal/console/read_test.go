@@ -135,7 +135,7 @@ func TestPagesRecoverWhenTheAgentAndTheBrokerReturn(t *testing.T) {
 	proxy := testenv.NewProxy(t, env.AMQPURL)
 	v := enter(t, env, proxy.URL)
 
-	absent := v.get(v.queuePath(queue)).want(http.StatusServiceUnavailable, "no_agent", "warrener serve")
+	absent := v.get(v.queuePath(queue)).want(http.StatusServiceUnavailable, "no_agent", "WARRENER_AMQP_URL")
 	v.get("/job?id=any").want(http.StatusServiceUnavailable, "keeps asking").one("script")
 	agenttest.Start(t, env)
 	back := absent.until("still here")

@@ -22,31 +22,31 @@ const (
 
 // pending is a command on its way.
 type pending struct {
-	*command
-	client   *Client
-	line     *line
-	id       string
-	patience time.Duration // the longest silence
-	job      string        // once a progress reply has named it
+	*Command
+	transport *amqpTransport
+	channel   *callChannel
+	id        string
+	patience  time.Duration // the longest silence
+	job       string        // once a progress reply has named it
 }
 
 // exchange sends a command and waits for its final reply.
-func (c *Client) exchange(ctx context.Context, command *command, patience time.Duration) (Reply, error) {
-	l, err := c.takeLine(ctx, command.onPage != nil)
+func (t *amqpTransport) exchange(ctx context.Context, command *Command, patience time.Duration) (Reply, error) {
+	ch, err := t.takeChannel(ctx, command.OnPage != nil)
 	if err != nil {
 		return Reply{}, err
 	}
-	p := &pending{command: command, client: c, line: l, id: rand.Text(), patience: patience}
-	if err := c.bounded(ctx, l.conn, p.publish); err != nil {
-		l.discard()
+	p := &pending{Command: command, transport: t, channel: ch, id: rand.Text(), patience: patience}
+	if err := t.bounded(ctx, ch.conn, p.publish); err != nil {
+		ch.discard()
 		return Reply{}, p.lost(err)
 	}
 	reply, err := p.await(ctx)
 	if err != nil {
-		l.discard()
+		ch.discard()
 		return Reply{}, err
 	}
-	c.release(l)
+	t.release(ch)
 	return reply, nil
 }
 
@@ -54,15 +54,15 @@ func (c *Client) exchange(ctx context.Context, command *command, patience time.D
 func (p *pending) pickup() time.Duration { return min(maxPickup, p.patience/2) }
 
 func (p *pending) publish() error {
-	key, message := p.target, amqp.Publishing{
-		Type: p.spec.Name, ContentType: string(p.codec), Body: p.body,
-		UserId: p.line.conn.User, ReplyTo: p.line.replyTo, CorrelationId: p.id, MessageId: p.messageID,
+	key, message := p.Target, amqp.Publishing{
+		Type: p.Method.Name, ContentType: string(p.Codec), Body: p.Body,
+		UserId: p.channel.conn.User, ReplyTo: p.channel.replyTo, CorrelationId: p.id, MessageId: p.MessageID,
 		Expiration: strconv.FormatInt(p.pickup().Milliseconds(), 10),
 	}
 	if len(key) > protocol.MaxName {
 		key, message.Headers = "", amqp.Table{protocol.HeaderPath: key}
 	}
-	return p.line.channel.Publish(p.client.names.Control(), key, true, false, message)
+	return p.channel.amqp.Publish(p.transport.names.Control(), key, true, false, message)
 }
 
 func (p *pending) await(ctx context.Context) (Reply, error) {
@@ -74,26 +74,27 @@ func (p *pending) await(ctx context.Context) (Reply, error) {
 		if cancelling && p.job != "" {
 			// The job may need its replies read in order to end, so this loop must go on meanwhile.
 			go func(ctx context.Context, job string) {
-				if _, err := Call(ctx, p.client, protocol.JobsCancel, job, protocol.Scope{}); err != nil {
+				if err := p.transport.cancelJob(ctx, job); err != nil {
 					refused <- err
 				}
 			}(ctx, p.job)
 			cancelling = false
 		}
 		select {
-		case delivery, open := <-p.line.replies:
+		case delivery, open := <-p.channel.replies:
 			if !open {
 				return Reply{}, p.lost(errors.New("the reply queue was deleted"))
 			}
-			if reply, err := p.receive(&delivery); err != nil || reply.Status != 0 {
+			reply, err := p.receive(&delivery)
+			if err != nil || reply.Status != 0 {
 				return reply, err
 			}
 			since = time.Now()
-		case _, returned := <-p.line.returns:
+		case _, returned := <-p.channel.returns:
 			if returned {
-				return Reply{}, p.client.noAgent("nothing is bound to " + p.client.names.Control())
+				return Reply{}, p.transport.agentDown("nothing is bound to " + p.transport.names.Control())
 			}
-			p.line.returns = nil // the line has ended, and replies will say so
+			p.channel.returns = nil // the channel has closed, and replies will say so
 		case <-watch.C:
 			if err := p.explainSilence(ctx, time.Since(since)); err != nil {
 				return Reply{}, err
@@ -101,7 +102,7 @@ func (p *pending) await(ctx context.Context) (Reply, error) {
 		case err := <-refused:
 			return Reply{}, p.noReply("the job may still be running: cancelling it failed: %v", err)
 		case <-stop:
-			if !p.cancelJob || !p.isJob {
+			if !p.CancelJob || !p.Method.IsJob(p.Request) {
 				return Reply{}, p.withNextStep(abandoned(ctx))
 			}
 			ctx, stop, cancelling = context.WithoutCancel(ctx), nil, true
@@ -111,47 +112,42 @@ func (p *pending) await(ctx context.Context) (Reply, error) {
 
 // receive returns the final reply, and a zero one after any other.
 func (p *pending) receive(delivery *amqp.Delivery) (Reply, error) {
-	if p.line.throttled() {
-		defer func() { _ = delivery.Ack(false) }() // if the line has ended, the next receive shows it
+	if p.channel.throttled() {
+		defer func() { _ = delivery.Ack(false) }() // if the channel has closed, the next receive shows it
 	}
 	if delivery.CorrelationId != p.id {
 		return Reply{}, nil
 	}
-	p.client.heard.Store(new(time.Now()))
+	p.transport.heard.Store(new(time.Now()))
 	status, err := strconv.Atoi(delivery.Type)
 	if err != nil || status < protocol.StatusProgress {
 		return Reply{}, protocol.Errorf(protocol.CodeInternal, "the reply's type is %q, not a status", delivery.Type)
 	}
-	reply := Reply{Status: status, Body: delivery.Body, Codec: p.codec}
+	reply := Reply{Status: status, Body: delivery.Body, Codec: p.Codec}
 	switch {
 	case status == protocol.StatusProgress:
 		var counts protocol.Counts
 		if err := reply.Decode(&counts); err != nil {
 			return Reply{}, err
 		}
-		if p.job = counts.Job; p.onProgress != nil {
-			p.onProgress(counts)
+		p.job = counts.Job
+		if p.OnProgress != nil {
+			p.OnProgress(counts)
 		}
-	case status == protocol.StatusPage && p.spec.Target != protocol.TargetPath:
-		return Reply{}, p.takePage(reply)
+	case status == protocol.StatusPage && p.Method.Target != protocol.TargetPath:
+		return Reply{}, p.receivePage(reply)
 	default:
 		return reply, nil
 	}
 	return Reply{}, nil
 }
 
-func (p *pending) takePage(reply Reply) error {
-	if p.onPage == nil {
-		return protocol.Errorf(protocol.CodeBadRequest, "%s gives pages, and the call has no OnPage to take them", p.spec.Name)
-	}
+func (p *pending) receivePage(reply Reply) error {
 	var page protocol.Page
 	if err := reply.Decode(&page); err != nil {
 		return err
 	}
-	if err := p.onPage(page); err != nil {
-		return protocol.AsError(err)
-	}
-	return nil
+	return p.TakePage(page)
 }
 
 // explainSilence returns an error once waiting longer is pointless.
@@ -159,28 +155,28 @@ func (p *pending) explainSilence(ctx context.Context, silence time.Duration) err
 	switch {
 	case silence < watchEvery/2:
 		return nil
-	case p.line.conn.Blocked() && !p.changes:
+	case p.channel.conn.Blocked() && !p.changes():
 		return errAlarm
-	case silence >= p.patience && p.line.conn.Blocked():
+	case silence >= p.patience && p.channel.conn.Blocked():
 		return p.noReply("%v, and the command may still run when it clears", errAlarm)
 	case silence >= p.patience:
 		return p.noReply("no reply from the agent for %s", p.patience)
 	// Until the command has expired, an agent that starts could still take it.
-	case silence > p.pickup() && errors.Is(p.client.requireConsumer(ctx), CodeNoAgent):
+	case silence > p.pickup() && errors.Is(p.transport.requireConsumer(ctx), CodeNoAgent):
 		return p.noReply("the agent stopped before it replied")
 	}
 	return nil
 }
 
-// lost explains why the line ended.
+// lost explains why the channel closed.
 func (p *pending) lost(err error) error {
-	err = p.line.cause(err)
+	err = p.channel.cause(err)
 	switch explained := broker.Explain(err); {
 	case errors.Is(explained, protocol.CodeExchangeNotFound):
-		return p.client.noAgent("there is no exchange " + p.client.names.Control())
+		return p.transport.agentNotSetUp("there is no exchange " + p.transport.names.Control())
 	case errors.Is(explained, protocol.CodeForbidden):
-		return protocol.AsError(explained).WithHint("a caller needs write permission on %s", p.client.names.Control())
-	case !p.changes:
+		return protocol.AsError(explained).WithHint("a caller needs write permission on %s", p.transport.names.Control())
+	case !p.changes():
 		return explained
 	}
 	return p.noReply("lost RabbitMQ before the reply came: %v", err)
@@ -194,7 +190,7 @@ func (p *pending) withNextStep(err *protocol.Error) error {
 	switch {
 	case p.job != "":
 		return err.WithHint("`warrener jobs get %s` shows what became of the job", p.job)
-	case p.changes:
+	case p.changes():
 		return err.WithHint("the command may have run; check before you repeat it, for a job with `warrener jobs list`")
 	}
 	return err
