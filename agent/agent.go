@@ -25,6 +25,7 @@ import (
 	"github.com/warrener/warrener/agent/link"
 	"github.com/warrener/warrener/agent/lock"
 	"github.com/warrener/warrener/internal/broker"
+	configfile "github.com/warrener/warrener/internal/config"
 	"github.com/warrener/warrener/internal/pause"
 	"github.com/warrener/warrener/ops"
 	"github.com/warrener/warrener/ops/mgmt"
@@ -50,6 +51,7 @@ type Agent struct {
 	names    protocol.Names
 	vhost    string // the control vhost
 
+	file       *configfile.Live
 	dialer     *broker.Dialer
 	pool       *broker.Pool
 	management *mgmt.Client
@@ -107,6 +109,9 @@ func New(config Config, log *slog.Logger) (*Agent, error) {
 	a.log = log.With("instance", a.instance)
 	err := config.checkBudget()
 	if err != nil {
+		return nil, err
+	}
+	if a.file, err = configfile.Open(config.ConfigFile); err != nil {
 		return nil, err
 	}
 	if a.names, err = config.Names(); err != nil {
@@ -172,6 +177,7 @@ func (a *Agent) Run(ctx context.Context) {
 
 	var foreground, background sync.WaitGroup
 	background.Go(func() { a.serveHTTP(life.outbound) })
+	background.Go(func() { a.file.Watch(life.outbound, a.log) })
 	background.Go(func() { a.journal.Run(life.outbound) })
 	background.Go(func() { a.locks.Attend(life.outbound, a.instance, a.log) })
 	background.Go(func() {

@@ -37,6 +37,7 @@ type Config struct {
 	ManagementSettings
 	AccessSettings
 
+	ConfigFile   string `split_words:"true" desc:"The YAML file that configuration.md describes. The agent reloads it when it changes."`
 	HTTPAddr     string `split_words:"true" default:"127.0.0.1:8781" desc:"Where /metrics, /-/healthy and /-/ready are served."`
 	HTTPCertFile string `split_words:"true" desc:"PEM certificate with which to serve those over HTTPS."`
 	HTTPKeyFile  string `split_words:"true" desc:"PEM key of that certificate."`

@@ -126,6 +126,8 @@ func addHelp(schema *jsonschema.Schema, of reflect.Type) {
 		addHelp(schema, of.Elem())
 	case of.Kind() == reflect.Slice:
 		addHelp(schema.Items, of.Elem())
+	case of.Kind() == reflect.Map:
+		addHelp(schema.AdditionalProperties, of.Elem())
 	case of.Kind() == reflect.Struct:
 		for name, field := range wireFields(of) {
 			if property := schema.Properties[name]; property != nil {

@@ -2,6 +2,8 @@ package protocol
 
 import (
 	"errors"
+	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
@@ -36,9 +38,18 @@ type Duration time.Duration
 // MarshalText spells the duration as Go does.
 func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
 
-// UnmarshalText reads a duration that is not negative.
+var days = regexp.MustCompile(`[\d.]+d`)
+
+// UnmarshalText reads a duration that is not negative. Beside Go's units it takes d, for 24 hours.
 func (d *Duration) UnmarshalText(text []byte) error {
-	parsed, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(string(text), " ", "")))
+	inHours := days.ReplaceAllStringFunc(strings.ToLower(strings.ReplaceAll(string(text), " ", "")), func(term string) string {
+		count, err := strconv.ParseFloat(strings.TrimSuffix(term, "d"), 64)
+		if err != nil {
+			return term
+		}
+		return strconv.FormatFloat(count*24, 'f', -1, 64) + "h"
+	})
+	parsed, err := time.ParseDuration(inHours)
 	if err != nil || parsed < 0 {
 		return errors.New(`not a duration such as "30s" or "5m"`)
 	}

@@ -76,21 +76,35 @@ func (s Settings) Dialer() (*Dialer, error) {
 		return nil, err
 	}
 	dialer := &Dialer{}
+	if dialer.nodes, err = parseNodes(urls); err != nil {
+		return nil, fmt.Errorf("WARRENER_AMQP_URL: %w", err)
+	}
+	dialer.tls, err = s.tlsConfig()
+	return dialer, err
+}
+
+// CheckURLs says what is wrong with a list of AMQP URLs, without quoting it. The empty list is right.
+func CheckURLs(urls string) error {
+	_, err := parseNodes(urls)
+	return err
+}
+
+func parseNodes(urls string) ([]node, error) {
+	var nodes []node
 	for i, url := range SplitURLs(cmp.Or(urls, DefaultURL), "amqp") {
 		// The parser's error would quote the password. An @ past the host means that
 		// an unescaped one was split, and a part of it taken for the host.
 		uri, err := amqp.ParseURI(url)
 		if err != nil || !wellSplit.MatchString(url) {
-			return nil, fmt.Errorf("WARRENER_AMQP_URL: entry %d is not like amqp://user:password@host:5672/vhost "+
+			return nil, fmt.Errorf("entry %d is not like amqp://user:password@host:5672/vhost "+
 				"(percent-encode any of / ? # @ %% and spaces in the password or vhost)", i+1)
 		}
-		if i > 0 && (uri.Vhost != dialer.URI().Vhost || uri.Username != dialer.URI().Username) {
-			return nil, fmt.Errorf("WARRENER_AMQP_URL: entry %d has another user or vhost than the first", i+1)
+		if i > 0 && (uri.Vhost != nodes[0].uri.Vhost || uri.Username != nodes[0].uri.Username) {
+			return nil, fmt.Errorf("entry %d has another user or vhost than the first", i+1)
 		}
-		dialer.nodes = append(dialer.nodes, node{url, uri})
+		nodes = append(nodes, node{url, uri})
 	}
-	dialer.tls, err = s.tlsConfig()
-	return dialer, err
+	return nodes, nil
 }
 
 var wellSplit = regexp.MustCompile(`^\w+://[^/?#]*([/?#][^@]*)?$`)

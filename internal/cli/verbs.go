@@ -42,6 +42,7 @@ func verbs(first string) []*verb {
 	offer("api", apiVerb)
 	offer("serve", serveVerb)
 	offer("console", consoleVerb)
+	offer("config check", configCheckVerb)
 	offer("completion", completionVerb)
 	offer("version", versionVerb)
 	if len(built) == 0 {

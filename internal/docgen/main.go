@@ -1,22 +1,26 @@
 // Command docgen writes the pages under docs/ that follow from the code: the
-// method reference, the settings and the AsyncAPI document. Run it from the
-// root of the checkout.
+// method reference, the settings, the AsyncAPI document and the schema of the
+// configuration file. Run it from the root of the checkout.
 package main
 
 import (
 	"bytes"
 	"embed"
+	"encoding/json"
 	"fmt"
 	"io"
 	"log"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"text/template"
 
 	"github.com/kelseyhightower/envconfig"
 
 	"github.com/warrener/warrener/agent"
+	"github.com/warrener/warrener/internal/config"
+	"github.com/warrener/warrener/protocol"
 )
 
 //go:embed templates
@@ -24,9 +28,10 @@ var templates embed.FS
 
 // pages are by file name. Each has a template of that name.
 var pages = map[string]func(io.Writer, *template.Template) error{
-	"reference.md":  writeReference,
-	"asyncapi.yaml": writeAsyncAPI,
-	"settings.md":   writeSettings,
+	"reference.md":       writeReference,
+	"asyncapi.yaml":      writeAsyncAPI,
+	"settings.md":        writeSettings,
+	"config.schema.json": writeConfigSchema,
 }
 
 func main() {
@@ -58,6 +63,19 @@ func render(name string) ([]byte, error) {
 // writeSettings has envconfig name the settings, so that they are the ones it reads.
 func writeSettings(page io.Writer, layout *template.Template) error {
 	return envconfig.Usaget("WARRENER", &agent.Config{}, page, layout)
+}
+
+func writeConfigSchema(page io.Writer, layout *template.Template) error {
+	schema, err := protocol.Schema(reflect.TypeFor[config.Config]())
+	if err != nil {
+		return err
+	}
+	schema.Schema, schema.Title = "https://json-schema.org/draft/2020-12/schema", "Warrener's configuration file"
+	text, err := json.MarshalIndent(schema, "", "  ")
+	if err != nil {
+		return err
+	}
+	return layout.Execute(page, string(text))
 }
 
 // cell keeps plain text plain in a Markdown table.

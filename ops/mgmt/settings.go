@@ -31,17 +31,34 @@ func (s Settings) nodes(dialer *broker.Dialer) ([]node, error) {
 	if urls == "" {
 		return defaultNodes(dialer), nil
 	}
+	nodes, err := parseNodes(urls, dialer.URI().Username, dialer.URI().Password)
+	if err != nil {
+		return nil, fmt.Errorf("WARRENER_MANAGEMENT_URL: %w", err)
+	}
+	return nodes, nil
+}
+
+// CheckURLs says what is wrong with a list of management URLs, without quoting it. The empty list is right.
+func CheckURLs(urls string) error {
+	if urls == "" {
+		return nil
+	}
+	_, err := parseNodes(urls, "", "")
+	return err
+}
+
+func parseNodes(urls, user, password string) ([]node, error) {
 	var nodes []node
 	for i, raw := range broker.SplitURLs(urls, "http") {
 		// The parser's error would quote the password. An @ in the path means that a part of the password was taken for the host.
 		address, err := url.Parse(raw)
 		if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Hostname() == "" ||
 			address.RawQuery != "" || strings.Contains(address.Path+address.Fragment, "@") {
-			return nil, fmt.Errorf("WARRENER_MANAGEMENT_URL: entry %d is not like http://user:password@host:15672/prefix "+
+			return nil, fmt.Errorf("entry %d is not like http://user:password@host:15672/prefix "+
 				"(percent-encode any of / ? # @ %% and spaces in the password)", i+1)
 		}
 		prefix := strings.TrimSuffix(strings.TrimRight(address.EscapedPath(), "/"), "/api")
-		entry := node{address.Scheme + "://" + address.Host + prefix, dialer.URI().Username, dialer.URI().Password}
+		entry := node{address.Scheme + "://" + address.Host + prefix, user, password}
 		if address.User != nil {
 			entry.user = address.User.Username()
 			entry.password, _ = address.User.Password()
