@@ -1,15 +1,14 @@
-// Package archive reads and writes files of messages. docs/export-format.md describes them.
+// Package archive writes exports, and reads them and the dumps of other tools.
+// docs/export-format.md describes the formats.
 package archive
 
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"iter"
-	"strings"
-	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -17,109 +16,90 @@ import (
 	"github.com/warrener/warrener/protocol"
 )
 
-const (
-	// Every line carries the version, so that any choice of lines is an export too.
-	versionKey    = "warrener_export"
-	formatVersion = 1
-	// maxLineBytes fits the largest message that a reply can hold, with every byte spelt as \u0000.
-	maxLineBytes = 6*protocol.MaxReplyBytes + 1<<20
-)
+// maxEntryBytes fits the largest message that a reply can hold, with every byte spelt as \u0000.
+const maxEntryBytes = 6*protocol.MaxReplyBytes + 1<<20
 
-// Entry is one message of a file, not yet decoded. It is valid until the next one is read.
-type Entry struct {
-	// Line is where the entry starts, from 1.
+// Place is where a message stands in a file or a folder.
+type Place struct {
+	// Number counts messages from 1.
+	Number int
+	// Line is where the message starts, or 0 in a folder.
 	Line int
-	text []byte
+	// OwnLine means that the line is enough to find the message. In a JSON array it is not.
+	OwnLine bool
+	// File is the name that the message's files have in a folder.
+	File string
 }
 
-// Entries reads a file from its start, as any editor may have saved it.
+func (p Place) String() string {
+	switch {
+	case p.File != "":
+		return p.File
+	case p.OwnLine:
+		return fmt.Sprintf("line %d", p.Line)
+	}
+	return fmt.Sprintf("message %d, line %d", p.Number, p.Line)
+}
+
+// Entry is one message, not yet decoded. It is valid until the next one is read.
+// An entry that comes with an error has only its place.
+type Entry struct {
+	Place
+	// Size is the number of bytes that the message takes where it is stored.
+	Size   int
+	decode func() (protocol.Message, Loss, error)
+}
+
+// Loss says, for a person, what a format does not record. It is empty for an export, which records everything.
+type Loss string
+
+// Decode refuses an entry that is not exactly one whole message.
+func (e Entry) Decode() (protocol.Message, Loss, error) { return e.decode() }
+
+// Message is Decode for a reader that has no use for the loss.
+func (e Entry) Message() (protocol.Message, error) {
+	m, _, err := e.decode()
+	return m, err
+}
+
+// Entries reads a file from its start, as any editor may have saved it. It holds one message at a time.
 func Entries(file io.ReadSeeker) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
 		if _, err := file.Seek(0, io.SeekStart); err != nil {
 			yield(Entry{}, ioError(err))
 			return
 		}
-		scanner := bufio.NewScanner(transform.NewReader(bufio.NewReaderSize(file, 64<<10), unicode.BOMOverride(transform.Nop)))
-		scanner.Split(longLines())
-		scanner.Buffer(make([]byte, 64<<10), maxLineBytes)
-		line := Entry{Line: 1}
-		for ; scanner.Scan(); line.Line++ {
-			line.text = bytes.Trim(scanner.Bytes(), " \t\r\uFEFF") // joined files have marks in the middle
-			if len(line.text) > 0 && !yield(line, nil) {
-				return
-			}
-		}
-		if err := scanner.Err(); errors.Is(err, bufio.ErrTooLong) {
-			yield(line, protocol.Errorf(protocol.CodeTooLarge, "the line is over the limit of %d bytes", maxLineBytes))
-		} else if err != nil {
-			yield(line, ioError(err))
+		text := bufio.NewReaderSize(asUTF8(bufio.NewReaderSize(file, 64<<10)), 64<<10)
+		start, _ := text.Peek(1024) // the next read gives the error again
+		if bytes.HasPrefix(bytes.TrimSpace(start), []byte(tableCorner)) {
+			tableEntries(text)(yield)
+		} else {
+			jsonEntries(text)(yield)
 		}
 	}
 }
 
-// longLines is bufio.ScanLines, but does not search a line from its start again after each short read.
-func longLines() bufio.SplitFunc {
-	searched := 0
-	return func(data []byte, atEOF bool) (int, []byte, error) {
-		if !atEOF && bytes.IndexByte(data[searched:], '\n') < 0 {
-			searched = len(data)
-			return 0, nil, nil
-		}
-		searched = 0
-		return bufio.ScanLines(data, atEOF)
-	}
+func asUTF8(file io.Reader) io.Reader {
+	return transform.NewReader(file, unicode.BOMOverride(transform.Nop))
 }
 
-// Size is the number of bytes that the entry takes in its file.
-func (l Entry) Size() int { return len(l.text) }
-
-// Message refuses a line that is not exactly a message in a known version.
-func (l Entry) Message() (m protocol.Message, err error) {
-	fields, err := l.fields()
-	if err != nil {
-		return m, err
-	}
-	number, _ := fields[versionKey].(json.Number)
-	_, hasBody := fields["body"].(string)
-	switch version, err := number.Float64(); {
-	case err != nil:
-		return m, malformed("it has no number in %q, so it is no line of an export", versionKey).
-			WithHint(`to a message written by hand, add "%s":%d`, versionKey, formatVersion)
-	case version != formatVersion:
-		return m, malformed("its %q is %v, and this release reads %d", versionKey, version, formatVersion).
-			WithHint("import it with the release that wrote it")
-	case !hasBody:
-		return m, malformed(`"body" must be a string`).WithHint("JSON in a body is written as text; with jq, use tojson")
-	}
-	delete(fields, versionKey)
-	if err := protocol.Bind(fields, &m); err != nil {
-		known := protocol.AsError(err)
-		return m, &protocol.Error{Code: known.Code, Message: strings.Replace(known.Message, "unknown parameter", "unknown field", 1), Hint: known.Hint}
-	}
-	m.Origin = nil // it is derived from the rest, and would only fill the command
-	return m, nil
+func newScanner(text io.Reader) *bufio.Scanner {
+	scanner := bufio.NewScanner(text)
+	scanner.Buffer(make([]byte, 64<<10), maxEntryBytes)
+	return scanner
 }
 
-func (l Entry) fields() (map[string]any, error) {
-	if !utf8.Valid(l.text) {
-		return nil, malformed("the text is not UTF-8").WithHint("save the file as UTF-8")
+var errEntryTooLarge = protocol.Errorf(protocol.CodeTooLarge, "it does not end within the limit of %d bytes", maxEntryBytes)
+
+// scanError words what stopped a scanner.
+func scanError(err error) error {
+	if _, worded := errors.AsType[*protocol.Error](err); worded {
+		return err
 	}
-	var value any
-	err := protocol.JSON.Unmarshal(l.text, &value)
-	if fields, isObject := value.(map[string]any); err == nil && isObject {
-		return fields, nil
+	if errors.Is(err, bufio.ErrTooLong) {
+		return errEntryTooLarge
 	}
-	if errors.Is(err, protocol.CodeTooLarge) {
-		return nil, protocol.Errorf(protocol.CodeTooLarge, "%s", strings.Replace(protocol.AsError(err).Message, "the body", "it", 1))
-	}
-	problem := "not a JSON object"
-	if err != nil {
-		problem = protocol.AsError(err).Message
-	}
-	if bytes.Contains(l.text, []byte("}\r{")) {
-		problem = "lines end with CR alone, and must end with LF or CRLF"
-	}
-	return nil, malformed("%s", problem).WithHint("each line must be one whole message; with jq, use -c")
+	return ioError(err)
 }
 
 // CodeIO is the code of a failure to read or write a file, as against a fault in its content.

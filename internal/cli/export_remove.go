@@ -67,7 +67,7 @@ func (f *exportFlags) deleteRestorable(s *session, c call, counts *protocol.Coun
 		}
 		m, err := s.restorable(line)
 		if isLineFault(err) {
-			unfit = append(unfit, fmt.Sprintf("line %d: %v", line.Line, err))
+			unfit = append(unfit, fmt.Sprintf("%s: %v", line.Place, err))
 			continue
 		} else if err != nil {
 			return unfit, err

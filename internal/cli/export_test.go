@@ -167,7 +167,6 @@ func TestImportNamesABadLineBeforePublishingAny(t *testing.T) {
 		firstRelease[:80]:                           "not valid JSON",
 		"[1]":                                       "not a JSON object",
 		`{"body":"x"}`:                              `no number in "warrener_export"`,
-		line("a") + "\r" + line("b"):                "CR alone",
 		with(`"body_encoding":7`):                   "body_encoding",
 		`{"warrener_export":2,"body":"x"}`:          "this release reads 1",
 		`{"warrener_export":1,"body":{"id":1}}`:     "must be a string",

@@ -10,22 +10,24 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/warrener/warrener/client"
+	"github.com/warrener/warrener/internal/archive"
 	"github.com/warrener/warrener/internal/display"
 	"github.com/warrener/warrener/protocol"
 )
 
 type importFlags struct {
-	Queue    string `arg:"" help:"The queue to fill. It must exist."`
-	File     string `arg:"" help:"An export; - reads standard input."`
-	FromLine int    `default:"1" placeholder:"N" help:"Start at this line, to go on after a failure."`
-	DryRun   bool   `help:"Check the file and publish nothing."`
-	Yes      bool   `short:"y" hidden:""` // scripts pass it to every verb that acts
+	Queue       string `arg:"" help:"The queue to fill. It must exist."`
+	File        string `arg:"" help:"An export, or a file or folder from the management API, rabbitmqadmin, rabtap or rabbitmq-dump-queue; - reads standard input."`
+	FromLine    int    `default:"1" placeholder:"N" help:"Start at this line, to go on after a failure."`
+	FromMessage int    `default:"1" placeholder:"N" help:"Start at this message, where lines do not tell messages apart."`
+	DryRun      bool   `help:"Check the file and publish nothing."`
+	Yes         bool   `short:"y" hidden:""` // scripts pass it to every verb that acts
 }
 
 func importVerb() *verb {
 	flags := &importFlags{}
 	v := &verb{
-		words: "import", group: groupAct, summary: "Put the messages of an export into a queue.",
+		words: "import", group: groupAct, summary: "Put the messages of an export, or of another tool's dump, into a queue.",
 		example: "warrener import orders.dlq orders.jsonl", parameters: newParameters(protocol.Ping.Request), run: flags.run,
 	}
 	v.flags = kong.Plugins{flags, v.parameters.values.Interface()}
@@ -37,10 +39,10 @@ func (f *importFlags) run(s *session) error {
 	if err := cmp.Or(checkTarget(protocol.MessagesExport.Spec, f.Queue), err); err != nil {
 		return err
 	}
-	if f.FromLine < 1 {
-		return usageError("--from-line must be at least 1")
+	if min(f.FromLine, f.FromMessage) < 1 {
+		return usageError("--from-line and --from-message must be at least 1")
 	}
-	file, done, err := s.openSeekable(f.File)
+	input, done, err := f.open(s)
 	if err != nil {
 		return err
 	}
@@ -51,11 +53,16 @@ func (f *importFlags) run(s *session) error {
 		return err
 	}
 	counts := protocol.NewCounts()
-	if counts.Total, err = f.check(s.ctx, c, file); err != nil {
+	var losses []archive.Loss
+	counts.Total, losses, err = f.check(s.ctx, c, input)
+	if err != nil {
 		return err
 	}
+	for _, loss := range losses {
+		s.note("note: %s", loss)
+	}
 	request := protocol.PublishRequest{Scope: scope.(protocol.Scope), ToQueue: f.Queue, DryRun: f.DryRun}
-	err = f.publish(s, file, request, &counts)
+	err = f.publish(s, input, request, &counts)
 	counts.DryRun, counts.Complete = f.DryRun, err == nil
 	switch place := (call{target: f.Queue, request: request}).place(); {
 	case s.JSON:
@@ -68,39 +75,56 @@ func (f *importFlags) run(s *session) error {
 	return err
 }
 
-// check reads every line before any is published, and counts the messages.
-func (f *importFlags) check(ctx context.Context, c *client.Client, file *os.File) (total int, err error) {
-	for batch := range f.batches(file) {
+// open gives the messages of a folder, a file or a pipe. done lets go of it.
+func (f *importFlags) open(s *session) (input entries, done func(), err error) {
+	if f.File != stdio {
+		input, err = archive.Folder(f.File)
+	}
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case input != nil && f.FromLine > 1:
+		return nil, nil, usageError("a folder has no lines").WithHint("use --from-message")
+	case input != nil:
+		return input, func() {}, nil
+	}
+	file, done, err := s.openSeekable(f.File)
+	return archive.Entries(file), done, err
+}
+
+// check reads every message before any is published. It counts them, and collects what their formats did not keep.
+func (f *importFlags) check(ctx context.Context, c *client.Client, input entries) (total int, losses []archive.Loss, err error) {
+	for batch := range readAhead(f.batches(input)) {
 		if batch.err != nil {
-			return 0, refuseLine(batch.numbers[0], batch.err)
+			return 0, nil, refuseEntry(batch.places[0], batch.err)
 		}
 		for i, m := range batch.messages {
 			if err := c.CheckMessage(ctx, m); err != nil {
-				return 0, refuseLine(batch.numbers[i], err)
+				return 0, nil, refuseEntry(batch.places[i], err)
 			}
 		}
-		total += len(batch.messages)
+		total, losses = total+len(batch.messages), withLosses(losses, batch.losses...)
 	}
-	return total, nil
+	return total, losses, nil
 }
 
-func refuseLine(number int, err error) error {
+func refuseEntry(place archive.Place, err error) error {
 	if !isLineFault(err) {
 		return err
 	}
 	known := protocol.AsError(err)
-	return protocol.Errorf(known.Code, "line %d: %s; nothing was published", number, known.Message).
-		WithHint("%s", cmp.Or(known.Hint, "correct or remove that line"))
+	return protocol.Errorf(known.Code, "%s: %s; nothing was published", place, known.Message).
+		WithHint("%s", cmp.Or(known.Hint, "correct or remove that message"))
 }
 
 // publish sends one batch at a time, which keeps the order, and reads the next meanwhile.
-func (f *importFlags) publish(s *session, file *os.File, request protocol.PublishRequest, total *protocol.Counts) error {
+func (f *importFlags) publish(s *session, input entries, request protocol.PublishRequest, total *protocol.Counts) error {
 	bar := s.newProgress(&protocol.Spec{Verb: s.verb.words}, request)
 	defer bar.clear()
 	sent := 0
-	for batch := range readAhead(f.batches(file)) {
+	for batch := range readAhead(f.batches(input)) {
 		if batch.err != nil {
-			return f.howFar(batch.err, batch.numbers, protocol.Counts{})
+			return f.howFar(batch.err, batch.places, protocol.Counts{})
 		}
 		request.Messages = batch.messages
 		counts, err := s.count(protocol.MessagesPublish.Spec, "", request)
@@ -109,7 +133,7 @@ func (f *importFlags) publish(s *session, file *os.File, request protocol.Publis
 			err = protocol.Errorf(protocol.CodeInternal, "the agent published %d messages of a batch of %d", counts.Published, len(batch.messages))
 		}
 		if err != nil {
-			return f.howFar(err, batch.numbers, counts)
+			return f.howFar(err, batch.places, counts)
 		}
 		sent += len(batch.messages)
 		bar.set(sent, total.Total)
@@ -117,23 +141,27 @@ func (f *importFlags) publish(s *session, file *os.File, request protocol.Publis
 	return nil
 }
 
-// howFar says which lines are in the queue, after the batch with these line numbers failed.
-func (f *importFlags) howFar(cause error, numbers []int, batch protocol.Counts) error {
-	err, first, last := protocol.AsError(cause), numbers[0], numbers[len(numbers)-1]
+// howFar says which messages are in the queue, after the batch from these places failed.
+func (f *importFlags) howFar(cause error, places []archive.Place, batch protocol.Counts) error {
+	err, start, end := protocol.AsError(cause), places[0], places[len(places)-1]
+	unit, first, last := "message", start.Number, end.Number
+	if start.OwnLine && end.OwnLine {
+		unit, first, last = "line", start.Line, end.Line
+	}
 	if f.DryRun {
 		return err
 	}
-	state, risk := fmt.Sprintf("nothing from line %d on was published", first), ""
+	state, risk := fmt.Sprintf("nothing from %s %d on was published", unit, first), ""
 	switch {
 	case exitByCode[err.Code] == exitUnknown:
-		state = fmt.Sprintf("lines %d to %d may have been published, and none after them", first, last)
+		state = fmt.Sprintf("%ss %d to %d may have been published, and none after them", unit, first, last)
 		risk = ", and may repeat those"
 	case batch.Published+batch.InDoubt > 0:
-		state = fmt.Sprintf("of lines %d to %d, %s published and %d in doubt, and none after them was sent",
-			first, last, display.Messages(batch.Published), batch.InDoubt)
+		state = fmt.Sprintf("of %ss %d to %d, %s published and %d in doubt, and none after them was sent",
+			unit, first, last, display.Messages(batch.Published), batch.InDoubt)
 		risk = ", and repeats those"
 	}
-	hint := fmt.Sprintf("--from-line %d goes on from there%s", first, risk)
+	hint := fmt.Sprintf("--from-%s %d goes on from there%s", unit, first, risk)
 	if err.Hint != "" {
 		hint = err.Hint + "\n" + hint
 	}

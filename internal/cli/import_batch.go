@@ -2,7 +2,7 @@ package cli
 
 import (
 	"iter"
-	"os"
+	"slices"
 	"sync"
 
 	"github.com/warrener/warrener/internal/archive"
@@ -15,41 +15,64 @@ const (
 	batchBytes    = 1_800_000
 )
 
-// batch is the messages of one command, or else the line that could not be read.
+// entries reads the whole input, from its start each time.
+type entries = iter.Seq2[archive.Entry, error]
+
+// batch is the messages of one command, or else the entry that could not be read.
 type batch struct {
 	messages []protocol.Message
-	numbers  []int // of the lines
+	places   []archive.Place
+	losses   []archive.Loss // each once
 	bytes    int
 	err      error
 }
 
-func (f *importFlags) batches(file *os.File) iter.Seq[batch] {
+func (b *batch) add(entry archive.Entry, m protocol.Message, loss archive.Loss) {
+	b.messages, b.places, b.bytes = append(b.messages, m), append(b.places, entry.Place), b.bytes+entry.Size
+	b.losses = withLosses(b.losses, loss)
+}
+
+func withLosses(known []archive.Loss, more ...archive.Loss) []archive.Loss {
+	for _, loss := range more {
+		if loss != "" && !slices.Contains(known, loss) {
+			known = append(known, loss)
+		}
+	}
+	return known
+}
+
+func (f *importFlags) batches(input entries) iter.Seq[batch] {
 	return func(yield func(batch) bool) {
 		var b batch
-		for line, err := range archive.Entries(file) {
-			if err == nil && line.Line < f.FromLine {
+		for entry, err := range input {
+			if err == nil && f.startsAfter(entry.Place) {
 				continue
 			}
 			var m protocol.Message
+			var loss archive.Loss
 			if err == nil {
-				m, err = line.Message()
+				m, loss, err = entry.Decode()
 			}
-			if len(b.numbers) > 0 && (err != nil || len(b.numbers) == batchMessages || b.bytes+line.Size() > batchBytes) {
+			if len(b.places) > 0 && (err != nil || len(b.places) == batchMessages || b.bytes+entry.Size > batchBytes) {
 				if !yield(b) {
 					return
 				}
 				b = batch{}
 			}
 			if err != nil {
-				yield(batch{numbers: []int{line.Line}, err: err})
+				yield(batch{places: []archive.Place{entry.Place}, err: err})
 				return
 			}
-			b.messages, b.numbers, b.bytes = append(b.messages, m), append(b.numbers, line.Line), b.bytes+line.Size()
+			b.add(entry, m, loss)
 		}
-		if len(b.numbers) > 0 {
+		if len(b.places) > 0 {
 			yield(b)
 		}
 	}
+}
+
+func (f *importFlags) startsAfter(place archive.Place) bool {
+	return place.Number < f.FromMessage || place.Line > 0 && place.Line < f.FromLine
 }
 
 // readAhead works out each value on another goroutine while the one before it is in use.
