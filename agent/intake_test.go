@@ -21,23 +21,22 @@ func unreadable() amqp.Table {
 	return deep
 }
 
-func TestUnreadableCommandsAreDroppedAndTheirNeighboursAnswered(t *testing.T) {
+func TestCommandsWithDeepHeadersAreAnswered(t *testing.T) {
 	env, first, c := start(t)
 	first.Stop()
 	var pings []string
 	for range 3 {
 		pings = append(pings, c.send("ping", "", ""))
-		c.send("ping", "", "", header("deep", unreadable()))
+		pings = append(pings, c.send("ping", "", "", header("deep", unreadable())))
 		pings = append(pings, c.send("ping", "", ""))
 	}
 	env.WaitDepth("warrener.commands", 9)
 
-	a := agenttest.Start(t, env)
+	agenttest.Start(t, env)
 
 	for _, id := range pings {
 		c.final(id).want("200")
 	}
-	waitMetric(t, a, `warrener_commands_dropped_total{reason="unreadable"} 3`)
 	queue := env.Queue("a")
 	c.call("messages.delete", queue, `{"all":true}`).want("200")
 }

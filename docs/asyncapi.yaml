@@ -922,10 +922,14 @@ components:
               properties:
                 type: object
                 properties:
+                  priority:
+                    type: ["null", integer]
+                    description: 0 is not the same as none, which a quorum queue takes for 4 from RabbitMQ 4.3.
+                    minimum: 0
+                    maximum: 255
                   content_type: {type: string}
                   content_encoding: {type: string}
                   delivery_mode: {type: integer, description: '1 is transient, 2 persistent.', minimum: 0, maximum: 255}
-                  priority: {type: integer, minimum: 0, maximum: 255}
                   correlation_id: {type: string}
                   reply_to: {type: string}
                   expiration: {type: string}
@@ -1069,10 +1073,14 @@ components:
               properties:
                 type: object
                 properties:
+                  priority:
+                    type: ["null", integer]
+                    description: 0 is not the same as none, which a quorum queue takes for 4 from RabbitMQ 4.3.
+                    minimum: 0
+                    maximum: 255
                   content_type: {type: string}
                   content_encoding: {type: string}
                   delivery_mode: {type: integer, description: '1 is transient, 2 persistent.', minimum: 0, maximum: 255}
-                  priority: {type: integer, minimum: 0, maximum: 255}
                   correlation_id: {type: string}
                   reply_to: {type: string}
                   expiration: {type: string}
@@ -1135,10 +1143,14 @@ components:
               properties:
                 type: object
                 properties:
+                  priority:
+                    type: ["null", integer]
+                    description: 0 is not the same as none, which a quorum queue takes for 4 from RabbitMQ 4.3.
+                    minimum: 0
+                    maximum: 255
                   content_type: {type: string}
                   content_encoding: {type: string}
                   delivery_mode: {type: integer, description: '1 is transient, 2 persistent.', minimum: 0, maximum: 255}
-                  priority: {type: integer, minimum: 0, maximum: 255}
                   correlation_id: {type: string}
                   reply_to: {type: string}
                   expiration: {type: string}

@@ -155,19 +155,6 @@ func TestQueueWithNoRoomAndNoMarginIsNotRead(t *testing.T) {
 	r.wantNumbers(queue, numbers(40))
 }
 
-func TestUnreadableMessageIsNotReadAgain(t *testing.T) {
-	r := oneType(t, testenv.Quorum)
-	queue := r.QueueWith(amqp.Table{"x-delivery-limit": 3}, "healthy")
-	r.Publish("", queue, amqp.Publishing{Headers: amqp.Table{"long": make([]any, 9000)}})
-
-	for range 8 {
-		_, outcome := r.tryList(queue, all)
-		outcome.wantCode(protocol.CodeUnsupportedQueue)
-	}
-
-	r.WaitDepth(queue, 2)
-}
-
 func TestQueuesThatAConsumerWouldHarmSurvive(t *testing.T) {
 	r := oneType(t, testenv.Classic)
 	channel := r.Channel()

@@ -180,7 +180,7 @@ func wireFields(structType reflect.Type) map[string]*wireField {
 	}
 	fields := map[string]*wireField{}
 	for _, field := range reflect.VisibleFields(structType) {
-		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name != "" && name != "-" {
 			_, nonzero := field.Tag.Lookup("nonzero")
 			fields[name] = &wireField{field, nonzero}
 		}

@@ -38,6 +38,31 @@ type Properties struct {
 	Type         string `json:"type,omitempty"`
 	UserID       string `json:"user_id,omitempty"`
 	AppID        string `json:"app_id,omitempty"`
+	// ZeroPriority says that a Priority of 0 is given and not absent, which RabbitMQ 4.3 would take for 4.
+	ZeroPriority bool `json:"-"`
+}
+
+// wireProperties are Properties on the wire, where a priority of 0 is not left out.
+type wireProperties struct {
+	// This field must come first for msgpack to let it hide that of Properties.
+	Priority   *uint8 `json:"priority,omitempty" help:"0 is not the same as none, which a quorum queue takes for 4 from RabbitMQ 4.3."`
+	Properties `msgpack:",inline"`
+}
+
+func (p *Properties) toWire() wireProperties {
+	wire := wireProperties{Properties: *p}
+	if p.Priority > 0 || p.ZeroPriority {
+		wire.Priority = &p.Priority
+	}
+	return wire
+}
+
+func (wire wireProperties) restore() Properties {
+	p := wire.Properties
+	if wire.Priority != nil {
+		p.Priority, p.ZeroPriority = *wire.Priority, *wire.Priority == 0
+	}
+	return p
 }
 
 // Origin is where a message failed, and why.
@@ -61,24 +86,24 @@ const (
 
 // wireMessage is a Message on the wire: a Body of bytes is base64 in JSON and binary in msgpack.
 type wireMessage[Body string | []byte] struct {
-	Checksum     string     `json:"checksum,omitempty" help:"Identifies the message in first and checksums."`
-	Exchange     string     `json:"exchange"`
-	RoutingKey   string     `json:"routing_key"`
-	Redelivered  bool       `json:"redelivered"`
-	Properties   Properties `json:"properties"`
-	Headers      Headers    `json:"headers"`
-	Types        wireTypes  `json:"types,omitempty" help:"By JSON Pointer, the AMQP type of each value whose plain form does not tell it."`
-	Body         Body       `json:"body"`
-	BodyEncoding string     `json:"body_encoding" help:"text or base64; binary with msgpack."`
-	Size         int        `json:"size" help:"Bytes in the whole body."`
-	Truncated    bool       `json:"truncated" help:"Only the start of the body is here."`
-	Origin       *Origin    `json:"origin,omitempty"`
+	Checksum     string         `json:"checksum,omitempty" help:"Identifies the message in first and checksums."`
+	Exchange     string         `json:"exchange"`
+	RoutingKey   string         `json:"routing_key"`
+	Redelivered  bool           `json:"redelivered"`
+	Properties   wireProperties `json:"properties"`
+	Headers      Headers        `json:"headers"`
+	Types        wireTypes      `json:"types,omitempty" help:"By JSON Pointer, the AMQP type of each value whose plain form does not tell it."`
+	Body         Body           `json:"body"`
+	BodyEncoding string         `json:"body_encoding" help:"text or base64; binary with msgpack."`
+	Size         int            `json:"size" help:"Bytes in the whole body."`
+	Truncated    bool           `json:"truncated" help:"Only the start of the body is here."`
+	Origin       *Origin        `json:"origin,omitempty"`
 }
 
 func toWire[Body string | []byte](m *Message, body Body, encoding string) *wireMessage[Body] {
 	wire := &wireMessage[Body]{
 		Checksum: m.Checksum, Exchange: m.Exchange, RoutingKey: m.RoutingKey, Redelivered: m.Redelivered,
-		Properties: m.Properties, Types: wireTypes{}, Body: body, BodyEncoding: encoding,
+		Properties: m.Properties.toWire(), Types: wireTypes{}, Body: body, BodyEncoding: encoding,
 		Size: m.Size, Truncated: m.Truncated,
 	}
 	wire.Headers = wire.Types.plainTable(newPointer("/headers"), m.Headers)
@@ -130,7 +155,7 @@ func (wire *wireMessage[Body]) restore(m *Message) error {
 	body, err := decodeBody(wire.Body, wire.BodyEncoding)
 	*m = Message{
 		Checksum: wire.Checksum, Exchange: wire.Exchange, RoutingKey: wire.RoutingKey, Redelivered: wire.Redelivered,
-		Properties: wire.Properties, Headers: headers, Body: body,
+		Properties: wire.Properties.restore(), Headers: headers, Body: body,
 		Size: wire.Size, Truncated: wire.Truncated, Origin: wire.Origin,
 	}
 	return err

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math"
@@ -20,9 +21,6 @@ type Message struct {
 }
 
 const (
-	// The library cannot read tables past these limits, so nor could a consumer that uses it.
-	maxTableDepth = 32
-	maxTableItems = 8192
 	// frameReserve covers the frame's fixed fields and the headers that the broker adds on delivery.
 	frameReserve = 256
 	// maxTTL is the broker's limit of ten years, in milliseconds.
@@ -47,7 +45,8 @@ func (c *Conn) Check(m *Message) error {
 	if err != nil {
 		return err
 	}
-	if size += frameReserve; size > c.Config.FrameSize {
+	size += frameReserve
+	if size > c.Config.FrameSize {
 		return fmt.Errorf("headers and properties need %d bytes; a frame holds %d", size, c.Config.FrameSize)
 	}
 	return nil
@@ -65,7 +64,8 @@ func (m *Message) metadataSize() (int, error) {
 	for _, text := range [...]string{
 		m.ContentType, m.ContentEncoding, m.CorrelationId, m.ReplyTo, m.Expiration, m.MessageId, m.Type, m.UserId, m.AppId,
 	} {
-		if size += 1 + len(text); len(text) > protocol.MaxName {
+		size += 1 + len(text)
+		if len(text) > protocol.MaxName {
 			err = fmt.Errorf("a property is longer than %d bytes", protocol.MaxName)
 		}
 	}
@@ -79,7 +79,10 @@ func fieldSize(value any, depth int) (int, error) {
 	case string:
 		return prefix + len(v), nil
 	case []byte:
-		return prefix + len(v), nil
+		if !bytes.HasPrefix(v, []byte(opaquePrefix)) {
+			return prefix + len(v), nil
+		}
+		return len(v) - len(opaquePrefix), checkOpaque(v, isValidOpaque)
 	case amqp.Table:
 		size, err := prefix, checkContainer(len(v), depth)
 		for key, item := range v {
@@ -90,7 +93,11 @@ func fieldSize(value any, depth int) (int, error) {
 				break
 			}
 			var itemSize int
-			itemSize, err = fieldSize(item, depth+1)
+			if surplus, ok := item.([]byte); ok && depth == 0 && key == surplusHeader {
+				itemSize, err = len(surplus), checkOpaque(surplus, isValidSurplus)
+			} else {
+				itemSize, err = fieldSize(item, depth+1)
+			}
 			size += 1 + len(key) + itemSize
 		}
 		return size, err
@@ -119,6 +126,14 @@ func fieldSize(value any, depth int) (int, error) {
 func checkContainer(items, depth int) error {
 	if depth > maxTableDepth || items > maxTableItems {
 		return fmt.Errorf("a header is nested deeper than %d levels or has more than %d items", maxTableDepth, maxTableItems)
+	}
+	return nil
+}
+
+// checkOpaque does not parse a value that is too large for any frame, since Check refuses that for its size.
+func checkOpaque(value []byte, isValid func([]byte) bool) error {
+	if len(value) <= maxFrameSize && !isValid(value) {
+		return errors.New("a header is marked as raw AMQP, but holds none that RabbitMQ accepts there")
 	}
 	return nil
 }

@@ -34,6 +34,8 @@ type Conn struct {
 func newConn(connection *amqp.Connection, socket *socket, user string, blockedConns *atomic.Int32) *Conn {
 	c := &Conn{Connection: connection, User: user, socket: socket, done: make(chan struct{})}
 	c.spare, c.requests = make(chan *amqp.Channel, 1), make(chan struct{}, min(maxRequests, max(c.Config.ChannelMax/2, 1)))
+	// The library splits the bodies that it writes by this field, while its limit on what it reads stays lifted.
+	c.Config.FrameSize = int(socket.frameSize.Load())
 	version, _ := c.Properties["version"].(string)
 	_, _ = fmt.Sscanf(version, "%d.%d", &c.version.major, &c.version.minor) // what is missing stays 0
 	closes := connection.NotifyClose(make(chan *amqp.Error, 1))
@@ -124,20 +126,15 @@ func (c *Conn) Batch(write func() error) error {
 // wait must return within a second, or heartbeats are missed.
 func (c *Conn) Throttle(wait func()) { c.socket.throttle.Store(&wait) }
 
-// Unreadable reports whether the connection was ended by something that the
-// broker tried to deliver, rather than by the network, a shutdown or the caller.
+// Unreadable reports whether the broker ended the connection because it crashed on a message: one from
+// AMQP 1.0 that it cannot convert, or one for a made-up direct reply-to address. A crash has no explanation,
+// whereas a failure that the broker foresees, such as a quorum queue without a leader, has the same code and has one.
 func (c *Conn) Unreadable() bool {
 	if !c.IsClosed() {
 		return false
 	}
 	<-c.done
-	if c.cause == nil {
-		return false
-	}
-	if c.cause.Server {
-		return c.cause.Code == amqp.InternalError
-	}
-	return !c.socket.failed.Load()
+	return c.cause != nil && Refused(c.cause, amqp.InternalError) && c.cause.Reason == "INTERNAL_ERROR"
 }
 
 // Err says why the connection ended, as a caller should see it, or is nil while it is open.
@@ -145,7 +142,8 @@ func (c *Conn) Err() error {
 	if !c.IsClosed() {
 		return nil
 	}
-	if <-c.done; c.cause == nil {
+	<-c.done
+	if c.cause == nil {
 		return Explain(amqp.ErrClosed)
 	}
 	return Explain(c.cause)

@@ -86,7 +86,7 @@ func (d *Dialer) dialNode(ctx context.Context, node node, vhost, purpose string)
 	properties := amqp.Table{"product": "Warrener", "version": protocol.Version, "connection_name": "warrener " + purpose}
 	// Recovery stays nil: after a reconnect the library would ack the wrong message.
 	connection, err := amqp.DialConfig(withoutTLS(node.url), amqp.Config{
-		Vhost: vhost, Properties: properties,
+		Vhost: vhost, Properties: properties, FrameSize: amqp.FrameSizeUnlimited, // the socket agrees on the real one
 		Dial: func(string, string) (net.Conn, error) { return socket, nil },
 	})
 	if !stop() {

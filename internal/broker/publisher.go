@@ -25,7 +25,7 @@ const (
 const (
 	// Window is the most messages that a Publisher has unconfirmed.
 	Window = 1000
-	// WindowBytes limits their bodies; one message may overshoot it.
+	// WindowBytes limits their Footprint; one message may overshoot it.
 	WindowBytes = 16 << 20
 	// smallBody is a size that any usable broker accepts.
 	smallBody = 16 << 10
@@ -49,6 +49,7 @@ type Publisher[T any] struct {
 type receipt[T any] struct {
 	token    T
 	message  Message
+	bytes    int
 	confirm  *amqp.DeferredConfirmation
 	returned bool
 	doubted  bool
@@ -96,14 +97,14 @@ func (p *Publisher[T]) Publish(ctx context.Context, m Message, token T) error {
 			return err
 		}
 	}
-	r := &receipt[T]{token: token, message: m}
+	r := &receipt[T]{token: token, message: m, bytes: m.Footprint()}
 	err := p.conn.socket.hold(func() (err error) {
 		r.confirm, err = p.channel.PublishWithDeferredConfirm(m.Exchange, m.Key, true, false, m.Publishing)
 		return err
 	})
 	if err == nil {
 		p.pending = append(p.pending, r)
-		p.bytes += len(m.Body)
+		p.bytes += r.bytes
 	}
 	if alone && (err != nil || p.awaitAll(ctx) == nil) {
 		return p.afterLarge(r, err)
@@ -121,9 +122,10 @@ func (p *Publisher[T]) afterLarge(r *receipt[T], publishErr error) error {
 	if cause == nil || cause.Code != amqp.PreconditionFailed || !strings.Contains(cause.Reason, "message size") {
 		return p.explain(publishErr)
 	}
-	if r.tooLarge = true; publishErr != nil {
+	r.tooLarge = true
+	if publishErr != nil {
 		p.pending = append(p.pending, r)
-		p.bytes += len(r.message.Body)
+		p.bytes += r.bytes
 	}
 	p.matchReturns()
 	_ = p.open() // a failure shows at the next Publish
@@ -170,7 +172,7 @@ func (p *Publisher[T]) Next() (token T, outcome Outcome, ok bool) {
 	p.matchReturns() // a return always comes before its confirm
 	p.pending[0] = nil
 	p.pending = p.pending[1:]
-	p.bytes -= len(r.message.Body)
+	p.bytes -= r.bytes
 	switch {
 	case r.tooLarge:
 		outcome = TooLarge

@@ -147,3 +147,37 @@ func TestDialTriesEachNodeAndKeepsThePasswordToItself(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestHeadersFillTheWindow(t *testing.T) {
+	t.Parallel()
+	const trace = 100_000
+	env := testenv.New(t)
+	publisher, err := NewPublisher[int](connect(t, env.AMQPURL))
+	succeed(t, err)
+	defer publisher.Close()
+	m := Message{Key: env.Queue(), Publishing: amqp.Publishing{Headers: amqp.Table{"trace": strings.Repeat("t", trace)}}}
+
+	for !publisher.Full() {
+		succeed(t, publisher.Publish(t.Context(), m, 0))
+	}
+
+	if held := publisher.Pending() * trace; held > WindowBytes+trace || held < WindowBytes*9/10 {
+		t.Errorf("the window holds %d bytes of headers", held)
+	}
+}
+
+func TestOnlyAnUnexplainedCrashMeansAnUnreadableMessage(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	for reason, want := range map[string]bool{
+		"INTERNAL_ERROR": true,
+		"INTERNAL_ERROR - timed out consuming from quorum queue 'q' in vhost '/': {'%2F_q',rabbit@a}": false,
+	} {
+		conn := connect(t, env.AMQPURL)
+		conn.Close()
+		conn.cause = &amqp.Error{Code: amqp.InternalError, Reason: reason, Server: true}
+		if conn.Unreadable() != want {
+			t.Errorf("%s: unreadable is %v", reason, !want)
+		}
+	}
+}

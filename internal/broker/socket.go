@@ -18,33 +18,35 @@ const (
 )
 
 // socket sits under the library, which reads 4 KiB at a time without limit and
-// makes a system call for each publish and ack.
+// makes a system call for each publish and ack. It also patches the frames that the library cannot express.
 type socket struct {
 	net.Conn
-	reader   *bufio.Reader
+	reader   frameReader
 	throttle atomic.Pointer[func()]
 	failed   atomic.Bool // the network or Close ended it
 	// roundTrip is how long connecting took.
 	roundTrip time.Duration
+	// frameSize is the frame_max that was agreed with the broker.
+	frameSize atomic.Uint32
 
 	mutex   sync.Mutex
-	writer  *bufio.Writer
+	writer  frameWriter
 	holders atomic.Int32
 }
 
 func newSocket(conn net.Conn) *socket {
 	s := &socket{Conn: conn}
-	s.reader = bufio.NewReaderSize(network{s}, socketBuffer)
-	s.writer = bufio.NewWriterSize(network{s}, socketBuffer)
+	s.reader = frameReader{from: bufio.NewReaderSize(network{s}, socketBuffer), frameSize: &s.frameSize}
+	s.writer = frameWriter{to: bufio.NewWriterSize(network{s}, socketBuffer), frameSize: &s.frameSize, passing: greetingLength}
 	return s
 }
 
 // startTLS puts TLS between the buffers and the network. It comes before any other use.
 // Close still hangs up at once, since a TLS goodbye would wait for a broker that is not reading.
 func (s *socket) startTLS(ctx context.Context, config *tls.Config) error {
-	secure := tls.Client(bufferedNetwork{network{s}, s.reader}, config)
-	s.reader = bufio.NewReaderSize(secure, socketBuffer)
-	s.writer.Reset(secure)
+	secure := tls.Client(bufferedNetwork{network{s}, s.reader.from}, config)
+	s.reader.from = bufio.NewReaderSize(secure, socketBuffer)
+	s.writer.to.Reset(secure)
 	return secure.HandshakeContext(ctx)
 }
 
@@ -55,7 +57,7 @@ func (s *socket) Write(p []byte) (int, error) {
 	defer s.mutex.Unlock()
 	n, err := s.writer.Write(p)
 	if err == nil && s.holders.Load() == 0 {
-		err = s.writer.Flush()
+		err = s.writer.to.Flush()
 	}
 	return n, err
 }
@@ -70,7 +72,7 @@ func (s *socket) hold(write func() error) error {
 func (s *socket) flush() error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	return s.writer.Flush()
+	return s.writer.to.Flush()
 }
 
 // network is the unbuffered side of a socket.

@@ -36,6 +36,7 @@ func (m *Message) Copy() Copy {
 	for _, name := range deliveryHeaders {
 		delete(headers, name)
 	}
+	m.explicit.AddTo(headers)
 	return Copy{
 		Headers: headers, Body: m.Body, ContentType: m.ContentType, ContentEncoding: m.ContentEncoding,
 		DeliveryMode: m.DeliveryMode, Priority: m.Priority, CorrelationId: m.CorrelationId, ReplyTo: m.ReplyTo,

@@ -8,6 +8,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warrener/warrener/internal/broker"
 	"github.com/warrener/warrener/ops/origin"
 	"github.com/warrener/warrener/protocol"
 )
@@ -19,10 +20,16 @@ type Message struct {
 	// Queue is where it was read from.
 	Queue string
 
+	explicit    broker.Explicit
 	checksum    protocol.Checksum
 	hasChecksum bool
 	origin      *protocol.Origin
 	hasOrigin   bool
+}
+
+// Received is the message in a delivery from queue.
+func Received(delivery amqp.Delivery, queue string) *Message {
+	return &Message{Delivery: delivery, Queue: queue, explicit: broker.TakeExplicit(delivery.Headers)}
 }
 
 // PublishedTo is the exchange that the message came through before any rotation or requeue.
@@ -42,6 +49,7 @@ func (m *Message) Properties() protocol.Properties {
 		ContentType: m.ContentType, ContentEncoding: m.ContentEncoding, DeliveryMode: m.DeliveryMode,
 		Priority: m.Priority, CorrelationID: m.CorrelationId, ReplyTo: m.ReplyTo, Expiration: m.Expiration,
 		MessageID: m.MessageId, Timestamp: protocol.At(m.Timestamp), Type: m.Type, UserID: m.UserId, AppID: m.AppId,
+		ZeroPriority: m.Priority == 0 && m.explicit.HasZeroPriority(),
 	}
 	if properties.Timestamp == nil && !m.Timestamp.IsZero() {
 		properties.RawTimestamp = m.Timestamp.Unix()
@@ -75,6 +83,9 @@ func FromWire(wire protocol.Message) *Message {
 		Priority: p.Priority, CorrelationId: p.CorrelationID, ReplyTo: p.ReplyTo, Expiration: p.Expiration,
 		MessageId: p.MessageID, Type: p.Type, UserId: p.UserID, AppId: p.AppID,
 	}}
+	if p.ZeroPriority {
+		m.explicit = broker.ZeroPriority
+	}
 	if p.Timestamp != nil {
 		m.Timestamp = p.Timestamp.Time
 	} else if p.RawTimestamp != 0 {

@@ -45,7 +45,8 @@ func (d dice) key() string {
 	for i := range words {
 		words[i] = pick(d, "a", "a", "b", "é", "", "*", "#")
 	}
-	return strings.Join(words, ".")
+	// RabbitMQ 4.3 refuses a binding with more than two of these wildcards.
+	return strings.Replace(strings.Join(words, "."), "#.#.#", "#.#", 1)
 }
 
 func (d dice) headers() amqp.Table {

@@ -50,7 +50,7 @@ func (l *lane) consume(queue string, arguments amqp.Table) error {
 	go func() {
 		defer l.inbox.close()
 		for delivery := range deliveries {
-			l.inbox.put(&message.Message{Delivery: delivery, Queue: queue})
+			l.inbox.put(message.Received(delivery, queue))
 		}
 	}()
 	return nil
@@ -67,7 +67,7 @@ func (l *lane) get(queue string) {
 			if err != nil || !ok {
 				return
 			}
-			l.inbox.put(&message.Message{Delivery: delivery, Queue: queue})
+			l.inbox.put(message.Received(delivery, queue))
 		}
 	}()
 }
