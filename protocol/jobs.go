@@ -41,6 +41,21 @@ type Job struct {
 	Error         *Error    `json:"error,omitempty"`
 }
 
+// JobOf returns what a job's record says of its request: the selection and the destination.
+func JobOf(request any) (job Job) {
+	job.Selection, _ = SelectionOf(request)
+	if sending, ok := request.(interface{ nameDestination(*Job) }); ok {
+		sending.nameDestination(&job)
+	}
+	return job
+}
+
+func (r MoveRequest) nameDestination(job *Job) {
+	job.ToQueue, job.ToExchange, job.ToRoutingKey = r.ToQueue, r.ToExchange, r.ToRoutingKey
+}
+func (r RequeueRequest) nameDestination(job *Job) { job.ToQueue = r.ToQueue }
+func (r PublishRequest) nameDestination(job *Job) { job.ToQueue = r.ToQueue }
+
 // Accepted is the body of a 202 reply.
 type Accepted struct {
 	Job string `json:"job"`

@@ -50,6 +50,16 @@ type Spec struct {
 	Warning string
 	// AgentOnly says that it is about the agent itself, so a front end never runs it in its own process.
 	AgentOnly bool
+	// FindsDestinations says that each message decides where it goes, so that the command need not name a destination.
+	FindsDestinations bool
+	// Pages says that it sends messages in pages ahead of its result.
+	Pages bool
+	// Gathers says that it builds a result of any size in memory, so a large one waits for its turn.
+	Gathers bool
+	// Status says that it reports on work or steers it, and so never waits behind that work.
+	Status bool
+	// Waits says that it may run for long and gives counts, so it takes wait. This follows from the request's type.
+	Waits bool
 
 	ExampleTarget string
 	Example       any
@@ -65,6 +75,7 @@ var table []*Spec
 func define[Res, Req any](spec Spec, exampleTarget string, example Req) Method[Req, Res] {
 	spec.ExampleTarget, spec.Example = exampleTarget, example
 	spec.Request, spec.Result = reflect.TypeFor[Req](), reflect.TypeFor[Res]()
+	_, spec.Waits = RunOf(example)
 	table = append(table, &spec)
 	return Method[Req, Res]{&spec}
 }
@@ -109,7 +120,10 @@ func (s *Spec) CheckTarget(target string) error {
 }
 
 // IsJob reports whether a command with this request is journalled as a job.
-func (s *Spec) IsJob(request any) bool {
-	run, ok := RunOf(request)
-	return ok && (run.Rotate || s.Changes && !run.DryRun)
+func (s *Spec) IsJob(request any) bool { return s.Waits && s.RunsOnce(request) }
+
+// RunsOnce reports whether a command with this request changes something, and so must never run a second time.
+func (s *Spec) RunsOnce(request any) bool {
+	run, _ := RunOf(request)
+	return run.Rotate || s.Changes && !run.DryRun
 }

@@ -1,9 +1,9 @@
 package protocol
 
-// The method table. A new method is a row here and a handler in the agent.
+// The method table. A new method is a row here and a handler bound in agent/service.
 var (
 	Ping = define[PingResult](Spec{
-		Name: "ping", Verb: "ping", Target: TargetNone, Role: RoleViewer,
+		Name: "ping", Verb: "ping", Target: TargetNone, Role: RoleViewer, Status: true,
 		Summary: "Check that an agent answers.", AgentOnly: true,
 	}, "", Scope{})
 	Describe = define[DescribeResult](Spec{
@@ -12,24 +12,24 @@ var (
 	}, "", Scope{})
 
 	QueuesList = define[QueuesResult](Spec{
-		Name: "queues.list", Verb: "queues", Target: TargetNone, Role: RoleViewer,
+		Name: "queues.list", Verb: "queues", Target: TargetNone, Role: RoleViewer, Gathers: true,
 		Summary: "List queues with their depth and dead-letter settings.",
 	}, "", QueuesRequest{ListingRequest: ListingRequest{Name: "orders"}})
 	ExchangesList = define[ExchangesResult](Spec{
-		Name: "exchanges.list", Verb: "exchanges", Target: TargetNone, Role: RoleViewer,
+		Name: "exchanges.list", Verb: "exchanges", Target: TargetNone, Role: RoleViewer, Gathers: true,
 		Summary: "List exchanges.",
 	}, "", ListingRequest{Name: "shop"})
 	BindingsList = define[BindingsResult](Spec{
-		Name: "bindings.list", Verb: "bindings", Target: TargetExchange, Role: RoleViewer,
+		Name: "bindings.list", Verb: "bindings", Target: TargetExchange, Role: RoleViewer, Gathers: true,
 		Summary: "List what is bound to an exchange.",
 	}, "shop", ListingRequest{})
 	RoutesExplain = define[ExplainResult](Spec{
-		Name: "routes.explain", Verb: "explain", Target: TargetExchange, Role: RoleViewer,
+		Name: "routes.explain", Verb: "explain", Target: TargetExchange, Role: RoleViewer, Gathers: true,
 		Summary: "Name the queues that a message would reach, without publishing it.",
 	}, "shop", ExplainRequest{RoutingKey: "order.created"})
 
 	MessagesList = define[ListResult](Spec{
-		Name: "messages.list", Verb: "list", Target: TargetQueue, Role: RoleViewer,
+		Name: "messages.list", Verb: "list", Target: TargetQueue, Role: RoleViewer, Gathers: true,
 		Summary: "Show messages and leave them in the queue.",
 	}, "orders.dlq", ListRequest{Selection: Selection{Limit: 5}})
 	MessagesSummary = define[SummaryResult](Spec{
@@ -37,7 +37,7 @@ var (
 		Summary: "Count a queue's messages by kind, largest group first.",
 	}, "orders.dlq", SummaryRequest{GroupBy: []string{"origin.queue"}})
 	MessagesRequeue = define[Counts](Spec{
-		Name: "messages.requeue", Verb: "requeue", Target: TargetQueue, Role: RoleOperator, Changes: true,
+		Name: "messages.requeue", Verb: "requeue", Target: TargetQueue, Role: RoleOperator, Changes: true, FindsDestinations: true,
 		Summary: "Send messages back to where they failed.", Done: "Requeued", Removes: true,
 	}, "orders.dlq", RequeueRequest{Selection: Selection{Where: `origin.reason == "rejected"`}})
 	MessagesMove = define[Counts](Spec{
@@ -54,7 +54,7 @@ var (
 		Warning: "Deleted messages cannot be brought back. To keep them, move them to another queue.",
 	}, "orders.dlq", ScanRequest{Selection: Selection{Limit: 1}, Run: Run{DryRun: true}})
 	MessagesExport = define[Counts](Spec{
-		Name: "messages.export", Verb: "export", Target: TargetQueue, Role: RoleViewer,
+		Name: "messages.export", Verb: "export", Target: TargetQueue, Role: RoleViewer, Pages: true,
 		Summary: "Stream whole messages in pages, and leave them in the queue.", Done: "Exported",
 	}, "orders.dlq", ScanRequest{})
 	MessagesPublish = define[Counts](Spec{
@@ -63,33 +63,33 @@ var (
 	}, "shop", PublishRequest{Messages: []Message{{RoutingKey: "order.created", Body: []byte(`{"id":7}`)}}})
 
 	JobsList = define[JobsResult](Spec{
-		Name: "jobs.list", Verb: "jobs list", Target: TargetNone, Role: RoleViewer,
+		Name: "jobs.list", Verb: "jobs list", Target: TargetNone, Role: RoleViewer, Status: true, Gathers: true,
 		Summary: "List jobs, newest first.",
 	}, "", JobsRequest{State: JobRunning})
 	JobsGet = define[Job](Spec{
-		Name: "jobs.get", Verb: "jobs get", Target: TargetJob, Role: RoleViewer,
+		Name: "jobs.get", Verb: "jobs get", Target: TargetJob, Role: RoleViewer, Status: true,
 		Summary: "Show one job.",
 	}, exampleJob, Scope{})
 	JobsCancel = define[Job](Spec{
-		Name: "jobs.cancel", Verb: "jobs cancel", Target: TargetJob, Role: RoleOperator, Changes: true,
+		Name: "jobs.cancel", Verb: "jobs cancel", Target: TargetJob, Role: RoleOperator, Changes: true, Status: true,
 		Summary: "Stop a running job. What it has done stays done.",
 	}, exampleJob, Scope{})
 
 	ShipStatus = define[ShipResult](Spec{
-		Name: "ship.status", Verb: "ship status", Target: TargetNone, Role: RoleViewer,
+		Name: "ship.status", Verb: "ship status", Target: TargetNone, Role: RoleViewer, Status: true,
 		Summary: "Show the Redis transports.", AgentOnly: true,
 	}, "", Scope{})
 	ShipPause = define[Transport](Spec{
-		Name: "ship.pause", Verb: "ship pause", Target: TargetTransport, Role: RoleOperator, Changes: true,
+		Name: "ship.pause", Verb: "ship pause", Target: TargetTransport, Role: RoleOperator, Changes: true, Status: true,
 		Summary: "Pause a Redis transport. Its items wait in Redis.", AgentOnly: true,
 	}, "logs", Scope{})
 	ShipResume = define[Transport](Spec{
-		Name: "ship.resume", Verb: "ship resume", Target: TargetTransport, Role: RoleOperator, Changes: true,
+		Name: "ship.resume", Verb: "ship resume", Target: TargetTransport, Role: RoleOperator, Changes: true, Status: true,
 		Summary: "Resume a paused Redis transport.", AgentOnly: true,
 	}, "logs", Scope{})
 
 	APIGet = define[Raw](Spec{
-		Name: "GET", Verb: "api", Target: TargetPath, Role: RoleViewer,
+		Name: "GET", Verb: "api", Target: TargetPath, Role: RoleViewer, Gathers: true,
 		Summary: "Read from the management API.",
 	}, "/overview", Raw(nil))
 	APIPut = define[Raw](Spec{

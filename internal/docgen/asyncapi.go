@@ -30,7 +30,7 @@ func writeAsyncAPI(page io.Writer, layout *template.Template) error {
 		takes := func(parameter string) bool {
 			return m.Request.Kind() == reflect.Struct && memberOf(m.Request, parameter).Type != nil
 		}
-		operations = append(operations, operation{m, takes("progress"), takes("wait"), m.Spec == protocol.MessagesExport.Spec})
+		operations = append(operations, operation{m, takes("progress"), m.Waits, m.Pages})
 	}
 	for _, body := range bodies {
 		if schemas[body.Name()], err = protocol.Schema(body); err != nil {
