@@ -1,4 +1,5 @@
-// Package display words values for people, the same way in the terminal and in the console.
+// Package display words values and results for people, the same way in the terminal and in the console.
+// What it returns may hold a user's text, so the front end still escapes it.
 package display
 
 import (
@@ -8,6 +9,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/warrener/warrener/protocol"
 )
 
 // steers reports whether a terminal would act on r, or text be reordered because of it.
@@ -55,4 +58,52 @@ func Messages(n int) string {
 		return "1 message"
 	}
 	return Number(n) + " messages"
+}
+
+// Size is a number of bytes in a fitting unit.
+func Size(bytes int) string { return humanize.IBytes(uint64(bytes)) }
+
+// Words turns a name of the protocol, such as no_origin, into plain words.
+func Words(snakeCase string) string { return strings.ReplaceAll(snakeCase, "_", " ") }
+
+// Capitalise starts a text with a capital letter.
+func Capitalise(text string) string {
+	_, size := utf8.DecodeRuneInString(text)
+	return strings.ToUpper(text[:size]) + text[size:]
+}
+
+// Ago says how long ago a time was. It is empty for nil.
+func Ago(at *protocol.Time) string {
+	if at == nil {
+		return ""
+	}
+	return humanize.Time(at.Time)
+}
+
+// Span says when a group's messages failed. It is empty if none of them has a time.
+func Span(group protocol.Group) string {
+	first, last := Ago(group.Oldest), Ago(group.Newest)
+	if first == last {
+		return last
+	}
+	return "first " + first + ", last " + last
+}
+
+// Exchange names an exchange, the default one too.
+func Exchange(name string) string {
+	if name == "" {
+		return "the default exchange"
+	}
+	return "exchange " + name
+}
+
+// DeadLetterTarget says where a queue's own dead letters go. It is empty if they are dropped.
+func DeadLetterTarget(queue protocol.Queue) string {
+	switch {
+	case queue.DeadLetterExchange == nil:
+		return ""
+	case *queue.DeadLetterExchange == "" && queue.DeadLetterRoutingKey != nil:
+		return "queue " + *queue.DeadLetterRoutingKey
+	}
+	return Exchange(*queue.DeadLetterExchange)
 }

@@ -1,0 +1,83 @@
+package display
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/warrener/warrener/protocol"
+)
+
+const (
+	// checksumDigits is the shortest start of a checksum that a command accepts.
+	checksumDigits = 16
+	checksumsShown = 3
+)
+
+// MethodOf is the row of a job's method. A job of a later release may have none here, and gets a plain one.
+func MethodOf(job protocol.Job) *protocol.Spec {
+	if method, err := protocol.Lookup(job.Method); err == nil {
+		return method
+	}
+	return &protocol.Spec{Name: job.Method, Verb: job.Method, Changes: true}
+}
+
+// Took is how long a job ran, or has run so far.
+func Took(job protocol.Job) time.Duration {
+	if job.Ended == nil {
+		return time.Since(job.Started.Time).Round(time.Second)
+	}
+	took := job.Ended.Sub(job.Started.Time)
+	if took < time.Second {
+		return took.Round(time.Millisecond)
+	}
+	return took.Round(time.Second)
+}
+
+// Destination is where a job was told to send its messages, or empty if it was not told.
+func Destination(job protocol.Job) string {
+	switch {
+	case job.ToQueue != "":
+		return "queue " + job.ToQueue
+	case job.ToExchange == nil:
+		return ""
+	case job.ToRoutingKey != nil:
+		return Exchange(*job.ToExchange) + ", with the routing key " + *job.ToRoutingKey
+	}
+	return Exchange(*job.ToExchange)
+}
+
+// Selection puts every part of a selection into words. checksums is how many it
+// had at first, since a job's record keeps only some of them.
+func Selection(selection protocol.Selection, checksums int) string {
+	var shown []string
+	for _, checksum := range selection.Checksums[:min(len(selection.Checksums), checksumsShown)] {
+		shown = append(shown, shortChecksum(checksum))
+	}
+	var parts []string
+	switch checksums = max(checksums, len(selection.Checksums)); {
+	case selection.First != "":
+		parts = append(parts, "the head message "+shortChecksum(selection.First))
+	case checksums == 1:
+		parts = append(parts, "the message "+strings.Join(shown, ""))
+	case checksums > len(shown):
+		parts = append(parts, fmt.Sprintf("the messages %s and %s more", strings.Join(shown, " "), Number(checksums-len(shown))))
+	case checksums > 0:
+		parts = append(parts, "the messages "+strings.Join(shown, " "))
+	}
+	if selection.Where != "" {
+		parts = append(parts, "messages that match "+selection.Where)
+	}
+	if len(parts) == 0 {
+		parts = append(parts, "all messages")
+	}
+	if selection.Limit > 0 {
+		parts = append(parts, "at most "+Number(selection.Limit))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// shortChecksum can still be pasted into a command.
+func shortChecksum(checksum string) string {
+	return fmt.Sprintf("%.*s", checksumDigits, strings.TrimSpace(checksum))
+}

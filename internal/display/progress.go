@@ -1,0 +1,26 @@
+package display
+
+import (
+	"slices"
+
+	"github.com/warrener/warrener/protocol"
+)
+
+// Wanted is the most messages that a selection can pick, or 0 if only the queue's end bounds it.
+func Wanted(selection protocol.Selection) int {
+	bounds := slices.DeleteFunc([]int{selection.Limit, len(selection.Checksums)}, func(n int) bool { return n == 0 })
+	if len(bounds) == 0 {
+		return 0
+	}
+	return slices.Min(bounds)
+}
+
+// Progress says how far an operation is. It ends with its queue or once it has
+// the wanted number of messages, so the measure that is nearer its end counts.
+func Progress(counts protocol.Counts, wanted int) (done, of int) {
+	chosen := Chosen(counts)
+	if wanted > 0 && wanted < counts.Total && chosen*counts.Total >= counts.Scanned*wanted {
+		return min(chosen, wanted), wanted
+	}
+	return min(counts.Scanned, counts.Total), counts.Total
+}
