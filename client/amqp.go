@@ -31,11 +31,11 @@ type amqpTransport struct {
 }
 
 func dialAMQP(ctx context.Context, config Config) (*amqpTransport, error) {
-	names, err := config.settings().Names()
+	names, err := config.BrokerSettings().Names()
 	if err != nil {
 		return nil, badConfig(err)
 	}
-	dialer, err := config.settings().Dialer()
+	dialer, err := config.BrokerSettings().Dialer()
 	if err != nil {
 		return nil, badConfig(err)
 	}

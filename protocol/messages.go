@@ -80,9 +80,9 @@ type MoveRequest struct {
 func (r MoveRequest) validate() error {
 	switch {
 	case (r.ToQueue == "") == (r.ToExchange == nil):
-		return Errorf(CodeBadRequest, "give one destination: to_queue or to_exchange")
+		return Errorf(CodeBadRequest, "give one destination: `to_queue` or `to_exchange`")
 	case r.ToRoutingKey != nil && r.ToExchange == nil:
-		return Errorf(CodeBadRequest, "to_routing_key goes with to_exchange, not with to_queue")
+		return Errorf(CodeBadRequest, "`to_routing_key` goes with `to_exchange`, not with `to_queue`")
 	case r.ToRoutingKey != nil && len(*r.ToRoutingKey) > MaxName:
 		return CheckName("to_routing_key", *r.ToRoutingKey)
 	}
@@ -113,7 +113,7 @@ func (r RequeueRequest) validate() error {
 	case !r.ViaExchange() && r.via() != "queue":
 		return mustBe("via", `"queue" or "exchange"`)
 	case r.ViaExchange() && r.ToQueue != "":
-		return Errorf(CodeBadRequest, `to_queue and via "exchange" exclude each other`)
+		return Errorf(CodeBadRequest, "`to_queue` and `via` \"exchange\" exclude each other")
 	}
 	return cmp.Or(r.Scope.validate(), r.Require(), r.Selection.validate(), r.Edit.validate(r.Selection), r.Pacing.validate(),
 		CheckName("to_queue", r.ToQueue))
@@ -137,7 +137,7 @@ func (r PublishRequest) validate() error {
 	for i, message := range r.Messages {
 		if message.Truncated {
 			return Errorf(CodeBadRequest, "messages[%d] has a truncated body", i).
-				WithHint("messages.export gives whole messages")
+				WithHint("`messages.export` gives whole messages")
 		}
 	}
 	return cmp.Or(r.Scope.validate(), CheckName("to_queue", r.ToQueue))

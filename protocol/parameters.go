@@ -54,13 +54,13 @@ func (s Selection) Require() error {
 		return nil
 	}
 	return Errorf(CodeBadRequest, "the command selects no messages").
-		WithHint("give first, checksums, where or limit; or all, to act on every message")
+		WithHint("give `first`, `checksums`, `where` or `limit`; or `all`, to act on every message")
 }
 
 func (s Selection) validate() error {
 	switch {
 	case s.First != "" && s.Checksums != nil:
-		return Errorf(CodeBadRequest, "first and checksums exclude each other")
+		return Errorf(CodeBadRequest, "`first` and `checksums` exclude each other")
 	case s.Checksums != nil && len(s.Checksums) == 0:
 		return Errorf(CodeBadRequest, "checksums must not be empty")
 	case s.Limit < 0:
@@ -89,7 +89,7 @@ func (s Selection) Wanted() (map[Checksum]int, error) {
 		sum, err := hex.DecodeString(strings.TrimSpace(text))
 		if err != nil || len(sum) != len(Checksum{}) {
 			return nil, Errorf(CodeBadRequest, "%s must be 64 hexadecimal digits, not %.80q", name, text).
-				WithHint("messages.list gives each message's checksum")
+				WithHint("`messages.list` gives each message's checksum")
 		}
 		wanted[Checksum(sum)]++
 	}
@@ -140,8 +140,8 @@ func (p Pacing) validate() error {
 	case p.MaxDestinationDepth < 0:
 		return mustBe("max_destination_depth", "at least 1")
 	case p.Canary != nil && (p.Canary.Count < 1 || time.Duration(p.Canary.Wait) <= 0):
-		return Errorf(CodeBadRequest, "canary needs a count and a wait above zero").
-			WithHint(`for example {"count": 10, "wait": "30s"}`)
+		return Errorf(CodeBadRequest, "a canary needs `canary.count` and `canary.wait`, each above zero").
+			WithHint("for example a count of 10 and a wait of 30s")
 	}
 	return nil
 }
@@ -165,7 +165,7 @@ func (e Edit) NewBody() ([]byte, error) {
 func (e Edit) validate(selection Selection) error {
 	if e.Body != nil && selection.First == "" && len(selection.Checksums) != 1 {
 		return Errorf(CodeBadRequest, "a new body needs exactly one selected checksum").
-			WithHint("give first, or checksums with one entry")
+			WithHint("give `first`, or `checksums` with one entry")
 	}
 	for name := range e.SetHeaders {
 		if name == "CC" || name == "BCC" || name == "x-death" || strings.HasPrefix(name, "x-warrener-") {

@@ -102,7 +102,7 @@ var (
 	}, "/bindings/%2F/e/shop/q/orders.parked", Raw(`{"routing_key":"order.parked"}`))
 	APIDelete = define[Raw](Spec{
 		Name: "DELETE", Verb: "api", Target: TargetPath, Role: RoleAdmin, Changes: true,
-		Summary: "Delete through the management API.",
+		Summary: "Delete through the management API.", Warning: "What is deleted goes with all that it holds.",
 	}, "/queues/%2F/orders.parked", Raw(nil))
 )
 

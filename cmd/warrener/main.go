@@ -22,6 +22,7 @@ func main() {
 	}()
 	os.Exit(cli.Main(ctx, os.Args[1:], cli.Options{
 		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
-		Serve: func(ctx context.Context) error { return agent.Serve(ctx, os.Stderr) },
+		Serve:         func(ctx context.Context) error { return agent.Serve(ctx, os.Stderr) },
+		ServeSettings: &agent.Config{},
 	}))
 }

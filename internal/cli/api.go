@@ -25,7 +25,7 @@ type apiFlags struct {
 func apiVerb() *verb {
 	flags := &apiFlags{}
 	return &verb{
-		words: protocol.APIGet.Verb, group: groupAct, summary: "Call RabbitMQ's management API through the agent.",
+		words: protocol.APIGet.Verb, group: groupAct, summary: "Call RabbitMQ's management API.",
 		example: "warrener api GET " + protocol.APIGet.ExampleTarget, flags: kong.Plugins{flags}, run: flags.run,
 	}
 }
@@ -41,15 +41,16 @@ func (f *apiFlags) run(s *session) error {
 			return err
 		}
 	}
-	if spec == protocol.APIDelete.Spec && !f.Yes {
-		if err := s.requireTerminal("DELETE"); err != nil {
+	c := call{spec: spec, target: f.Path, request: protocol.Raw(body)}
+	if spec.Warning != "" && !f.Yes {
+		if err := s.requireTerminal(spec.Name); err != nil {
 			return err
 		}
-		if err := s.confirm(fmt.Sprintf("DELETE %s, with all that it holds?", f.Path)); err != nil {
+		if err := s.confirmChange(c, fmt.Sprintf("%s %s %s", spec.Warning, spec.Name, f.Path)); err != nil {
 			return err
 		}
 	}
-	reply, err := s.send(spec, f.Path, protocol.Raw(body))
+	reply, err := s.send(c)
 	if err != nil {
 		return err
 	}

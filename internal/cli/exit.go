@@ -2,14 +2,12 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
 	"io"
 	"net/http"
-	"regexp"
-	"strings"
 
 	"github.com/warrener/warrener/client"
 	"github.com/warrener/warrener/internal/archive"
+	"github.com/warrener/warrener/internal/config"
 	"github.com/warrener/warrener/internal/display"
 	"github.com/warrener/warrener/protocol"
 )
@@ -68,16 +66,22 @@ func (s *session) fail(err *protocol.Error) int {
 	if s.JSON && !s.replied {
 		s.printValue(protocol.Failure[protocol.Counts]{Error: err})
 	}
-	if s.verb != nil && s.verb.parameters != nil {
-		err = s.verb.parameters.inFlags(err, func(word string) bool { return strings.Contains(word, "_") })
+	message, hint := err.Message, err.Hint
+	// A filter's error may quote the filter, whose names are not parameters.
+	if s.verb != nil && err.Code != protocol.CodeBadFilter {
+		spelling := s.verb.spelling()
+		message, hint = spelling.Replace(message), spelling.Replace(hint)
+	}
+	if s.Broker != nil {
+		message, hint = config.InKeys(message), config.InKeys(hint)
 	}
 	label := "error"
 	if err.Code == codePartial {
 		label = "warning"
 	}
-	s.label(label, err.Message)
-	if err.Hint != "" {
-		s.label("hint", err.Hint)
+	s.label(label, message)
+	if hint != "" {
+		s.label("hint", hint)
 	}
 	return cmp.Or(exitByCode[err.Code], exitByAPICode(err.Code), exitByStatus[err.Code.Status()], exitFailed)
 }
@@ -116,27 +120,4 @@ func (s *session) printCounts(counts protocol.Counts, err error) {
 	case counts.Begun():
 		s.printValue(protocol.Failure[protocol.Counts]{Error: protocol.AsError(err), Result: &counts})
 	}
-}
-
-var quotedOrWord = regexp.MustCompile("\"(?:[^\"\\\\]|\\\\.)*\"|`[^`]*`|-*\\w+(?:\\.\\w+)*(?:: true)?")
-
-// inFlags rewrites an error so that it names flags and verbs where it named
-// parameters and methods. isName tells a parameter from the plain word.
-func (p *parameters) inFlags(err *protocol.Error, isName func(word string) bool) *protocol.Error {
-	rewrite := func(word string) string {
-		if spec, unknown := protocol.Lookup(word); unknown == nil && strings.Contains(word, ".") {
-			return fmt.Sprintf("`warrener %s`", spec.Verb)
-		}
-		name, setTrue := strings.CutSuffix(word, ": true")
-		if flag := p.named(name); flag != nil && (setTrue || isName(name)) {
-			return "--" + flag.name
-		}
-		return word
-	}
-	rewritten := &protocol.Error{Code: err.Code, Message: err.Message, Hint: quotedOrWord.ReplaceAllStringFunc(err.Hint, rewrite)}
-	rewritten.Hint = strings.Replace(rewritten.Hint, "; vhost ", "; --vhost ", 1) // elsewhere it is the plain word
-	if err.Code == protocol.CodeBadRequest {
-		rewritten.Message = quotedOrWord.ReplaceAllStringFunc(err.Message, rewrite)
-	}
-	return rewritten
 }

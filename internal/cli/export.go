@@ -25,22 +25,23 @@ func exportVerb() *verb {
 	spec, flags := protocol.MessagesExport.Spec, &exportFlags{}
 	v := &verb{
 		words: spec.Verb, group: groupAct, summary: "Save whole messages as JSON Lines.",
-		example: "warrener export orders.dlq orders.jsonl", parameters: newParameters(spec.Request, "dry_run", "wait"), run: flags.run,
+		example: "warrener export orders.dlq orders.jsonl", parameters: parametersOf(spec), run: flags.run,
 	}
 	v.flags = kong.Plugins{flags, v.parameters.values.Interface()}
 	return v
 }
 
 func (f *exportFlags) run(s *session) error {
+	s.unattended = f.Yes
 	request, err := s.verb.parameters.decode(nil)
 	if err := cmp.Or(checkTarget(protocol.MessagesExport.Spec, f.Queue), err, f.check(s)); err != nil {
 		return err
 	}
 	s.codec = protocol.Msgpack
-	c := call{protocol.MessagesExport.Spec, f.Queue, request}
+	c := call{spec: protocol.MessagesExport.Spec, target: f.Queue, request: request}
 	if f.File == stdio {
 		s.streaming, s.replied = isTerminal(s.Stdout), true // standard output holds messages and nothing else
-		counts, err := s.export(c, s)
+		counts, err := s.export(&c, s)
 		if err == nil {
 			showCounts(s.note, c, counts)
 		}
@@ -74,10 +75,11 @@ func (f *exportFlags) toFile(s *session, c call) (protocol.Counts, error) {
 		return protocol.Counts{}, err
 	}
 	defer file.discard()
-	counts, err := s.export(c, file)
+	counts, err := s.export(&c, file)
 	if err != nil {
-		known := protocol.AsError(err)
-		return counts, &protocol.Error{Code: known.Code, Message: known.Message + "; no file was written", Hint: known.Hint}
+		known := *protocol.AsError(err)
+		known.Message += "; no file was written"
+		return counts, &known
 	}
 	if err := file.commit(); err != nil {
 		return counts, err
@@ -92,9 +94,9 @@ func (f *exportFlags) toFile(s *session, c call) (protocol.Counts, error) {
 }
 
 // export writes every selected message, or fails.
-func (s *session) export(c call, to io.Writer) (protocol.Counts, error) {
+func (s *session) export(c *call, to io.Writer) (protocol.Counts, error) {
 	buffered, written := bufio.NewWriterSize(to, 256<<10), 0
-	counts, err := s.count(c.spec, c.target, c.request, client.OnPage(func(page protocol.Page) error {
+	counts, err := countsOf(s.sendOfferingForce(c, client.OnPage(func(page protocol.Page) error {
 		for _, m := range page.Messages {
 			if err := archive.Write(buffered, m); err != nil {
 				return err
@@ -104,12 +106,12 @@ func (s *session) export(c call, to io.Writer) (protocol.Counts, error) {
 			}
 		}
 		return ioError(buffered.Flush())
-	}))
+	})))
+	s.showNotices(counts)
 	if err != nil {
 		return counts, err
 	}
-	s.noteFilterErrors(counts)
-	if err := shortfall(c, counts); err != nil {
+	if err := shortfall(*c, counts); err != nil {
 		known := protocol.AsError(err)
 		return counts, protocol.Errorf(codeShortExport, "the export is short: %s", known.Message).
 			WithHint("%s", cmp.Or(known.Hint, "leave those messages out with --where"))

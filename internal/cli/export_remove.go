@@ -17,7 +17,7 @@ var checksumsPerDelete = 20_000
 // on disk, read as import would, so what cannot come back stays in the queue.
 func (f *exportFlags) remove(s *session, c call, counts *protocol.Counts) error {
 	if !f.Yes {
-		if err := s.confirm(fmt.Sprintf("Delete the %s in the file from %s?", display.Messages(counts.Matched), c.place())); err != nil {
+		if err := s.confirmChange(c, fmt.Sprintf("Delete the %s in the file from %s", display.Messages(counts.Matched), c.target)); err != nil {
 			return err
 		}
 	}
@@ -53,10 +53,12 @@ func (f *exportFlags) deleteRestorable(s *session, c call, counts *protocol.Coun
 			return nil
 		}
 		deleted, err := s.count(protocol.MessagesDelete.Spec, c.target, request)
+		s.showNotices(deleted)
 		counts.Removed += deleted.Removed
 		counts.InDoubt += deleted.InDoubt
 		counts.Kept -= deleted.Removed + deleted.InDoubt
-		if request.Checksums = nil; errors.Is(err, protocol.CodeMessageNotFound) {
+		request.Checksums = nil
+		if errors.Is(err, protocol.CodeMessageNotFound) {
 			return nil
 		}
 		return err
@@ -72,7 +74,8 @@ func (f *exportFlags) deleteRestorable(s *session, c call, counts *protocol.Coun
 		} else if err != nil {
 			return unfit, err
 		}
-		if request.Checksums = append(request.Checksums, m.Checksum); len(request.Checksums) == checksumsPerDelete {
+		request.Checksums = append(request.Checksums, m.Checksum)
+		if len(request.Checksums) == checksumsPerDelete {
 			if err := flush(); err != nil {
 				return unfit, err
 			}

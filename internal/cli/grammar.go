@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -8,6 +9,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/warrener/warrener/protocol"
 )
 
 // verb is one thing that the command line can be told to do.
@@ -16,10 +19,30 @@ type verb struct {
 	summary string
 	group   string
 	example string
+	// moreHelp, if set, gives the text below the summary.
+	moreHelp func() string
+	// agentOnly is true of a verb that is about the agent, and so is never done without one.
+	agentOnly bool
 	// flags are pointers to the structs that kong fills, the arguments first.
 	flags      kong.Plugins
 	parameters *parameters
 	run        func(*session) error
+}
+
+// spelling replaces the backquoted names in an error: a method's with its verb, and a parameter's with this verb's flag.
+func (v *verb) spelling() *strings.Replacer {
+	var pairs []string
+	for _, spec := range protocol.Methods() {
+		if spec.Target != protocol.TargetPath {
+			pairs = append(pairs, "`"+spec.Name+"`", "`warrener "+spec.Verb+"`")
+		}
+	}
+	for _, flag := range cmp.Or(v.parameters, &parameters{}).flags {
+		for _, value := range []string{"", ": true", ": false"} {
+			pairs = append(pairs, "`"+flag.wire()+value+"`", "--"+flag.name)
+		}
+	}
+	return strings.NewReplacer(pairs...)
 }
 
 // node is a verb as kong sees it.
@@ -30,6 +53,9 @@ type node struct {
 
 // Help is the text below a verb's summary.
 func (n *node) Help() string {
+	if n.verb.moreHelp != nil {
+		return n.verb.moreHelp()
+	}
 	if n.verb.example == "" {
 		return ""
 	}
@@ -43,7 +69,7 @@ const description = "Look into RabbitMQ's queues and work their dead letters, wi
 func (s *session) newParser(first string, options ...kong.Option) (*kong.Kong, error) {
 	byFirstWord := map[string][]*verb{}
 	var order []string
-	for _, v := range verbs(first) {
+	for _, v := range s.verbs(first) {
 		word, _, _ := strings.Cut(v.words, " ")
 		if byFirstWord[word] == nil {
 			order = append(order, word)

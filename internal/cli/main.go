@@ -1,5 +1,5 @@
 // Package cli is the warrener command line. Its verbs and flags come from the
-// method table, and it reaches the agent only through the client package.
+// method table, and it reaches the service only through the client package.
 //
 // Nothing from a message, a name or an error is written out with its control
 // characters: every path to the terminal goes through display.Escape.
@@ -25,13 +25,16 @@ type Options struct {
 	Stdout, Stderr io.Writer
 	// Serve runs the agent until ctx ends.
 	Serve func(ctx context.Context) error
-	// Config says how to reach the agents. If nil, the environment does.
+	// ServeSettings points to the struct whose tags describe the agent's settings to envconfig.
+	ServeSettings any
+	// Config says how to reach the broker. If nil, the environment does.
 	Config *client.Config
 }
 
 // globals are the flags of every verb.
 type globals struct {
 	JSON    bool          `name:"json" help:"Print the reply's body, or the error, as one line of JSON."`
+	Broker  given         `sep:"none" placeholder:"NAME" help:"Use this broker from the configuration file, not the one in WARRENER_AMQP_URL."`
 	Timeout time.Duration `placeholder:"45s" help:"Give up when the agent is silent for this long. A job may run longer."`
 }
 
@@ -39,13 +42,15 @@ type globals struct {
 type session struct {
 	Options
 	globals
-	ctx       context.Context
-	verb      *verb
-	codec     protocol.Codec
-	client    *client.Client
-	replied   bool // the JSON output is written
-	streaming bool // messages are going to the terminal, where a bar would garble them
-	outErr    error
+	ctx        context.Context
+	verb       *verb
+	codec      protocol.Codec
+	client     *client.Client
+	replied    bool // the JSON output is written
+	streaming  bool // messages are going to the terminal, where a bar would garble them
+	unattended bool // --yes was given, so nothing is asked
+	full       bool // --full was given
+	outErr     error
 }
 
 // Main runs the command line and returns its exit code. The end of ctx is Ctrl-C.
@@ -65,50 +70,6 @@ func Main(ctx context.Context, args []string, options Options) int {
 		return s.fail(protocol.AsError(err))
 	}
 	return exitOK
-}
-
-func (s *session) config() (config client.Config, err error) {
-	if s.Config != nil {
-		config = *s.Config
-	} else {
-		config, err = client.ConfigFromEnv()
-	}
-	config.Codec, config.Timeout = s.codec, s.Timeout
-	return config, err
-}
-
-// connect dials on first need, so that a mistake in the command line is told without a broker.
-func (s *session) connect() (*client.Client, error) {
-	if s.client != nil {
-		return s.client, nil
-	}
-	config, err := s.config()
-	if err != nil {
-		return nil, err
-	}
-	s.client, err = client.Dial(s.ctx, config)
-	return s.client, err
-}
-
-// send runs a command with a progress bar. Ctrl-C cancels its job.
-func (s *session) send(spec *protocol.Spec, target string, request any, options ...client.Option) (client.Reply, error) {
-	c, err := s.connect()
-	if err != nil {
-		return client.Reply{}, err
-	}
-	bar := s.newProgress(spec, request)
-	defer bar.clear()
-	return c.Send(s.ctx, spec, target, request, append(options, client.CancelJob(), client.OnProgress(bar.report))...)
-}
-
-// count is send for the verbs that read only the counts of a reply.
-func (s *session) count(spec *protocol.Spec, target string, request any, options ...client.Option) (protocol.Counts, error) {
-	var counts protocol.Counts
-	reply, err := s.send(spec, target, request, options...)
-	if unread := reply.Decode(&counts); err == nil {
-		err = unread
-	}
-	return counts, err
 }
 
 // Write sends to standard output what is already safe, and remembers a failure.

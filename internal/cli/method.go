@@ -12,19 +12,9 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/warrener/warrener/client"
+	"github.com/warrener/warrener/internal/display"
 	"github.com/warrener/warrener/protocol"
 )
-
-// call is a command as the user gave it.
-type call struct {
-	spec    *protocol.Spec
-	target  string
-	request any
-}
-
-type yesFlag struct {
-	Yes bool `short:"y" help:"Do not ask before acting."`
-}
 
 type messageIDFlag struct {
 	MessageID given `name:"message-id" sep:"none" placeholder:"KEY" help:"Makes it safe to repeat: the same key gets the first outcome and runs nothing."`
@@ -42,7 +32,7 @@ func (f messageIDFlag) options() ([]client.Option, error) {
 
 // methodVerb derives a verb from a row of the method table.
 func methodVerb(spec *protocol.Spec) *verb {
-	v := &verb{words: spec.Verb, summary: spec.Summary, group: groupOf(spec), example: exampleOf(spec)}
+	v := &verb{words: spec.Verb, summary: spec.Summary, group: groupOf(spec), example: exampleOf(spec), agentOnly: spec.AgentOnly}
 	target := new(string)
 	if spec.Target != protocol.TargetNone {
 		tag := fmt.Sprintf(`arg:"" name:%q help:"Which %s."`, spec.Target, spec.Target)
@@ -55,18 +45,15 @@ func methodVerb(spec *protocol.Spec) *verb {
 		id   messageIDFlag
 		full fullFlag
 	)
-	if spec.Changes {
-		v.parameters = newParameters(spec.Request)
-	} else {
-		v.parameters = newParameters(spec.Request, "dry_run", "wait")
-	}
+	v.parameters = parametersOf(spec)
 	v.flags = append(v.flags, v.parameters.values.Interface())
-	switch {
-	case spec == protocol.MessagesList.Spec:
+	if holdsMessages(spec.Result) {
 		v.flags = append(v.flags, &full)
-	case spec.Changes && spec.Target == protocol.TargetQueue:
-		v.flags = append(v.flags, &id, &yes)
-	case spec.Changes:
+	}
+	if spec.Changes && spec.Takes("wait") {
+		v.flags = append(v.flags, &id)
+	}
+	if spec.Changes {
 		v.flags = append(v.flags, &yes)
 	}
 	v.run = func(s *session) error {
@@ -76,17 +63,37 @@ func methodVerb(spec *protocol.Spec) *verb {
 			return err
 		}
 		if selection, selects := protocol.SelectionOf(request); selects && spec.Changes && selection.Require() != nil {
-			return v.parameters.localError(selection.Require())
+			return selection.Require()
 		}
-		c := call{spec, *target, request}
-		if c.destroys() && !yes.Yes {
-			if err := s.previewAndConfirm(c); err != nil {
-				return err
-			}
-		}
-		return s.runCall(c, full, options)
+		s.unattended, s.full = yes.Yes, full.Full
+		return s.runWithConsent(call{spec: spec, target: *target, request: request}, options)
 	}
 	return v
+}
+
+// parametersOf leaves out the flags that mean nothing for a method that only looks.
+func parametersOf(spec *protocol.Spec) *parameters {
+	if spec.Changes {
+		return newParameters(spec.Request)
+	}
+	return newParameters(spec.Request, "dry_run", "plan", "wait")
+}
+
+// runWithConsent asks first if the call takes something away. A plan needs no question, since its dry run was seen.
+func (s *session) runWithConsent(c call, options []client.Option) error {
+	if s.unattended || !c.spec.Removes && c.spec.Warning == "" || c.run().DryRun || c.run().Plan != "" {
+		return s.runCall(c, options)
+	}
+	if err := s.requireTerminal(c.spec.Verb); err != nil {
+		return err
+	}
+	if c.spec.Takes("plan") {
+		return s.runAfterPreview(c, options)
+	}
+	if err := s.confirmChange(c, strings.TrimSpace(fmt.Sprintf("%s %s %s", c.spec.Warning, display.Capitalise(c.spec.Verb), c.target))); err != nil {
+		return err
+	}
+	return s.runCall(c, options)
 }
 
 func checkTarget(spec *protocol.Spec, target string) error {
@@ -130,44 +137,4 @@ func exampleOf(spec *protocol.Spec) string {
 		}
 	}
 	return strings.Join(line, " ")
-}
-
-func (c call) selection() protocol.Selection {
-	selection, _ := protocol.SelectionOf(c.request)
-	return selection
-}
-
-// destroys reports whether the call takes messages out of a queue.
-func (c call) destroys() bool {
-	run, _ := protocol.RunOf(c.request)
-	return c.spec.Changes && c.spec.Target == protocol.TargetQueue && c.spec != protocol.MessagesCopy.Spec && !run.DryRun
-}
-
-// runCall sends the command and prints its reply.
-func (s *session) runCall(c call, full fullFlag, options []client.Option) error {
-	reply, err := s.send(c.spec, c.target, c.request, options...)
-	if reply.Status == 0 {
-		return err
-	}
-	result := reflect.New(c.spec.Result).Interface()
-	if reply.Status == protocol.StatusAccepted {
-		result = &protocol.Accepted{}
-	}
-	if unread := reply.Decode(result); unread != nil {
-		return cmp.Or(err, unread)
-	}
-	tallied, hasCounts := result.(interface{ Tally() *protocol.Counts })
-	switch {
-	case s.JSON:
-		s.printJSON(reply.Body)
-	case err == nil:
-		s.show(c, result, full)
-	case hasCounts && tallied.Tally().Begun() && c.spec.Changes:
-		showCounts(s.say, c, *tallied.Tally())
-	}
-	if err != nil || !hasCounts {
-		return err
-	}
-	s.noteFilterErrors(*tallied.Tally())
-	return shortfall(c, *tallied.Tally())
 }

@@ -72,15 +72,6 @@ func (p *parameters) collect(from reflect.Type, parent, without []string) {
 	}
 }
 
-func (p *parameters) named(wire string) *parameter {
-	for _, flag := range p.flags {
-		if flag.wire() == wire {
-			return flag
-		}
-	}
-	return nil
-}
-
 func (f *parameter) wire() string { return strings.Join(f.path, ".") }
 
 func (f *parameter) valueType() reflect.Type {
@@ -164,14 +155,16 @@ func (p *parameters) decode(extra object) (any, error) {
 	return request.Elem().Interface(), nil
 }
 
-// localError rewrites an error of validation, whose few words are known to be parameters where they look like one.
+// localError puts the flag's name where an error of decoding starts with its parameter's.
 func (p *parameters) localError(err error) error {
-	known := protocol.AsError(err)
-	if strings.HasPrefix(known.Message, "canary ") {
-		return usageError("give both --canary-count and --canary-wait, each above zero").
-			WithHint("for example --canary-count 10 --canary-wait 30s")
+	known := *protocol.AsError(err)
+	for _, flag := range p.flags {
+		if rest, ok := strings.CutPrefix(known.Message, flag.wire()+" "); ok {
+			known.Message = "--" + flag.name + " " + rest
+			break
+		}
 	}
-	return p.inFlags(known, func(word string) bool { return word != "body" && word != "name" })
+	return &known
 }
 
 func (f *parameter) value(typed reflect.Value) (any, error) {

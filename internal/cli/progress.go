@@ -5,15 +5,16 @@ import (
 
 	"github.com/schollz/progressbar/v3"
 
+	"github.com/warrener/warrener/internal/display"
 	"github.com/warrener/warrener/protocol"
 )
 
 // progress is a bar on standard error, if that is a terminal. It appears with the first step.
 type progress struct {
-	terminal  io.Writer
-	label     string
-	selection protocol.Selection
-	bar       *progressbar.ProgressBar
+	terminal io.Writer
+	label    string
+	wanted   int // as display.Progress takes it
+	bar      *progressbar.ProgressBar
 }
 
 func (s *session) newProgress(spec *protocol.Spec, request any) *progress {
@@ -21,21 +22,15 @@ func (s *session) newProgress(spec *protocol.Spec, request any) *progress {
 	if run, _ := protocol.RunOf(request); run.DryRun {
 		p.label = "dry run"
 	}
-	p.selection, _ = protocol.SelectionOf(request)
+	selection, _ := protocol.SelectionOf(request)
+	p.wanted = display.Wanted(selection)
 	if isTerminal(s.Stderr) && !s.streaming {
 		p.terminal = s.Stderr
 	}
 	return p
 }
 
-// report measures against the matches where their number is known, and else against the queue.
-func (p *progress) report(counts protocol.Counts) {
-	if wanted := max(p.selection.Limit, len(p.selection.Checksums)); wanted > 0 && p.selection.Where == "" {
-		p.set(counts.Matched, min(wanted, counts.Total))
-	} else {
-		p.set(counts.Scanned, counts.Total)
-	}
-}
+func (p *progress) report(counts protocol.Counts) { p.set(display.Progress(counts, p.wanted)) }
 
 func (p *progress) set(done, total int) {
 	if p.terminal == nil || total == 0 || p.bar == nil && (done == 0 || done >= total) {
@@ -46,6 +41,9 @@ func (p *progress) set(done, total int) {
 			progressbar.OptionSetWriter(p.terminal), progressbar.OptionSetDescription(p.label), progressbar.OptionSetWidth(20),
 			progressbar.OptionShowCount(), progressbar.OptionShowIts(), progressbar.OptionSetItsString("msg"),
 			progressbar.OptionSetPredictTime(true), progressbar.OptionClearOnFinish())
+	}
+	if total != p.bar.GetMax() {
+		p.bar.ChangeMax(total)
 	}
 	_ = p.bar.Set(min(done, total)) // a bar that cannot be drawn must not stop the work
 }

@@ -59,7 +59,7 @@ func (f *publishFlags) run(s *session) error {
 		return usageError("give one destination: an exchange or --to-queue")
 	}
 	request.Messages[0].RoutingKey = cmp.Or(f.RoutingKey, request.ToQueue)
-	return s.runCall(call{protocol.MessagesPublish.Spec, *cmp.Or(f.Exchange, new("")), request}, fullFlag{}, options)
+	return s.runCall(call{spec: protocol.MessagesPublish.Spec, target: *cmp.Or(f.Exchange, new("")), request: request}, options)
 }
 
 func (f *publishFlags) body(s *session) ([]byte, error) {

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"iter"
 	"reflect"
 	"slices"
 	"strings"
@@ -13,15 +12,13 @@ import (
 )
 
 // show prints a result for people.
-func (s *session) show(c call, result any, full fullFlag) {
+func (s *session) show(c call, result any) {
 	switch r := result.(type) {
 	case *protocol.Accepted:
 		s.say("%s", r.Job)
-		s.note("The job is running. Follow it with: %s", commandLine(protocol.JobsGet.Verb, r.Job))
-	case *protocol.Counts:
-		showCounts(s.say, c, *r)
+		s.note("The job is running. Follow it with: %s", s.nextCommand(protocol.JobsGet.Verb, r.Job))
 	case *protocol.ListResult:
-		s.showList(c, r, full.Full)
+		s.showList(c, r)
 	case *protocol.SummaryResult:
 		s.showSummary(c, r)
 	case *protocol.QueuesResult:
@@ -40,84 +37,8 @@ func (s *session) show(c call, result any, full fullFlag) {
 		s.table(rows)
 		s.note("--json gives the schemas and examples.")
 	default:
-		s.showAny(reflect.ValueOf(result).Elem())
+		s.showAny(c, "results", reflect.ValueOf(result).Elem())
 	}
-}
-
-// showAny lays out a result that has no view of its own: a line for each field, and a table for a list of records.
-func (s *session) showAny(result reflect.Value) {
-	var facts [][]string
-	for name, value := range wireValues(result) {
-		if value.Kind() == reflect.Slice && value.Type().Elem().Kind() == reflect.Struct {
-			s.showRecords(name, value)
-			if paging := result.FieldByName("Paging"); paging.IsValid() {
-				s.showPaging(paging.Interface().(protocol.Paging))
-				return
-			}
-		} else if text := cell(value); text != "" {
-			facts = append(facts, []string{name, text})
-		}
-	}
-	s.table(facts)
-}
-
-func (s *session) showRecords(name string, records reflect.Value) {
-	rows := make([][]string, 1+records.Len())
-	for i := range records.Len() {
-		for name, value := range wireValues(records.Index(i)) {
-			if i == 0 {
-				rows[0] = append(rows[0], strings.ToUpper(name))
-			}
-			text := cell(value)
-			if text == "" && name == "name" {
-				text = `""`
-			}
-			rows[i+1] = append(rows[i+1], text)
-		}
-	}
-	s.listing(name, rows)
-}
-
-// wireValues yields the fields that a struct has on the wire, named in words.
-func wireValues(record reflect.Value) iter.Seq2[string, reflect.Value] {
-	return func(yield func(string, reflect.Value) bool) {
-		for _, field := range reflect.VisibleFields(record.Type()) {
-			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-			if name != "" && !yield(words(name), record.FieldByIndex(field.Index)) {
-				return
-			}
-		}
-	}
-}
-
-func words(snakeCase string) string { return strings.ReplaceAll(snakeCase, "_", " ") }
-
-func cell(value reflect.Value) string {
-	switch v := value.Interface().(type) {
-	case *protocol.Time:
-		return ago(v)
-	case []string:
-		return strings.Join(v, ", ")
-	case int:
-		return display.Number(v)
-	case bool:
-		return map[bool]string{true: "yes"}[v]
-	}
-	switch value = reflect.Indirect(value); {
-	case !value.IsValid() || value.Kind() == reflect.Map && value.Len() == 0:
-		return ""
-	case value.Kind() == reflect.String:
-		return value.String()
-	}
-	return compactJSON(value.Interface())
-}
-
-func compactJSON(value any) string {
-	encoded, err := protocol.JSON.Marshal(value)
-	if err != nil {
-		return fmt.Sprint(value) // NaN and the infinities
-	}
-	return string(encoded)
 }
 
 // listing prints rows under their heading, the first row, without the columns that are empty throughout.
@@ -164,13 +85,8 @@ func (s *session) showQueues(result *protocol.QueuesResult) {
 		if queue.ReceivesDeadLetters {
 			roles = append(roles, "arrive here")
 		}
-		switch exchange, key := queue.DeadLetterExchange, queue.DeadLetterRoutingKey; {
-		case exchange != nil && *exchange != "":
-			roles = append(roles, "go to exchange "+*exchange)
-		case exchange != nil && key != nil:
-			roles = append(roles, "go to queue "+*key)
-		case exchange != nil:
-			roles = append(roles, "go to the default exchange")
+		if target := display.DeadLetterTarget(queue); target != "" {
+			roles = append(roles, "go to "+target)
 		}
 		rows = append(rows, []string{
 			queue.Vhost, queue.Name, queue.Type, display.Number(queue.Messages), display.Number(queue.Consumers), strings.Join(roles, ", "),

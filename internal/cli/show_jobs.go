@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"strings"
 	"time"
 
 	"github.com/warrener/warrener/internal/display"
@@ -14,10 +13,10 @@ func (s *session) showJobs(jobs []protocol.Job) {
 	for _, job := range jobs {
 		done := ""
 		if job.Result != nil {
-			done = display.Number(max(job.Result.Removed, job.Result.Published))
+			done = display.Number(display.Changed(*job.Result))
 		}
 		rows = append(rows, []string{
-			job.Job, string(job.State), ago(&job.Started), job.Caller, strings.TrimPrefix(job.Method, "messages."),
+			job.Job, string(job.State), display.Ago(&job.Started), job.Caller, display.MethodOf(job).Verb,
 			job.Vhost, cmp.Or(job.Target, job.ToQueue), done,
 		})
 	}
@@ -29,19 +28,23 @@ func (s *session) showJob(job *protocol.Job) {
 	s.field("method", job.Method, false)
 	s.field("target", job.Target, false)
 	s.field("vhost", job.Vhost, false)
-	s.field("selection", strings.TrimPrefix(compactJSON(job.Selection), "{}"), len(job.Selection.Checksums) == 0)
-	s.field("to", cmp.Or(job.ToQueue, *cmp.Or(job.ToExchange, new(""))), false)
+	method := display.MethodOf(*job)
+	if method.Takes("where") {
+		s.field("selection", display.Selection(job.Selection, job.ChecksumCount), true)
+	}
+	s.field("to", display.Destination(*job), false)
 	s.field("caller", job.Caller, false)
 	s.field("stopped by", *cmp.Or(job.CancelledBy, new("")), false)
-	s.field("started", job.Started.Format(time.RFC3339)+", "+ago(&job.Started), false)
+	s.field("started", job.Started.Format(time.RFC3339)+", "+display.Ago(&job.Started), false)
 	if job.Ended != nil {
-		s.field("took", job.Ended.Sub(job.Started.Time).Round(time.Millisecond).String(), false)
+		s.field("took", display.Took(*job).String(), false)
 	}
 	if job.Error != nil {
 		s.field("error", job.Error.Message, true)
 		s.field("hint", job.Error.Hint, true)
 	}
-	if spec, err := protocol.Lookup(job.Method); err == nil && job.Result != nil && spec.Changes {
-		showCounts(s.say, call{spec: spec, target: job.Target}, *job.Result)
+	if job.Result != nil {
+		showCounts(s.say, call{spec: method, target: job.Target}, *job.Result)
+		s.showNotices(*job.Result)
 	}
 }

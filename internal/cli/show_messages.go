@@ -1,16 +1,11 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
-	"unicode/utf8"
-
-	"github.com/dustin/go-humanize"
 
 	"github.com/warrener/warrener/internal/display"
 	"github.com/warrener/warrener/protocol"
@@ -46,66 +41,59 @@ func (s *session) field(name, value string, whole bool) {
 	}
 }
 
-func (s *session) showList(c call, result *protocol.ListResult, full bool) {
-	for _, m := range result.Messages {
-		s.showMessage(m, full)
-		s.say("")
-	}
+func (s *session) showList(c call, result *protocol.ListResult) {
+	s.showMessages(result.Messages)
 	s.say("%s of %s in %s.", display.Number(len(result.Messages)), display.Messages(result.Total), c.place())
 	if result.Complete && result.Scanned < result.Total && c.selection().Limit == 0 && len(result.Messages) == protocol.DefaultListLimit {
 		s.note("--limit shows more, and `warrener summary` counts them all.")
 	}
 }
 
-func (s *session) showMessage(m protocol.Message, full bool) {
+func (s *session) showMessages(messages []protocol.Message) {
+	for _, m := range messages {
+		s.showMessage(m)
+		s.say("")
+	}
+}
+
+func (s *session) showMessage(m protocol.Message) {
 	s.say("%s", m.Checksum)
 	if o := m.Origin; o != nil {
-		facts := []string{o.Queue, words(o.Reason), ago(o.Time)}
+		facts := []string{o.Queue, display.Words(o.Reason), display.Ago(o.Time)}
 		if o.Deaths > 1 {
 			facts = append(facts, display.Number(o.Deaths)+" times")
 		}
 		s.field("failed", strings.Join(slices.DeleteFunc(facts, func(fact string) bool { return fact == "" }), ", "), false)
-		s.field("error", o.Error, full)
+		s.field("error", o.Error, s.full)
 	}
 	s.field("key", m.RoutingKey, false)
-	if full {
-		s.field("exchange", m.Exchange, false)
-		s.field("properties", strings.TrimPrefix(compactJSON(m.Properties), "{}"), true)
-		var headers strings.Builder
-		for _, name := range slices.Sorted(maps.Keys(m.Headers)) {
-			fmt.Fprintf(&headers, "%s: %s\n", display.OneLine(name), compactJSON(m.Headers[name]))
-		}
-		s.field("headers", headers.String(), true)
+	if !s.full {
+		s.field("body", display.BodyGist(m), false)
+		return
 	}
-	s.field("body", bodyText(m, full), full)
-	if full && m.Truncated {
-		s.field("", fmt.Sprintf("(the first %s of %s bytes; --max-body gives more)", display.Number(len(m.Body)), display.Number(m.Size)), true)
+	s.field("exchange", m.Exchange, false)
+	s.field("properties", strings.TrimPrefix(compactJSON(m.Properties), "{}"), true)
+	var headers strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(m.Headers)) {
+		fmt.Fprintf(&headers, "%s: %s\n", display.OneLine(name), compactJSON(m.Headers[name]))
 	}
-}
-
-func bodyText(m protocol.Message, full bool) string {
-	var laidOut bytes.Buffer
-	switch {
-	case m.Size == 0:
-		return "(empty)"
-	case !utf8.Valid(m.Body):
-		return fmt.Sprintf("(binary, %s) % x …", humanize.IBytes(uint64(m.Size)), m.Body[:min(len(m.Body), 16)])
-	// Indenting takes room by the square of the depth, so the decoder's limit on depth comes first.
-	case full && protocol.GuardJSON(m.Body) == nil && json.Indent(&laidOut, m.Body, "", "  ") == nil,
-		!full && json.Compact(&laidOut, m.Body) == nil:
-		return strings.TrimSpace(laidOut.String())
+	s.field("headers", headers.String(), true)
+	body := display.BodyOf(m)
+	s.field("body", cmp.Or(body.Text, "(empty)"), true)
+	if body.Part != "" {
+		s.field("", "("+body.Part+"; --max-body gives more text, and `warrener export` every byte)", true)
 	}
-	return string(m.Body)
 }
 
 func (s *session) showSummary(c call, result *protocol.SummaryResult) {
 	whole := display.Messages(result.Matched)
 	if c.selection().Narrows() || !result.Complete {
-		whole = atLeast(result.Counts) + display.Number(result.Matched) + " of " + display.Messages(result.Total)
+		whole = display.AtLeast(result.Matched, result.Counts) + display.Number(result.Matched) + " of " + display.Messages(result.Total)
 	}
 	s.say("%s: %s", c.place(), whole)
 	groups, other := result.Groups, result.Other
-	if c.request.(protocol.SummaryRequest).MaxGroups == 0 && len(groups) > groupsShown {
+	request, _ := c.request.(protocol.SummaryRequest)
+	if request.MaxGroups == 0 && len(groups) > groupsShown {
 		for _, group := range groups[groupsShown:] {
 			other += group.Count
 		}
@@ -116,12 +104,8 @@ func (s *session) showSummary(c call, result *protocol.SummaryResult) {
 		for i, value := range group.Key[:min(len(group.Key), len(result.GroupBy))] {
 			s.field(keyLabel(result.GroupBy[i]), cmp.Or(*cmp.Or(value, new("")), "(none)"), false)
 		}
-		if oldest, newest := ago(group.Oldest), ago(group.Newest); oldest == newest {
-			s.field("when", oldest, false)
-		} else {
-			s.field("when", oldest+" to "+newest, false)
-		}
-		s.say("  %s", commandLine(protocol.MessagesRequeue.Verb, c.target, "vhost", protocol.VhostOf(c.request), "where", group.Where))
+		s.field("when", display.Span(group), false)
+		s.say("  %s", s.nextCommand(protocol.MessagesRequeue.Verb, c.target, "vhost", protocol.VhostOf(c.request), "where", group.Where))
 	}
 	if other > 0 {
 		s.showBar(other, result, " in smaller groups; --max-groups shows more")
@@ -133,7 +117,7 @@ func (s *session) showBar(count int, result *protocol.SummaryResult, remark stri
 	filled := max(1, int(share*barWidth+0.5))
 	s.say("")
 	s.say("%s%s  %s%s (%.0f%%)%s", strings.Repeat("█", filled), strings.Repeat("░", barWidth-filled),
-		atLeast(result.Counts), display.Number(count), 100*share, remark)
+		display.AtLeast(count, result.Counts), display.Number(count), 100*share, remark)
 }
 
 // keyLabel shortens the expressions of the default key.

@@ -6,10 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/warrener/warrener/internal/display"
-	"github.com/warrener/warrener/protocol"
 )
 
 // lines splits text for printing line by line.
@@ -65,11 +62,4 @@ func commandLine(words, target string, flags ...string) string {
 		return "warrener " + words + rest.String() + " -- " + shellWord(target)
 	}
 	return "warrener " + words + " " + shellWord(target) + rest.String()
-}
-
-func ago(at *protocol.Time) string {
-	if at == nil {
-		return ""
-	}
-	return humanize.Time(at.Time)
 }

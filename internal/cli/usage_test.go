@@ -152,7 +152,7 @@ func TestTheManualListsEveryVerb(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, v := range verbs("") {
+	for _, v := range new(session).verbs("") {
 		if !strings.Contains(string(manual), "`"+v.words) {
 			t.Errorf("docs/cli.md does not name %s", v.words)
 		}

@@ -20,49 +20,38 @@ const (
 )
 
 // verbs builds those whose first word is first, since each costs start-up time. If there are none, it builds all.
-func verbs(first string) []*verb {
+func (s *session) verbs(first string) []*verb {
 	var built []*verb
 	offer := func(words string, build func() *verb) {
 		if word, _, _ := strings.Cut(words, " "); first == "" || first == word {
 			built = append(built, build())
 		}
 	}
+	// These verbs need more than a row's flags: a file, standard input, or a method to choose.
+	handWritten := map[string]func() *verb{"export": exportVerb, "publish": publishVerb, "api": apiVerb}
+	offered := map[string]bool{}
 	for _, spec := range protocol.Methods() {
-		// Export and publish need more than their flags: a file or standard input.
-		switch {
-		case spec == protocol.MessagesExport.Spec:
-			offer(spec.Verb, exportVerb)
-			offer("import", importVerb)
-		case spec == protocol.MessagesPublish.Spec:
-			offer(spec.Verb, publishVerb)
-		case spec.Target != protocol.TargetPath:
-			offer(spec.Verb, func() *verb { return methodVerb(spec) })
+		build := handWritten[spec.Verb]
+		if build == nil {
+			build = func() *verb { return methodVerb(spec) }
 		}
+		if !offered[spec.Verb] {
+			offer(spec.Verb, build)
+		}
+		offered[spec.Verb] = true
 	}
-	offer("api", apiVerb)
-	offer("serve", serveVerb)
+	offer("import", importVerb)
+	offer("serve", s.serveVerb)
 	offer("console", consoleVerb)
 	offer("config check", configCheckVerb)
 	offer("completion", completionVerb)
 	offer("version", versionVerb)
 	if len(built) == 0 {
-		return verbs("")
+		return s.verbs("")
 	}
 	groups := []string{groupLook, groupAct, groupJobs, groupSystem}
 	slices.SortStableFunc(built, func(a, b *verb) int { return slices.Index(groups, a.group) - slices.Index(groups, b.group) })
 	return built
-}
-
-func serveVerb() *verb {
-	return &verb{
-		words: "serve", group: groupSystem, summary: "Run the agent. WARRENER_ variables hold its settings.",
-		run: func(s *session) error {
-			if err := s.Serve(s.ctx); err != nil {
-				return &protocol.Error{Code: codeServe, Message: err.Error(), Hint: protocol.AsError(err).Hint}
-			}
-			return nil
-		},
-	}
 }
 
 func consoleVerb() *verb {

@@ -159,7 +159,7 @@ func (c *Client) queueRecord(ctx context.Context, vhost, name string) (queueReco
 func queueError(err error, vhost, name string) error {
 	if errors.Is(err, errNotFound) {
 		return protocol.Errorf(protocol.CodeQueueNotFound, "no queue %q in vhost %q", name, vhost).
-			WithHint("queues.list shows the queues; vhost selects another vhost")
+			WithHint("`queues.list` shows the queues; `vhost` selects another vhost")
 	}
 	return err
 }
