@@ -135,7 +135,7 @@ func New(config Config, log *slog.Logger) (*Agent, error) {
 	}
 
 	a.pool = broker.NewPool(a.dialer)
-	a.locks = lock.New(a.dialer, a.names, lock.Patience)
+	a.locks = lock.New(a.dialer, a.management, a.names, lock.Patience)
 	a.journal = journal.New(a.dialer, a.names, a.instance, a.log)
 	a.messages = ops.NewMessages(ops.Config{
 		Names: a.names, Vhost: a.vhost, Pool: a.pool, Management: a.management, Locks: a.locks,
@@ -179,7 +179,7 @@ func (a *Agent) Run(ctx context.Context) {
 	background.Go(func() { a.serveHTTP(life.outbound) })
 	background.Go(func() { a.file.Watch(life.outbound, a.log) })
 	background.Go(func() { a.journal.Run(life.outbound) })
-	background.Go(func() { a.locks.Attend(life.outbound, a.instance, a.log) })
+	background.Go(func() { a.locks.HoldPresence(life.outbound, a.instance, a.log) })
 	background.Go(func() {
 		<-life.outbound.Done()
 		a.replies.close()

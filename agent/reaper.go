@@ -41,7 +41,7 @@ func (s *jobs) callRoll(ctx context.Context, running []protocol.Job, before map[
 			continue
 		}
 		asked[job.Instance] = true
-		if present, err := s.locks.Attends(ctx, job.Instance); present || err != nil {
+		if present, err := s.locks.IsPresent(ctx, job.Instance); present || err != nil {
 			continue
 		}
 		if absent[job.Instance] = before[job.Instance]; absent[job.Instance].IsZero() {

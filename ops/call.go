@@ -36,6 +36,3 @@ type Rights interface {
 	destination.Rights
 	SeesVhost(vhost string) bool
 }
-
-// Locker keeps two operations off one queue.
-type Locker = destination.Locker

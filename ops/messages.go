@@ -72,7 +72,7 @@ const (
 // read locks the command's queue, prepares a task for it, and has work finish and run that.
 func (m *Messages) read(ctx context.Context, call Call, selection protocol.Selection, run protocol.Run, conns int,
 	work func(context.Context, *operation) (protocol.Counts, error),
-) (protocol.Counts, error) {
+) (counts protocol.Counts, err error) {
 	picked, err := compile(selection)
 	if err != nil {
 		return protocol.Counts{}, err
@@ -81,11 +81,16 @@ func (m *Messages) read(ctx context.Context, call Call, selection protocol.Selec
 	if err := place.CheckQueue(call.Target); err != nil {
 		return protocol.Counts{}, err
 	}
-	ctx, unlock, source, err := m.lockSource(ctx, call, conns)
+	turn, source, err := m.lockSource(ctx, call, conns)
 	if err != nil {
 		return protocol.Counts{}, err
 	}
-	defer unlock()
+	ctx = turn.ctx
+	defer func() {
+		if disturbed := turn.end(); err == nil {
+			counts, err = stoppedBy(counts, disturbed)
+		}
+	}()
 	if source.Type != mgmt.Classic && source.Type != mgmt.Quorum && source.Type != mgmt.Stream {
 		return protocol.Counts{}, protocol.Errorf(protocol.CodeUnsupportedQueue, "%q is a queue of the unknown type %q", source.Name, source.Type)
 	}
@@ -93,7 +98,7 @@ func (m *Messages) read(ctx context.Context, call Call, selection protocol.Selec
 	picked.Head = selection.First != "" && source.Type != mgmt.Quorum
 
 	op := &operation{
-		rotation: &rotation{Link: place.Open(ctx), source: &source},
+		rotation: &rotation{Link: place.Open(ctx), source: &source, readOnly: turn.readOnly},
 		call:     call, use: m.use(call, run.DryRun), scanner: m.scanner, selection: selection, dryRun: run.DryRun,
 	}
 	defer op.Close()
@@ -102,7 +107,7 @@ func (m *Messages) read(ctx context.Context, call Call, selection protocol.Selec
 	if run.Rotate {
 		op.task.Rotation = scan.RotateWhenSpent
 	}
-	counts, err := work(ctx, op)
+	counts, err = work(ctx, op)
 	counts.DryRun = run.DryRun
 	if err == nil && counts.Matched == 0 && counts.Complete {
 		err = notFound(selection)
@@ -115,7 +120,7 @@ const slowLock = 500 * time.Millisecond
 
 // lockSource locks the command's queue and reads its settings. Round trips are most of
 // what a short command costs, so it reads and dials while it waits for the lock.
-func (m *Messages) lockSource(ctx context.Context, call Call, conns int) (held context.Context, unlock func(), source mgmt.Queue, err error) {
+func (m *Messages) lockSource(ctx context.Context, call Call, conns int) (turn, mgmt.Queue, error) {
 	early, stopEarly := context.WithCancel(ctx)
 	defer stopEarly()
 	var settings mgmt.Queue
@@ -124,19 +129,19 @@ func (m *Messages) lockSource(ctx context.Context, call Call, conns int) (held c
 	meanwhile.Go(func() { m.config.Pool.Warm(early, call.Vhost, conns) })
 	meanwhile.Go(func() { settings, settingsErr = m.config.Management.Queue(early, call.Vhost, call.Target) })
 	asked := time.Now()
-	held, unlock, err = m.config.Locks.Lock(ctx, call.Vhost, call.Target)
+	taken, err := m.takeTurn(ctx, call)
 	if err != nil {
-		return nil, nil, source, err
+		return turn{}, mgmt.Queue{}, err
 	}
 	waited := time.Since(asked)
 	meanwhile.Wait()
 	if waited > slowLock {
-		settings, settingsErr = m.config.Management.Queue(held, call.Vhost, call.Target)
+		settings, settingsErr = m.config.Management.Queue(taken.ctx, call.Vhost, call.Target)
 	}
 	if settingsErr != nil {
-		unlock()
+		_ = taken.end()
 	}
-	return held, unlock, settings, settingsErr
+	return taken, settings, settingsErr
 }
 
 func compile(selection protocol.Selection) (scan.Selection, error) {
@@ -181,6 +186,9 @@ func (o *operation) willChange(removes bool) error {
 	}
 	if o.dryRun {
 		return nil
+	}
+	if o.readOnly != nil {
+		return o.readOnly
 	}
 	o.task.Removes, o.task.Rotation = removes, scan.RotateWhenSpent
 	if s := o.selection; s.Where != "" && s.Limit == 0 && s.First == "" && s.Checksums == nil {

@@ -72,6 +72,12 @@ type unrestricted struct{}
 func (unrestricted) Lock(ctx context.Context, _, _ string) (context.Context, func(), error) {
 	return ctx, func() {}, nil
 }
+func (u unrestricted) LockSource(ctx context.Context, vhost, queue string) (context.Context, func(), error) {
+	return u.Lock(ctx, vhost, queue)
+}
+func (unrestricted) Watch(ctx context.Context, _, _ string) (context.Context, func() error, error) {
+	return ctx, func() error { return nil }, nil
+}
 func (unrestricted) MayPublish(_, _, _ string) error { return nil }
 func (unrestricted) MayWrite(_, _ string) error      { return nil }
 func (unrestricted) SeesVhost(string) bool           { return true }

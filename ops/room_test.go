@@ -14,10 +14,17 @@ import (
 )
 
 // busy is a Locker with one queue that another operation has.
-type busy string
+type busy struct {
+	unrestricted
+	queue string
+}
+
+func (b busy) LockSource(ctx context.Context, vhost, queue string) (context.Context, func(), error) {
+	return b.Lock(ctx, vhost, queue)
+}
 
 func (b busy) Lock(ctx context.Context, _, queue string) (context.Context, func(), error) {
-	if queue == string(b) {
+	if queue == b.queue {
 		return nil, nil, protocol.Errorf(protocol.CodeQueueBusy, "busy")
 	}
 	return ctx, func() {}, nil
@@ -28,10 +35,10 @@ func TestOnlyOneOperationUsesTheRoomOfADestination(t *testing.T) {
 	source, limited, unlimited := r.Queue("a"), r.QueueWith(amqp.Table{"x-max-length": 5}), r.Queue()
 
 	for _, taken := range []string{source, limited} {
-		r.messages.config.Locks = busy(taken)
+		r.messages.config.Locks = busy{queue: taken}
 		r.moveTo(source, limited, all).wantCode(protocol.CodeQueueBusy)
 	}
-	r.messages.config.Locks = busy(unlimited)
+	r.messages.config.Locks = busy{queue: unlimited}
 	r.moveTo(source, unlimited, all).want(1, 0)
 }
 

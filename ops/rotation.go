@@ -20,11 +20,15 @@ const rotationBytes = 256
 type rotation struct {
 	*destination.Link
 	source     *mgmt.Queue
+	readOnly   error  // set if the source is not locked
 	sourceRoom *int64 // bytes by which the source may grow; nil where that needs no care
 }
 
 // Rotated returns the copy that takes m's place at the back of its queue.
 func (r *rotation) Rotated(ctx context.Context, m *message.Message) (*broker.Message, error) {
+	if r.readOnly != nil {
+		return nil, r.readOnly
+	}
 	conn, err := r.Conn(ctx)
 	if err != nil {
 		return nil, err

@@ -3,6 +3,7 @@ package protocol
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"regexp"
 	"strings"
 )
 
@@ -28,6 +29,9 @@ type Names string
 
 // DefaultNames is the prefix unless WARRENER_NAME gives another.
 const DefaultNames Names = "warrener"
+
+// Pattern is the regular expression with which a RabbitMQ permission covers all these names.
+func (n Names) Pattern() string { return "^" + regexp.QuoteMeta(string(n)+".") }
 
 // Control is the exchange that takes commands.
 func (n Names) Control() string { return string(n) + ".control" }

@@ -22,6 +22,7 @@ var errClosed = protocol.Errorf(protocol.CodeBrokerUnavailable, "the agent has c
 // Link is a connection to the control vhost that many goroutines share.
 type Link struct {
 	dialer  *broker.Dialer
+	vhost   string // empty for the control vhost
 	purpose string
 	prepare func(*amqp.Channel) error
 
@@ -38,6 +39,13 @@ type Link struct {
 // New returns a Link without dialling. If set, prepare runs on each new channel of Publish.
 func New(dialer *broker.Dialer, purpose string, prepare func(*amqp.Channel) error) *Link {
 	return &Link{dialer: dialer, purpose: purpose, prepare: prepare, turn: make(chan struct{}, 1)}
+}
+
+// NewIn returns a Link to a vhost other than the control vhost.
+func NewIn(dialer *broker.Dialer, vhost, purpose string) *Link {
+	l := New(dialer, purpose, nil)
+	l.vhost = vhost
+	return l
 }
 
 // Conn returns the open connection.
@@ -104,7 +112,7 @@ func (l *Link) connect(ctx context.Context) (*broker.Conn, error) {
 	case time.Since(l.failedAt) < redialPause:
 		return nil, l.failure
 	}
-	conn, err := l.dialer.Dial(ctx, "", l.purpose)
+	conn, err := l.dialer.Dial(ctx, l.vhost, l.purpose)
 	if err != nil {
 		if ctx.Err() == nil {
 			l.failure, l.failedAt = err, time.Now()

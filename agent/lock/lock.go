@@ -1,8 +1,11 @@
-// Package lock keeps two operations off one queue, across all replicas.
+// Package lock keeps two operations off one queue, whether agents or direct runs carry them out.
 //
-// A lock is an exclusive queue, which the broker gives to one connection and
-// deletes when that ends, so a lock never outlives its owner. The connection
-// publishes nothing, so no alarm blocks it.
+// A lock is an exclusive queue, which the broker gives to one connection and deletes when
+// that ends, so a lock never outlives its owner. It lies in the vhost of the queue that it
+// guards, the one place that all who work on that queue can reach. The connection publishes
+// nothing, so no alarm blocks it.
+//
+// A login that may only read cannot declare a lock. It uses Watch in its place.
 package lock
 
 import (
@@ -14,6 +17,7 @@ import (
 
 	"github.com/warrener/warrener/agent/link"
 	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -26,75 +30,83 @@ const (
 	stallGrace = 10 * time.Second
 )
 
-var errLost = protocol.Errorf(protocol.CodeBrokerUnavailable, "the agent lost its lock on the queue when its connection to RabbitMQ failed").
+var errLost = protocol.Errorf(protocol.CodeBrokerUnavailable, "the lock on the queue was lost when its connection to RabbitMQ failed").
 	WithHint("send the command again once the broker is healthy")
 
-// Locks are one replica's locks.
+// Locks are one process's locks.
 type Locks struct {
-	link     *link.Link
-	names    protocol.Names
-	patience time.Duration
-	holders  sync.WaitGroup
+	names      protocol.Names
+	homeVhost  string // the URL's, where an agent shows its presence
+	management *mgmt.Client
+	patience   time.Duration
 
-	// The broker lets a connection declare its own exclusive queue twice, so
-	// the operations of one replica queue here first.
-	mutex sync.Mutex
-	lines map[string]*line
-}
-
-type line struct {
-	turn  chan struct{}
-	users int
+	connections *connections
+	waiters     waiters
+	holders     sync.WaitGroup
 }
 
 // New returns Locks without dialling. An operation waits for a queue as long as patience.
-func New(dialer *broker.Dialer, names protocol.Names, patience time.Duration) *Locks {
-	return &Locks{link: link.New(dialer, "locks", nil), names: names, patience: patience, lines: map[string]*line{}}
+func New(dialer *broker.Dialer, management *mgmt.Client, names protocol.Names, patience time.Duration) *Locks {
+	return &Locks{
+		names: names, homeVhost: dialer.URI().Vhost, management: management, patience: patience,
+		connections: newConnections(dialer),
+	}
 }
 
 // Close frees every lock.
 func (l *Locks) Close() {
-	l.link.Close()
+	l.connections.close()
 	l.holders.Wait()
 }
 
-// Lock waits for the queue, then fails with queue_busy. held ends with ctx, or if the lock is lost.
+// Lock waits for the queue, then fails with queue_busy. It fails with forbidden if the login may not
+// declare the lock. held ends with ctx, or if the lock is lost.
 func (l *Locks) Lock(ctx context.Context, vhost, queue string) (held context.Context, unlock func(), err error) {
-	busy := protocol.Errorf(protocol.CodeQueueBusy, "another operation is using queue %q", queue).
-		WithHint("try again when it is done; jobs.list shows the running jobs and jobs.cancel stops one")
-	return l.take(ctx, l.names.Lock("queue\x00"+vhost+"\x00"+queue), busy)
+	return l.take(ctx, vhost, l.nameOf(vhost, queue), busy(queue))
 }
 
-func (l *Locks) take(ctx context.Context, name string, busy error) (context.Context, func(), error) {
+func (l *Locks) nameOf(vhost, queue string) string {
+	return l.names.Lock("queue\x00" + vhost + "\x00" + queue)
+}
+
+func busy(queue string) error {
+	return protocol.Errorf(protocol.CodeQueueBusy, "another operation is using queue %q", queue).
+		WithHint("try again when it is done; `jobs.list` shows the running jobs and `jobs.cancel` stops one")
+}
+
+// take declares the lock called name. If another keeps it for too long, take fails with the error busy.
+func (l *Locks) take(ctx context.Context, vhost, name string, busy error) (context.Context, func(), error) {
 	waiting, stopWaiting := context.WithTimeoutCause(ctx, l.patience, busy)
 	defer stopWaiting()
-	leave, err := l.queueUp(waiting, name)
+	endTurn, err := l.waiters.awaitTurn(waiting, name)
 	if err != nil {
 		return nil, nil, err
 	}
+	shared, giveBack := l.connections.borrow(vhost)
 	var conn *broker.Conn
-	err = link.Poll(waiting, func() (bool, error) {
-		if conn, err = l.link.Conn(ctx); err != nil {
+	err = link.Poll(waiting, func() (done bool, err error) {
+		conn, err = shared.Conn(ctx)
+		if err != nil {
 			return false, err
 		}
 		defer conn.AbortAfter(waiting, stallGrace)()
-		if err = declare(conn, name); broker.Refused(err, amqp.ResourceLocked) {
-			return false, nil
-		}
-		return true, broker.Explain(err)
+		err = declare(conn, name)
+		return !broker.Refused(err, amqp.ResourceLocked), l.explain(err, conn)
 	})
 	if err != nil {
-		leave()
+		giveBack()
+		endTurn()
 		return nil, nil, err
 	}
 	held, lose := context.WithCancelCause(ctx)
 	unlocked := make(chan struct{})
 	// Deleting the queue takes longer than a small operation, so unlock does not wait for it.
 	l.holders.Go(func() {
-		defer leave()
+		defer giveBack()
+		defer endTurn()
 		if !hold(conn, name, unlocked) {
 			lose(errLost)
-			<-unlocked // the operation is still settling
+			<-unlocked // The operation is still settling its messages.
 		}
 		lose(nil)
 		release(conn, name)
@@ -102,43 +114,27 @@ func (l *Locks) take(ctx context.Context, name string, busy error) (context.Cont
 	return held, sync.OnceFunc(func() { close(unlocked) }), nil
 }
 
-// queueUp waits behind this replica's other users of the lock, in order of arrival.
-func (l *Locks) queueUp(ctx context.Context, name string) (leave func(), err error) {
-	l.mutex.Lock()
-	joined := l.lines[name]
-	if joined == nil {
-		joined = &line{turn: make(chan struct{}, 1)}
-		l.lines[name] = joined
+// explain words a failure to declare a lock. That someone else has the lock is no failure.
+func (l *Locks) explain(err error, conn *broker.Conn) error {
+	switch {
+	case broker.Refused(err, amqp.ResourceLocked):
+		return nil
+	case broker.Refused(err, amqp.AccessRefused):
+		return protocol.Errorf(protocol.CodeForbidden,
+			"user %q may not declare Warrener's lock in vhost %q, without which no queue is changed", conn.User, conn.Config.Vhost).
+			WithHint("give the user configure permission on %s there; `warrener doctor` prints the command", l.names.Pattern())
 	}
-	joined.users++
-	l.mutex.Unlock()
-	depart := func() {
-		l.mutex.Lock()
-		defer l.mutex.Unlock()
-		if joined.users--; joined.users == 0 {
-			delete(l.lines, name)
-		}
-	}
-	select {
-	case joined.turn <- struct{}{}:
-		return func() { <-joined.turn; depart() }, nil
-	case <-ctx.Done():
-		depart()
-		return nil, context.Cause(ctx)
-	}
+	return broker.Explain(err)
 }
 
 func declare(conn *broker.Conn, name string) error {
-	return conn.Request(func(channel *amqp.Channel) error {
-		_, err := channel.QueueDeclare(name, false, false, true, false,
-			amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeClassic, amqp.QueueMaxLenArg: int64(0)})
-		return err
-	})
+	return conn.Request(func(channel *amqp.Channel) error { return broker.DeclareMarker(channel, name) })
 }
 
 // hold reports whether the lock lasted until unlocked was closed.
 func hold(conn *broker.Conn, name string, unlocked <-chan struct{}) bool {
-	for renew := time.Tick(renewal); ; {
+	renew := time.Tick(renewal)
+	for {
 		select {
 		case <-unlocked:
 			return true
@@ -158,6 +154,6 @@ func release(conn *broker.Conn, name string) {
 		return err
 	})
 	if err != nil && !broker.Refused(err, amqp.ResourceLocked) {
-		conn.Abort() // the only other way to free it
+		conn.Abort() // Ending the connection is the only other way to free the lock.
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	neturl "net/url"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -12,16 +13,27 @@ import (
 
 	"github.com/warrener/warrener/internal/broker"
 	"github.com/warrener/warrener/internal/testenv"
+	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/protocol"
 )
 
-func replica(t testing.TB, url string, patience time.Duration) *Locks {
+func replica(t testing.TB, env *testenv.Env, url string, patience time.Duration) *Locks {
 	t.Helper()
 	dialer, err := broker.Settings{AmqpURL: url}.Dialer()
 	if err != nil {
 		t.Fatal(err)
 	}
-	locks := New(dialer, protocol.DefaultNames, patience)
+	address, err := neturl.Parse(env.ManagementURL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	address.User = nil // The API takes the AMQP URL's login.
+	management, err := mgmt.New(mgmt.Settings{ManagementURL: address.String()}, dialer)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(management.Close)
+	locks := New(dialer, management, protocol.DefaultNames, patience)
 	t.Cleanup(locks.Close)
 	return locks
 }
@@ -38,13 +50,13 @@ func mustLock(t testing.TB, locks *Locks, vhost, queue string) (context.Context,
 func TestOperationsTakeTurnsWithinAndAcrossReplicas(t *testing.T) {
 	t.Parallel()
 	env := testenv.New(t)
-	replicas := []*Locks{replica(t, env.AMQPURL, testenv.Patience), replica(t, env.AMQPURL, testenv.Patience)}
+	replicas := []*Locks{replica(t, env, env.AMQPURL, testenv.Patience), replica(t, env, env.AMQPURL, testenv.Patience)}
 	var inside atomic.Int32
 	var operations sync.WaitGroup
 
 	for i := range 20 {
 		operations.Go(func() {
-			_, unlock, err := replicas[i%2].Lock(t.Context(), "/", "queue")
+			_, unlock, err := replicas[i%2].Lock(t.Context(), env.Vhost, "queue")
 			if err != nil {
 				t.Error(err)
 				return
@@ -60,19 +72,19 @@ func TestOperationsTakeTurnsWithinAndAcrossReplicas(t *testing.T) {
 	operations.Wait()
 }
 
-func TestHeldQueueIsBusyAndNoOtherIs(t *testing.T) {
+func TestHeldQueueIsBusyFromAnyVhostAndNoOtherIs(t *testing.T) {
 	t.Parallel()
-	env := testenv.New(t)
-	owner, other := replica(t, env.AMQPURL, time.Millisecond), replica(t, env.AMQPURL, time.Millisecond)
-	_, unlock := mustLock(t, owner, "a", "queue")
+	env, elsewhere := testenv.New(t), testenv.New(t)
+	owner, other := replica(t, env, env.AMQPURL, time.Millisecond), replica(t, env, elsewhere.AMQPURL, time.Millisecond)
+	_, unlock := mustLock(t, owner, env.Vhost, "queue")
 	defer unlock()
 
 	for _, locks := range []*Locks{owner, other} {
-		if _, _, err := locks.Lock(t.Context(), "a", "queue"); !errors.Is(err, protocol.CodeQueueBusy) {
+		if _, _, err := locks.Lock(t.Context(), env.Vhost, "queue"); !errors.Is(err, protocol.CodeQueueBusy) {
 			t.Errorf("got %v", err)
 		}
 	}
-	for _, address := range [][2]string{{"b", "queue"}, {"a", "other"}, {"aq", "ueue"}} {
+	for _, address := range [][2]string{{elsewhere.Vhost, "queue"}, {env.Vhost, "other"}} {
 		_, unlock := mustLock(t, other, address[0], address[1])
 		unlock()
 	}
@@ -82,23 +94,23 @@ func TestLockAndPresenceEndWithTheOwnersConnection(t *testing.T) {
 	t.Parallel()
 	env := testenv.New(t)
 	proxy := testenv.NewProxy(t, env.AMQPURL)
-	owner, other := replica(t, proxy.URL, testenv.Patience), replica(t, env.AMQPURL, testenv.Patience)
-	go owner.Attend(t.Context(), "owner", slog.New(slog.DiscardHandler))
+	owner, other := replica(t, env, proxy.URL, testenv.Patience), replica(t, env, env.AMQPURL, testenv.Patience)
+	go owner.HoldPresence(t.Context(), "owner", slog.New(slog.DiscardHandler))
 	waitPresence := func(want bool) {
 		testenv.Eventually(t, "the owner's presence to change", func() bool {
-			present, err := other.Attends(t.Context(), "owner")
+			present, err := other.IsPresent(t.Context(), "owner")
 			return err == nil && present == want
 		})
 	}
 	waitPresence(true)
-	held, unlock := mustLock(t, owner, "/", "queue")
+	held, unlock := mustLock(t, owner, env.Vhost, "queue")
 	defer unlock()
 
 	proxy.Refuse(true)
 	proxy.CutAll()
 
 	testenv.Eventually(t, "the owner to learn of it", func() bool { return errors.Is(context.Cause(held), protocol.CodeBrokerUnavailable) })
-	_, unlockOther := mustLock(t, other, "/", "queue")
+	_, unlockOther := mustLock(t, other, env.Vhost, "queue")
 	unlockOther()
 	waitPresence(false)
 	proxy.Refuse(false)
@@ -107,17 +119,18 @@ func TestLockAndPresenceEndWithTheOwnersConnection(t *testing.T) {
 
 func TestLockOutlastsACrowdOfOthersWhereChannelsAreFew(t *testing.T) {
 	t.Parallel()
-	proxy := testenv.NewProxy(t, testenv.New(t).AMQPURL)
+	env := testenv.New(t)
+	proxy := testenv.NewProxy(t, env.AMQPURL)
 	proxy.SetDelay(2 * time.Millisecond)
-	locks := replica(t, proxy.URL+"?channel_max=8", testenv.Patience)
-	held, unlock := mustLock(t, locks, "/", "job")
+	locks := replica(t, env, proxy.URL+"?channel_max=8", testenv.Patience)
+	held, unlock := mustLock(t, locks, env.Vhost, "job")
 	defer unlock()
 
 	var others sync.WaitGroup
 	for i := range 24 {
 		others.Go(func() {
 			for range 3 {
-				_, unlock, err := locks.Lock(t.Context(), "/", strconv.Itoa(i))
+				_, unlock, err := locks.Lock(t.Context(), env.Vhost, strconv.Itoa(i))
 				if err != nil {
 					t.Error(err)
 					return
@@ -128,6 +141,30 @@ func TestLockOutlastsACrowdOfOthersWhereChannelsAreFew(t *testing.T) {
 	}
 	others.Wait()
 
+	if held.Err() != nil {
+		t.Error(context.Cause(held))
+	}
+}
+
+func TestConnectionsToManyVhostsAreNotKept(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	locks := replica(t, env, env.AMQPURL, testenv.Patience)
+	held, unlock := mustLock(t, locks, env.Vhost, "job")
+	defer unlock()
+
+	for i := range 3 * maxKept {
+		_, _, err := locks.Lock(t.Context(), env.Vhost+strconv.Itoa(i), "queue")
+		if !errors.Is(err, protocol.CodeForbidden) {
+			t.Fatalf("in a missing vhost: %v", err)
+		}
+	}
+
+	testenv.Eventually(t, "idle connections to go", func() bool {
+		locks.connections.mutex.Lock()
+		defer locks.connections.mutex.Unlock()
+		return len(locks.connections.byVhost) <= maxKept
+	})
 	if held.Err() != nil {
 		t.Error(context.Cause(held))
 	}

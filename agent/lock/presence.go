@@ -11,11 +11,11 @@ import (
 	"github.com/warrener/warrener/protocol"
 )
 
-// Attend shows other replicas that instance is alive, until ctx ends, by holding a lock named after it.
-func (l *Locks) Attend(ctx context.Context, instance string, log *slog.Logger) {
+// HoldPresence shows other replicas that instance is alive, until ctx ends, by holding a lock named after it.
+func (l *Locks) HoldPresence(ctx context.Context, instance string, log *slog.Logger) {
 	stale := protocol.Errorf(protocol.CodeBrokerUnavailable, "RabbitMQ has not yet dropped this agent's earlier connection")
 	link.Keep(ctx, log, "locks", func(ctx context.Context, up func()) error {
-		held, unlock, err := l.take(ctx, l.presence(instance), stale)
+		held, unlock, err := l.take(ctx, l.homeVhost, l.presence(instance), stale)
 		if err != nil {
 			return err
 		}
@@ -26,9 +26,11 @@ func (l *Locks) Attend(ctx context.Context, instance string, log *slog.Logger) {
 	})
 }
 
-// Attends reports whether another replica is connected to the broker.
-func (l *Locks) Attends(ctx context.Context, instance string) (bool, error) {
-	conn, err := l.link.Conn(ctx)
+// IsPresent reports whether another replica is connected to the broker.
+func (l *Locks) IsPresent(ctx context.Context, instance string) (bool, error) {
+	shared, giveBack := l.connections.borrow(l.homeVhost)
+	defer giveBack()
+	conn, err := shared.Conn(ctx)
 	if err != nil {
 		return false, err
 	}
