@@ -54,6 +54,9 @@ func get[T any](ctx context.Context, c *Client, path string) (T, error) {
 	if err != nil {
 		return value, err
 	}
+	if hidesVhost(response) {
+		return value, vhostForbidden("it has no permissions in that virtual host")
+	}
 	if response.Status == http.StatusNotFound && path != versionPath {
 		// With a wrong path prefix nothing is found, not even the version.
 		_, err := c.major(ctx)
@@ -70,6 +73,19 @@ func get[T any](ctx context.Context, c *Client, path string) (T, error) {
 	return value, nil
 }
 
+// hidesVhost recognises how RabbitMQ 4.3 refuses a user who has no permissions in a vhost, where
+// earlier versions answer 401. For what is really missing, its error is "Object Not Found".
+func hidesVhost(response Response) bool {
+	var body struct{ Error, Reason string }
+	return response.Status == http.StatusNotFound && json.Unmarshal(response.Body, &body) == nil &&
+		body.Error == "not_found" && body.Reason == "Not Found"
+}
+
+func vhostForbidden(reason string) error {
+	return protocol.Errorf(protocol.CodeForbidden, "the management API refused the agent's user: %s", reason).
+		WithHint("give the agent's user permissions in that vhost")
+}
+
 func refusal(response Response) error {
 	var body struct{ Reason string }
 	_ = json.Unmarshal(response.Body, &body) // A proxy's page has no reason.
@@ -77,8 +93,7 @@ func refusal(response Response) error {
 	case response.Status != http.StatusUnauthorized && response.Status != http.StatusForbidden:
 		return unavailable("the management API answered with status %d", response.Status)
 	case strings.Contains(body.Reason, "virtual host") || strings.Contains(body.Reason, "administrator"):
-		return protocol.Errorf(protocol.CodeForbidden, "the management API refused the agent's user: %s", body.Reason).
-			WithHint("give the agent's user permissions in that vhost")
+		return vhostForbidden(body.Reason)
 	}
 	return unavailable("the management API refused the agent's login").
 		WithHint("check the login in WARRENER_MANAGEMENT_URL, and that the user has the management tag")

@@ -156,7 +156,9 @@ func TestRoutesStayRightOnceTheWholeVhostIsLoaded(t *testing.T) {
 	t.Parallel()
 	env := testenv.New(t)
 	queue, exchange := env.Queue(), env.Exchange("topic", nil)
-	env.Bind(queue, exchange, strings.Repeat("#.", 60)+"z", nil)
+	// RabbitMQ 4.3 refuses to make a binding with so many wildcards, but earlier versions have them.
+	env.Bind(queue, exchange, "wildcards.z", nil)
+	env.ManagementURL = env.RewrittenAPI("wildcards.", strings.Repeat("#.", 60))
 	router := newRouter(t, env)
 	for i := range 100 {
 		if _, err := router.Route(t.Context(), fmt.Sprint("missing", i), "", nil); !errors.Is(err, protocol.CodeExchangeNotFound) {
