@@ -127,14 +127,16 @@ func (c *Conn) Batch(write func() error) error {
 func (c *Conn) Throttle(wait func()) { c.socket.throttle.Store(&wait) }
 
 // Unreadable reports whether the broker ended the connection because it crashed on a message: one from
-// AMQP 1.0 that it cannot convert, or one for a made-up direct reply-to address. A crash has no explanation,
-// whereas a failure that the broker foresees, such as a quorum queue without a leader, has the same code and has one.
+// AMQP 1.0 that it cannot convert, or one for a made-up direct reply-to address.
+//
+// A quorum queue without a leader ends connections with the same code. The broker then adds an
+// explanation, which a crash lacks, except that it crashes when it cannot cancel such a queue's consumer.
 func (c *Conn) Unreadable() bool {
 	if !c.IsClosed() {
 		return false
 	}
 	<-c.done
-	return c.cause != nil && Refused(c.cause, amqp.InternalError) && c.cause.Reason == "INTERNAL_ERROR"
+	return c.cause != nil && Refused(c.cause, amqp.InternalError) && c.cause.Reason == "INTERNAL_ERROR" && c.socket.cancels.Load() == 0
 }
 
 // Err says why the connection ended, as a caller should see it, or is nil while it is open.

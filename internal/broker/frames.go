@@ -13,6 +13,7 @@ import (
 // translate.go), and lifts the library's limit on their size. Every other frame passes as it is.
 
 const (
+	frameMethod = 1
 	frameHeader = 2
 	frameEnd    = 0xce
 	// frameStart is the length of a frame's type, channel and size.
@@ -25,23 +26,41 @@ const (
 	frameMaxAt = frameStart + 6
 )
 
-// These are the class and method numbers of connection.tune and connection.tune-ok.
-var tune, tuneOK = []byte{0, 10, 0, 30}, []byte{0, 10, 0, 31}
+// These are methods, each as its class and its number.
+const (
+	connectionTune   = 10<<16 | 30
+	connectionTuneOK = 10<<16 | 31
+	basicCancel      = 60<<16 | 30
+	basicCancelOK    = 60<<16 | 31
+)
+
+// dialogue is what the socket has learnt from the frames in both directions.
+type dialogue struct {
+	// frameSize is the limit that the broker is told. The library is told that there is none, because
+	// the broker exceeds it when dead-lettering has grown a message's headers.
+	frameSize atomic.Uint32
+	// cancels counts the consumers whose cancellation the broker has not yet confirmed.
+	cancels atomic.Int32
+}
+
+// methodOf gives the method of a whole frame, or 0 if it has none.
+func methodOf(frame []byte) uint32 {
+	if frame[0] != frameMethod || len(frame) <= frameStart+4 {
+		return 0
+	}
+	return binary.BigEndian.Uint32(frame[frameStart:])
+}
 
 // frameLength is that of the whole frame that begins with start.
 func frameLength(start []byte) int { return frameStart + int(binary.BigEndian.Uint32(start[3:])) + 1 }
 
-// mayNeedPatch reports whether the frame is a content header, or has the channel and size of a tune.
-func mayNeedPatch(start []byte) bool {
-	return start[0] == frameHeader || string(start[:frameStart]) == "\x01\x00\x00\x00\x00\x00\x0c"
-}
+// isInspected reports whether a frame is read whole before it is passed on. Bodies are not.
+func isInspected(start []byte) bool { return start[0] == frameMethod || start[0] == frameHeader }
 
 // frameReader gives the library the broker's frames in a form that it can read.
 type frameReader struct {
 	from *bufio.Reader
-	// frameSize is the limit that the broker is told. The library is told that there is none, because
-	// the broker exceeds it when dead-lettering has grown a message's headers.
-	frameSize *atomic.Uint32
+	*dialogue
 
 	passing int    // bytes of the current frame that are still to pass unchanged
 	patched []byte // or else what is left of its replacement
@@ -72,7 +91,7 @@ func (r *frameReader) nextFrame() error {
 	if err != nil {
 		return err
 	}
-	if !mayNeedPatch(start) {
+	if !isInspected(start) {
 		r.passing = frameLength(start)
 		return nil
 	}
@@ -86,7 +105,9 @@ func (r *frameReader) nextFrame() error {
 		if translated := forLibrary(r.scratch, frame); translated != nil {
 			r.patched, r.scratch = translated, reusable(translated)
 		}
-	case bytes.HasPrefix(frame[frameStart:], tune):
+	case methodOf(frame) == basicCancelOK:
+		r.cancels.Add(-1)
+	case methodOf(frame) == connectionTune && len(frame) > frameMaxAt+4:
 		offered := binary.BigEndian.Uint32(frame[frameMaxAt:])
 		if offered == 0 || offered > maxFrameSize {
 			offered = maxFrameSize
@@ -112,8 +133,8 @@ func (r *frameReader) take(length int) ([]byte, error) {
 // frameWriter gives the broker the library's frames with the reader's translation undone.
 // The library's writes may begin and end anywhere in a frame.
 type frameWriter struct {
-	to        *bufio.Writer
-	frameSize *atomic.Uint32
+	to *bufio.Writer
+	*dialogue
 
 	passing int    // bytes of the current frame that are still to pass unchanged
 	held    []byte // or else as much of it as has been written
@@ -134,7 +155,7 @@ func (w *frameWriter) Write(p []byte) (written int, err error) {
 	return written, err
 }
 
-// collect takes from p what is missing of a frame's start, or of a frame that may need a patch.
+// collect takes from p what is missing of a frame's start, or of a frame that is inspected.
 func (w *frameWriter) collect(p []byte) (int, error) {
 	wanted := frameStart
 	if len(w.held) >= frameStart {
@@ -144,7 +165,7 @@ func (w *frameWriter) collect(p []byte) (int, error) {
 	w.held = append(w.held, p[:n]...)
 	frame := w.held
 	switch {
-	case len(frame) < wanted, wanted == frameStart && mayNeedPatch(frame):
+	case len(frame) < wanted, wanted == frameStart && isInspected(frame):
 		return n, nil
 	case wanted == frameStart:
 		w.passing = frameLength(frame) - frameStart
@@ -152,7 +173,9 @@ func (w *frameWriter) collect(p []byte) (int, error) {
 		if translated := forBroker(w.scratch, frame); translated != nil {
 			frame, w.scratch = translated, reusable(translated)
 		}
-	case bytes.HasPrefix(frame[frameStart:], tuneOK):
+	case methodOf(frame) == basicCancel && frame[len(frame)-2] == 0: // the last field is no-wait
+		w.cancels.Add(1)
+	case methodOf(frame) == connectionTuneOK:
 		binary.BigEndian.PutUint32(frame[frameMaxAt:], w.frameSize.Load())
 	}
 	w.held = reusable(w.held)

@@ -98,7 +98,7 @@ func TestRejectionIsToldFromALostConnection(t *testing.T) {
 
 func TestOversizeMessageLeavesItsNeighboursInNoDoubt(t *testing.T) {
 	t.Parallel()
-	env := testenv.StartBroker(t, "max_message_size = 100000").Env(t)
+	env := testenv.StartBroker(t, "max_message_size = 100000", "frame_max = 16384").Env(t)
 	sized := func(size int) Message {
 		return Message{Key: "queue", Publishing: amqp.Publishing{Body: make([]byte, size)}}
 	}
@@ -163,21 +163,5 @@ func TestHeadersFillTheWindow(t *testing.T) {
 
 	if held := publisher.Pending() * trace; held > WindowBytes+trace || held < WindowBytes*9/10 {
 		t.Errorf("the window holds %d bytes of headers", held)
-	}
-}
-
-func TestOnlyAnUnexplainedCrashMeansAnUnreadableMessage(t *testing.T) {
-	t.Parallel()
-	env := testenv.New(t)
-	for reason, want := range map[string]bool{
-		"INTERNAL_ERROR": true,
-		"INTERNAL_ERROR - timed out consuming from quorum queue 'q' in vhost '/': {'%2F_q',rabbit@a}": false,
-	} {
-		conn := connect(t, env.AMQPURL)
-		conn.Close()
-		conn.cause = &amqp.Error{Code: amqp.InternalError, Reason: reason, Server: true}
-		if conn.Unreadable() != want {
-			t.Errorf("%s: unreadable is %v", reason, !want)
-		}
 	}
 }

@@ -26,8 +26,7 @@ type socket struct {
 	failed   atomic.Bool // the network or Close ended it
 	// roundTrip is how long connecting took.
 	roundTrip time.Duration
-	// frameSize is the frame_max that was agreed with the broker.
-	frameSize atomic.Uint32
+	dialogue
 
 	mutex   sync.Mutex
 	writer  frameWriter
@@ -36,8 +35,8 @@ type socket struct {
 
 func newSocket(conn net.Conn) *socket {
 	s := &socket{Conn: conn}
-	s.reader = frameReader{from: bufio.NewReaderSize(network{s}, socketBuffer), frameSize: &s.frameSize}
-	s.writer = frameWriter{to: bufio.NewWriterSize(network{s}, socketBuffer), frameSize: &s.frameSize, passing: greetingLength}
+	s.reader = frameReader{from: bufio.NewReaderSize(network{s}, socketBuffer), dialogue: &s.dialogue}
+	s.writer = frameWriter{to: bufio.NewWriterSize(network{s}, socketBuffer), dialogue: &s.dialogue, passing: greetingLength}
 	return s
 }
 
