@@ -613,7 +613,7 @@ components:
           description: Copies by the queue that they reached.
           additionalProperties: {type: integer}
         complete: {type: boolean, description: False if the selection may have matches that were not looked at.}
-        stopped: {type: string, description: 'Why it is not complete: hold_budget, hold_time, reply_size, idle or an error''s code.'}
+        stopped: {type: string, description: 'Why it is not complete: hold_budget, hold_time, reply_size, plan_size, idle, overtaken, delayed_retry or an error''s code.'}
       required: [total, scanned, matched, removed, kept, in_doubt, rotated, published, filter_errors, skipped, destinations, complete]
       additionalProperties: false
     DescribeResult:
@@ -719,9 +719,9 @@ components:
             checksums:
               type: ["null", array]
               items: {type: string}
-              description: One message for each checksum, wherever it is.
+              description: One message for each checksum, wherever it is. The first 16 or more digits of one will do.
             where: {type: string, description: Only messages that match this CEL filter.}
-            limit: {type: integer, description: At most this many matches.}
+            limit: {type: integer, description: Act on at most this many matches. Skipped ones do not count.}
             all: {type: boolean, description: Every message.}
           description: As given, but with at most 20 checksums and 4096 bytes of where.
           additionalProperties: false
@@ -772,7 +772,7 @@ components:
               description: Copies by the queue that they reached.
               additionalProperties: {type: integer}
             complete: {type: boolean, description: False if the selection may have matches that were not looked at.}
-            stopped: {type: string, description: 'Why it is not complete: hold_budget, hold_time, reply_size, idle or an error''s code.'}
+            stopped: {type: string, description: 'Why it is not complete: hold_budget, hold_time, reply_size, plan_size, idle, overtaken, delayed_retry or an error''s code.'}
           description: The counts; while it runs, those so far.
           required: [total, scanned, matched, removed, kept, in_doubt, rotated, published, filter_errors, skipped, destinations, complete]
           additionalProperties: false
@@ -815,9 +815,9 @@ components:
                   checksums:
                     type: ["null", array]
                     items: {type: string}
-                    description: One message for each checksum, wherever it is.
+                    description: One message for each checksum, wherever it is. The first 16 or more digits of one will do.
                   where: {type: string, description: Only messages that match this CEL filter.}
-                  limit: {type: integer, description: At most this many matches.}
+                  limit: {type: integer, description: Act on at most this many matches. Skipped ones do not count.}
                   all: {type: boolean, description: Every message.}
                 description: As given, but with at most 20 checksums and 4096 bytes of where.
                 additionalProperties: false
@@ -868,7 +868,7 @@ components:
                     description: Copies by the queue that they reached.
                     additionalProperties: {type: integer}
                   complete: {type: boolean, description: False if the selection may have matches that were not looked at.}
-                  stopped: {type: string, description: 'Why it is not complete: hold_budget, hold_time, reply_size, idle or an error''s code.'}
+                  stopped: {type: string, description: 'Why it is not complete: hold_budget, hold_time, reply_size, plan_size, idle, overtaken, delayed_retry or an error''s code.'}
                 description: The counts; while it runs, those so far.
                 required: [total, scanned, matched, removed, kept, in_doubt, rotated, published, filter_errors, skipped, destinations, complete]
                 additionalProperties: false
@@ -893,13 +893,13 @@ components:
         checksums:
           type: ["null", array]
           items: {type: string}
-          description: One message for each checksum, wherever it is.
+          description: One message for each checksum, wherever it is. The first 16 or more digits of one will do.
         where: {type: string, description: Only messages that match this CEL filter.}
-        limit: {type: integer, description: At most this many matches.}
+        limit: {type: integer, description: Act on at most this many matches. Skipped ones do not count.}
         all: {type: boolean, description: Every message.}
         dry_run: {type: boolean, description: Count what would happen and change nothing.}
         plan: {type: string, description: 'The plan from a dry run of the same command: act only on the messages that it named.'}
-        rotate: {type: boolean, description: Go past the hold budget by republishing kept messages to their queue. This restarts their TTL.}
+        rotate: {type: boolean, description: Go past the hold budget by republishing kept messages to their queue.}
         force: {type: boolean, description: Read a queue although that is not free. The refusal names the cost.}
         progress: {type: boolean, description: Send 102 replies with the counts so far.}
         wait:
@@ -997,7 +997,7 @@ components:
           description: Copies by the queue that they reached.
           additionalProperties: {type: integer}
         complete: {type: boolean, description: False if the selection may have matches that were not looked at.}
-        stopped: {type: string, description: 'Why it is not complete: hold_budget, hold_time, reply_size, idle or an error''s code.'}
+        stopped: {type: string, description: 'Why it is not complete: hold_budget, hold_time, reply_size, plan_size, idle, overtaken, delayed_retry or an error''s code.'}
       required: [messages, total, scanned, matched, removed, kept, in_doubt, rotated, published, filter_errors, skipped, destinations, complete]
       additionalProperties: false
     ListingRequest:
@@ -1016,13 +1016,13 @@ components:
         checksums:
           type: ["null", array]
           items: {type: string}
-          description: One message for each checksum, wherever it is.
+          description: One message for each checksum, wherever it is. The first 16 or more digits of one will do.
         where: {type: string, description: Only messages that match this CEL filter.}
-        limit: {type: integer, description: At most this many matches.}
+        limit: {type: integer, description: Act on at most this many matches. Skipped ones do not count.}
         all: {type: boolean, description: Every message.}
         dry_run: {type: boolean, description: Count what would happen and change nothing.}
         plan: {type: string, description: 'The plan from a dry run of the same command: act only on the messages that it named.'}
-        rotate: {type: boolean, description: Go past the hold budget by republishing kept messages to their queue. This restarts their TTL.}
+        rotate: {type: boolean, description: Go past the hold budget by republishing kept messages to their queue.}
         force: {type: boolean, description: Read a queue although that is not free. The refusal names the cost.}
         progress: {type: boolean, description: Send 102 replies with the counts so far.}
         wait:
@@ -1240,13 +1240,13 @@ components:
         checksums:
           type: ["null", array]
           items: {type: string}
-          description: One message for each checksum, wherever it is.
+          description: One message for each checksum, wherever it is. The first 16 or more digits of one will do.
         where: {type: string, description: Only messages that match this CEL filter.}
-        limit: {type: integer, description: At most this many matches.}
+        limit: {type: integer, description: Act on at most this many matches. Skipped ones do not count.}
         all: {type: boolean, description: Every message.}
         dry_run: {type: boolean, description: Count what would happen and change nothing.}
         plan: {type: string, description: 'The plan from a dry run of the same command: act only on the messages that it named.'}
-        rotate: {type: boolean, description: Go past the hold budget by republishing kept messages to their queue. This restarts their TTL.}
+        rotate: {type: boolean, description: Go past the hold budget by republishing kept messages to their queue.}
         force: {type: boolean, description: Read a queue although that is not free. The refusal names the cost.}
         progress: {type: boolean, description: Send 102 replies with the counts so far.}
         wait:
@@ -1285,13 +1285,13 @@ components:
         checksums:
           type: ["null", array]
           items: {type: string}
-          description: One message for each checksum, wherever it is.
+          description: One message for each checksum, wherever it is. The first 16 or more digits of one will do.
         where: {type: string, description: Only messages that match this CEL filter.}
-        limit: {type: integer, description: At most this many matches.}
+        limit: {type: integer, description: Act on at most this many matches. Skipped ones do not count.}
         all: {type: boolean, description: Every message.}
         dry_run: {type: boolean, description: Count what would happen and change nothing.}
         plan: {type: string, description: 'The plan from a dry run of the same command: act only on the messages that it named.'}
-        rotate: {type: boolean, description: Go past the hold budget by republishing kept messages to their queue. This restarts their TTL.}
+        rotate: {type: boolean, description: Go past the hold budget by republishing kept messages to their queue.}
         force: {type: boolean, description: Read a queue although that is not free. The refusal names the cost.}
         progress: {type: boolean, description: Send 102 replies with the counts so far.}
         wait:
@@ -1338,13 +1338,13 @@ components:
         checksums:
           type: ["null", array]
           items: {type: string}
-          description: One message for each checksum, wherever it is.
+          description: One message for each checksum, wherever it is. The first 16 or more digits of one will do.
         where: {type: string, description: Only messages that match this CEL filter.}
-        limit: {type: integer, description: At most this many matches.}
+        limit: {type: integer, description: Act on at most this many matches. Skipped ones do not count.}
         all: {type: boolean, description: Every message.}
         dry_run: {type: boolean, description: Count what would happen and change nothing.}
         plan: {type: string, description: 'The plan from a dry run of the same command: act only on the messages that it named.'}
-        rotate: {type: boolean, description: Go past the hold budget by republishing kept messages to their queue. This restarts their TTL.}
+        rotate: {type: boolean, description: Go past the hold budget by republishing kept messages to their queue.}
         force: {type: boolean, description: Read a queue although that is not free. The refusal names the cost.}
         progress: {type: boolean, description: Send 102 replies with the counts so far.}
         wait:
@@ -1415,7 +1415,7 @@ components:
           description: Copies by the queue that they reached.
           additionalProperties: {type: integer}
         complete: {type: boolean, description: False if the selection may have matches that were not looked at.}
-        stopped: {type: string, description: 'Why it is not complete: hold_budget, hold_time, reply_size, idle or an error''s code.'}
+        stopped: {type: string, description: 'Why it is not complete: hold_budget, hold_time, reply_size, plan_size, idle, overtaken, delayed_retry or an error''s code.'}
       required: [group_by, groups, other, total, scanned, matched, removed, kept, in_doubt, rotated, published, filter_errors, skipped, destinations, complete]
       additionalProperties: false
     Transport:

@@ -2,6 +2,12 @@ package ops
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -38,7 +44,7 @@ func TestBytesCountAgainstTheBudget(t *testing.T) {
 		r.Fill(queue, 200, 10_000)
 		r.holding(50_000, 500_000)
 
-		if short := r.summary(queue, protocol.Run{}); short.Scanned < 50 || short.Scanned > 51 || short.Stopped != protocol.StoppedHoldBudget {
+		if short := r.summary(queue, protocol.Run{}); short.Scanned != 50 || short.Stopped != protocol.StoppedHoldBudget {
 			t.Errorf("got %+v, %v", short.Counts, short.err)
 		}
 		r.delete(queue, where("body.n % 10 == 0")).want(20, 180)
@@ -129,7 +135,7 @@ func TestOperationWaitsForRoomBeforeItsFirstDelivery(t *testing.T) {
 }
 
 func TestHoldEndsBeforeTheConsumerTimeout(t *testing.T) {
-	r := oneType(t, testenv.Classic)
+	r := oneType(t, testenv.Quorum) // RabbitMQ 4.3 refuses the argument on a classic queue.
 	queue := r.QueueWith(amqp.Table{"x-consumer-timeout": 600})
 	r.Fill(queue, 4, 1<<20)
 
@@ -138,4 +144,97 @@ func TestHoldEndsBeforeTheConsumerTimeout(t *testing.T) {
 	if err != nil || counts.Stopped != protocol.StoppedHoldTime {
 		t.Errorf("got %+v, %v", counts, err)
 	}
+}
+
+func TestHeadersCountAgainstTheBudget(t *testing.T) {
+	eachType(t, func(t *testing.T, r *rig) {
+		source, destination := r.Queue(), r.Queue()
+		r.Publish("", source, slices.Repeat([]amqp.Publishing{{Headers: amqp.Table{"trace": strings.Repeat("at ", 10_000)}}}, 100)...)
+		r.holding(50_000, 1_000_000)
+
+		if short := r.summary(source, protocol.Run{}); short.Scanned > 34 || short.Stopped != protocol.StoppedHoldBudget {
+			t.Errorf("got %+v, %v", short.Counts, short.err)
+		}
+		paced := protocol.MoveRequest{Selection: where("size > 0"), ToQueue: destination, Pacing: protocol.Pacing{Rate: 1000}}
+		if moved := r.move(source, paced).want(0, 100); moved.Rotated < 100-34 {
+			t.Errorf("a paced move kept %d messages in memory", 100-moved.Rotated)
+		}
+	})
+}
+
+func TestLargeMessagesBehindSmallOnesStopALookWithinOneMessageOfTheBudget(t *testing.T) {
+	eachType(t, func(t *testing.T, r *rig) {
+		const large = 200_000
+		queue := r.filled(100, nil)
+		r.Fill(queue, 30, large)
+		r.holding(50_000, 5*large)
+
+		short := r.summary(queue, protocol.Run{})
+
+		if short.err != nil || short.Scanned != 105 || short.Stopped != protocol.StoppedHoldBudget {
+			t.Errorf("got %+v, %v", short.Counts, short.err)
+		}
+		r.wantNumbers(queue, append(numbers(100), numbers(30)...))
+	})
+}
+
+// priorities is a classic queue with 300 messages of priority 4, and then 700 of priority 0.
+func (r *rig) priorities() string {
+	queue := r.QueueWith(amqp.Table{"x-max-priority": 9})
+	messages := make([]amqp.Publishing, 1000)
+	for i := range messages {
+		messages[i] = amqp.Publishing{MessageId: strconv.Itoa(i), Body: fmt.Appendf(nil, `{"n":%d}`, i), ContentType: "application/json"}
+		if i < 300 {
+			messages[i].Priority, messages[i].Headers = 4, amqp.Table{"x-first-death-queue": "work"}
+		}
+	}
+	exchange := r.Exchange(amqp.ExchangeFanout, nil)
+	r.Bind(queue, exchange, "", nil)
+	r.Publish(exchange, "its.key", messages...)
+	return queue
+}
+
+func TestAPriorityQueueDeeperThanTheBudgetIsWalkedToItsEnd(t *testing.T) {
+	r := oneType(t, testenv.Classic)
+	queue := r.priorities()
+	before := checksums(r.list(queue, 990))
+	r.holding(200, 1<<30)
+
+	r.delete(queue, where("body.n >= 990")).want(10, 990)
+
+	r.holding(1000, 1<<30)
+	if after := checksums(r.list(queue, 1000)); !slices.Equal(after, before) {
+		t.Error("the kept messages have changed")
+	}
+	r.wantNumbers(queue, numbers(990))
+	if queues := string(r.API(http.MethodGet, "queues/"+r.Vhost+"?columns=name", nil)); strings.Contains(queues, "aside") {
+		t.Errorf("a queue was left behind: %s", queues)
+	}
+}
+
+func TestMessagesSetAsideComeBackByThemselvesAfterACrash(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	proxy := testenv.NewProxy(t, env.AMQPURL)
+	crashing, r := newRig(t, env, proxy.URL), newRig(t, env, env.AMQPURL)
+	queue := r.priorities()
+	before := checksums(r.list(queue, 1000))
+	crashing.holding(200, 1<<30)
+	crashing.messages.scanner.ShortestStay = time.Second
+	call := r.call(queue)
+	call.Page = func(context.Context, protocol.Page) error {
+		proxy.Refuse(true)
+		proxy.CutAll()
+		return nil
+	}
+	// The first page fills among the messages of priority 0, by when the others have been set aside.
+	_, err := crashing.messages.Export(t.Context(), call, protocol.ScanRequest{Run: protocol.Run{Rotate: true}})
+
+	if !errors.Is(err, protocol.CodeBrokerUnavailable) || !strings.Contains(string(r.API(http.MethodGet, "queues/"+r.Vhost, nil)), "aside") {
+		t.Fatalf("nothing was aside at the crash: %v", err)
+	}
+	testenv.Eventually(t, "every message to be back unchanged", func() bool {
+		listed, _ := r.tryList(queue, all)
+		return slices.Equal(slices.Compact(checksums(listed)), before)
+	})
 }

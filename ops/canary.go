@@ -2,9 +2,9 @@ package ops
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
-	"maps"
 	"strings"
 	"time"
 
@@ -17,19 +17,18 @@ import (
 // runWithCanary sends a few messages, waits with nothing held, looks whether
 // any came back, and only then sends the rest. Each is a walk of its own.
 func (t *transfer) runWithCanary(ctx context.Context) (protocol.Counts, error) {
-	sent := map[protocol.Checksum]int{}
-	var last *message.Message
+	var sent []protocol.Checksum
 	trial := t.task
 	// Its own mark, so that the last walk does not take what this one rotates for its copies.
-	trial.Mark, trial.MaxCopies = rand.Text(), t.canary.Count
-	trial.Rotation = scan.RotateWhenSpent
+	trial.Mark, trial.Rotation = rand.Text(), scan.RotateWhenSpent
+	trial.Selection.Limit = min(t.canary.Count, cmp.Or(trial.Selection.Limit, t.canary.Count))
 	trial.Act = func(ctx context.Context, taken *message.Message) (scan.Step, error) {
-		if last = taken; taken.Job() == t.call.ID {
+		if taken.Job() == t.call.ID {
 			return scan.Step{}, errBounced(t.source.Name)
 		}
 		return t.task.Act(ctx, taken)
 	}
-	trial.Pace = observedPace{t.task.Pace, func() { sent[last.Checksum()]++ }}
+	trial.Acted = func(taken *message.Message) { sent = append(sent, taken.Checksum()) }
 	first, err := t.walk(ctx, trial)
 	if err != nil || first.Published == 0 {
 		return first, err
@@ -42,8 +41,9 @@ func (t *transfer) runWithCanary(ctx context.Context) (protocol.Counts, error) {
 		return stoppedBy(first, err)
 	}
 	rest := t.task
-	rest.Selection = afterSending(rest.Selection, sent, !t.removes)
-	if first.Published < t.canary.Count || left == 0 || rest.Selection.Head || rest.Selection.Limit < 0 {
+	var more bool
+	rest.Selection, more = rest.Selection.After(sent, !t.removes)
+	if first.Published < t.canary.Count || left == 0 || !more {
 		return first, nil // the trial covered the whole selection
 	}
 	rest.Depth = left
@@ -55,17 +55,6 @@ func (t *transfer) runWithCanary(ctx context.Context) (protocol.Counts, error) {
 		return stoppedBy(first, err)
 	}
 	return withTrial(counts, first), err
-}
-
-// observedPace also tells of each copy that goes out.
-type observedPace struct {
-	scan.Pace
-	onSent func()
-}
-
-func (p observedPace) Sent(step scan.Step) {
-	p.Pace.Sent(step)
-	p.onSent()
 }
 
 // await waits, and meanwhile shows the caller that the job is alive.
@@ -105,7 +94,7 @@ func (t *transfer) checkBounce(ctx context.Context, left int) error {
 	}
 	// In order, so that the last walk finds the job's messages ahead of the new ones.
 	look := scan.Task{
-		Source: t.task.Source, Mark: rand.Text(), Rotation: scan.RotateInOrder, Force: t.task.Force, Outlet: t.rotation,
+		Source: t.task.Source, Mark: rand.Text(), Rotation: scan.RotateInOrder, Force: t.task.Force, Changes: true,
 		Selection: scan.Selection{Limit: 1, Where: func(m *message.Message) (bool, error) { return mentions(m, t.call.ID), nil }},
 		Act:       func(context.Context, *message.Message) (scan.Step, error) { return scan.Step{}, nil },
 	}
@@ -128,26 +117,6 @@ func mentions(m *message.Message, job string) bool {
 		}
 	}
 	return bytes.Contains(m.Body, []byte(job))
-}
-
-// afterSending is what remains of a selection. A used-up limit becomes negative.
-func afterSending(selection scan.Selection, sent map[protocol.Checksum]int, stillQueued bool) scan.Selection {
-	selection.Wanted = maps.Clone(selection.Wanted)
-	total := 0
-	for checksum, count := range sent {
-		if total += count; selection.Wanted != nil {
-			selection.Wanted[checksum] -= count
-		}
-	}
-	if selection.Limit == total {
-		selection.Limit = -1
-	} else if selection.Limit > 0 {
-		selection.Limit -= total
-	}
-	if stillQueued {
-		selection.Except = sent
-	}
-	return selection
 }
 
 // withTrial adds what the trial sent. What it kept is scanned again, and so is not added.

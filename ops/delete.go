@@ -17,8 +17,9 @@ func (m *Messages) Delete(ctx context.Context, call Call, request protocol.ScanR
 		if err := op.willChange(true); err != nil {
 			return protocol.Counts{}, err
 		}
-		if !request.Narrows() {
-			return op.scanner.Purge(ctx, op.task)
+		// A purge is far faster than a walk, but cannot name the messages that it takes.
+		if !request.Narrows() && !request.DryRun && call.Plan == nil {
+			return scan.Purge(ctx, op.Link, op.task)
 		}
 		op.task.Act = func(context.Context, *message.Message) (scan.Step, error) {
 			return scan.Step{Remove: op.task.Removes}, nil

@@ -52,8 +52,6 @@ func TestLookingNeverUsesUpADeliveryLimit(t *testing.T) {
 		"default":     {looks: 100},
 		"three":       {args: amqp.Table{"x-delivery-limit": 3}, looks: 100},
 		"one":         {args: amqp.Table{"x-delivery-limit": 1}, looks: 5},
-		"zero":        {args: amqp.Table{"x-delivery-limit": 0}, looks: 5},
-		"negative":    {args: amqp.Table{"x-delivery-limit": -1}, looks: 5},
 		"late policy": {policy: map[string]any{"delivery-limit": 2}, looks: 10},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -80,7 +78,7 @@ func TestLookingNeverUsesUpADeliveryLimit(t *testing.T) {
 
 func TestMessagesDrawnPastAMatchKeepTheirDeliveries(t *testing.T) {
 	r := oneType(t, testenv.Quorum)
-	queue := r.filled(300, amqp.Table{"x-delivery-limit": 0})
+	queue := r.filled(300, amqp.Table{"x-delivery-limit": 1})
 
 	for range 5 {
 		_, outcome := r.tryList(queue, protocol.Selection{Where: "body.n % 50 == 30", Limit: 1})
@@ -88,43 +86,6 @@ func TestMessagesDrawnPastAMatchKeepTheirDeliveries(t *testing.T) {
 	}
 
 	r.wantNumbersInAnyOrder(queue, numbers(300))
-}
-
-func TestFailedRotationStopsFurtherLooks(t *testing.T) {
-	t.Parallel()
-	env := testenv.New(t)
-	env.QueueType = testenv.Quorum
-	// Without configure, the exchange that a rotation needs cannot be declared.
-	r := newRig(t, env, env.NewUser("", "^queue", ".*", ".*").AMQPURL)
-	queue, exchange := r.QueueWith(amqp.Table{"x-delivery-limit": 4}), r.Exchange(amqp.ExchangeFanout, nil)
-	r.Bind(queue, exchange, "", nil)
-	r.Publish(exchange, "key", testenv.Messages("a")...)
-
-	r.list(queue, 1)
-	r.list(queue, 1)
-	for range 10 {
-		_, outcome := r.tryList(queue, all)
-		outcome.wantCode(protocol.CodeUnsupportedQueue)
-	}
-	if forced := r.summary(queue, protocol.Run{Force: true}); forced.Scanned != 1 {
-		t.Errorf("force did not read the queue: %+v", forced)
-	}
-
-	r.WantBodies(queue, "a")
-}
-
-func TestLookingAtAFullRejectingQueueLosesNothing(t *testing.T) {
-	r := oneType(t, testenv.Quorum)
-	queue := r.filled(40, amqp.Table{"x-delivery-limit": 3, "x-overflow": "reject-publish"})
-	r.Policy("short", ".*", map[string]any{"max-length": 5})
-
-	for range 12 {
-		if _, outcome := r.tryList(queue, protocol.Selection{Limit: 3}); outcome.err != nil {
-			outcome.wantCode(protocol.CodeUnsupportedQueue)
-		}
-	}
-
-	r.wantNumbersInAnyOrder(queue, numbers(40))
 }
 
 func TestRotationPushesNothingOutOfAQueueThatIsFullOfBytes(t *testing.T) {
@@ -139,20 +100,6 @@ func TestRotationPushesNothingOutOfAQueueThatIsFullOfBytes(t *testing.T) {
 	}
 
 	r.wantNumbersInAnyOrder(queue, numbers(10))
-}
-
-func TestQueueWithNoRoomAndNoMarginIsNotRead(t *testing.T) {
-	r := oneType(t, testenv.Quorum)
-	queue := r.QueueWith(amqp.Table{"x-delivery-limit": 0, "x-overflow": "reject-publish"})
-	r.Fill(queue, 40, 1000)
-
-	for _, limit := range []map[string]any{{"max-length": 5}, {"max-length-bytes": 5000}} {
-		r.Policy("short", ".*", limit)
-		_, outcome := r.tryList(queue, protocol.Selection{Limit: 1})
-		outcome.wantCode(protocol.CodeUnsupportedQueue)
-	}
-
-	r.wantNumbers(queue, numbers(40))
 }
 
 func TestQueuesThatAConsumerWouldHarmSurvive(t *testing.T) {
@@ -300,14 +247,16 @@ func TestLargeMessagesAreHandledAsTheyComeWhenTheFirstIsLate(t *testing.T) {
 		r := newRig(t, env, proxy.URL)
 		arguments := amqp.Table{}
 		if env.QueueType == testenv.Quorum {
-			arguments["x-delivery-limit"] = 0 // a message that is released, not rotated, is gone
+			arguments["x-delivery-limit"] = 0 // A message that is released, not rotated, is gone.
 		}
 		queue := r.QueueWith(arguments)
 		r.Fill(queue, 8, size)
 		var pages atomic.Int32
 		call := r.call(queue)
 		call.Page = func(context.Context, protocol.Page) error { pages.Add(1); return nil }
-		exported := sync.OnceValues(func() (protocol.Counts, error) { return r.messages.Export(t.Context(), call, protocol.ScanRequest{}) })
+		exported := sync.OnceValues(func() (protocol.Counts, error) {
+			return r.messages.Export(t.Context(), call, protocol.ScanRequest{Run: protocol.Run{Force: true}})
+		})
 		go func() { _, _ = exported() }()
 
 		testenv.Eventually(t, "the stall", func() bool { return len(proxy.Conns()) == 1 && proxy.Conns()[0].IsStalled() })
@@ -339,7 +288,9 @@ func TestCancelIsHeededAmongDeliveriesThatCameLate(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		acted := 0
-		task := scan.Task{Source: source, Mark: "mark", Removes: true}
+		link := r.messages.place(r.Vhost).Open(ctx)
+		defer link.Close()
+		task := scan.Task{Source: source, Mark: "mark", Changes: true, Removes: true, Force: true}
 		task.Act = func(context.Context, *message.Message) (scan.Step, error) {
 			if acted++; acted == 1 {
 				conn := proxy.Conns()[0]
@@ -351,7 +302,7 @@ func TestCancelIsHeededAmongDeliveriesThatCameLate(t *testing.T) {
 			return scan.Step{Remove: true}, nil
 		}
 
-		counts, err := r.messages.scanner.Run(ctx, task)
+		counts, err := r.messages.scanner.Run(ctx, link, task)
 
 		if err == nil || counts.Complete || counts.Removed != cancelAt {
 			t.Errorf("got %+v, %v", counts, err)

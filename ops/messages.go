@@ -9,7 +9,9 @@ import (
 	"github.com/warrener/warrener/ops/capacity"
 	"github.com/warrener/warrener/ops/destination"
 	"github.com/warrener/warrener/ops/filter"
+	"github.com/warrener/warrener/ops/message"
 	"github.com/warrener/warrener/ops/mgmt"
+	"github.com/warrener/warrener/ops/plan"
 	"github.com/warrener/warrener/ops/scan"
 	"github.com/warrener/warrener/protocol"
 )
@@ -36,7 +38,7 @@ type Messages struct {
 
 // NewMessages returns the methods, which share one hold budget.
 func NewMessages(config Config) *Messages {
-	return &Messages{config: config, scanner: scan.New(config.Pool, config.HoldMessages, config.HoldBytes), gauges: capacity.NewMemory()}
+	return &Messages{config: config, scanner: scan.New(config.HoldMessages, config.HoldBytes), gauges: capacity.NewMemory()}
 }
 
 // Held is what all operations have unacknowledged.
@@ -54,7 +56,8 @@ func (m *Messages) use(call Call, dryRun bool) destination.Use {
 
 // operation is one command at work on its source queue.
 type operation struct {
-	*rotation
+	*destination.Link
+	source    *mgmt.Queue
 	call      Call
 	use       destination.Use
 	scanner   *scan.Scanner
@@ -74,6 +77,10 @@ func (m *Messages) read(ctx context.Context, call Call, selection protocol.Selec
 	work func(context.Context, *operation) (protocol.Counts, error),
 ) (counts protocol.Counts, err error) {
 	picked, err := compile(selection)
+	if call.Plan != nil {
+		// The dry run has applied the selection. Applied again, it could pick other messages.
+		selection, picked = protocol.Selection{}, scan.Selection{Wanted: call.Plan.Wanted()}
+	}
 	if err != nil {
 		return protocol.Counts{}, err
 	}
@@ -98,17 +105,20 @@ func (m *Messages) read(ctx context.Context, call Call, selection protocol.Selec
 	picked.Head = selection.First != "" && source.Type != mgmt.Quorum
 
 	op := &operation{
-		rotation: &rotation{Link: place.Open(ctx), source: &source, readOnly: turn.readOnly},
-		call:     call, use: m.use(call, run.DryRun), scanner: m.scanner, selection: selection, dryRun: run.DryRun,
+		Link: place.Open(ctx), source: &source,
+		call: call, use: m.use(call, run.DryRun), scanner: m.scanner, selection: selection, dryRun: run.DryRun,
 	}
 	defer op.Close()
 	op.KeepAlive(source)
-	op.task = scan.Task{Source: source, Selection: picked, Mark: call.ID, Force: run.Force, Outlet: op.rotation, Progress: call.Progress}
+	op.task = scan.Task{Source: source, Selection: picked, Mark: call.ID, Force: run.Force, ReadOnly: turn.readOnly, Progress: call.Progress}
 	if run.Rotate {
 		op.task.Rotation = scan.RotateWhenSpent
 	}
 	counts, err = work(ctx, op)
 	counts.DryRun = run.DryRun
+	if call.Plan != nil && counts.Complete {
+		counts.Missing = len(call.Plan.IDs) - counts.Matched
+	}
 	if err == nil && counts.Matched == 0 && counts.Complete {
 		err = notFound(selection)
 	}
@@ -145,8 +155,11 @@ func (m *Messages) lockSource(ctx context.Context, call Call, conns int) (turn, 
 }
 
 func compile(selection protocol.Selection) (scan.Selection, error) {
-	wanted, err := selection.Wanted()
-	picked := scan.Selection{Wanted: wanted, Limit: selection.Limit}
+	picked := scan.Selection{Limit: selection.Limit}
+	prefixes, err := selection.Prefixes()
+	if prefixes != nil {
+		picked.Wanted = plan.Want(prefixes)
+	}
 	if err != nil || selection.Where == "" {
 		return picked, err
 	}
@@ -171,11 +184,18 @@ func notFound(selection protocol.Selection) error {
 }
 
 // walk runs a task on the source.
-func (o *operation) walk(ctx context.Context, task scan.Task) (counts protocol.Counts, err error) {
-	if task.Heavy, err = o.weighSource(ctx); err != nil {
-		return counts, err
+func (o *operation) walk(ctx context.Context, task scan.Task) (protocol.Counts, error) {
+	if draft := o.call.Draft; draft != nil {
+		act := task.Act
+		task.Act = func(ctx context.Context, m *message.Message) (scan.Step, error) {
+			if len(draft.IDs) == plan.MaxMessages {
+				return scan.Step{}, scan.Stop(protocol.StoppedPlanSize)
+			}
+			return act(ctx, m)
+		}
+		task.Acted = func(m *message.Message) { draft.IDs = append(draft.IDs, plan.IDOf(m.Checksum())) }
 	}
-	return o.scanner.Run(ctx, task)
+	return o.scanner.Run(ctx, o.Link, task)
 }
 
 // willChange readies the task of a method that changes a queue.
@@ -187,10 +207,10 @@ func (o *operation) willChange(removes bool) error {
 	if o.dryRun {
 		return nil
 	}
-	if o.readOnly != nil {
-		return o.readOnly
+	if o.task.ReadOnly != nil {
+		return o.task.ReadOnly
 	}
-	o.task.Removes, o.task.Rotation = removes, scan.RotateWhenSpent
+	o.task.Changes, o.task.Removes, o.task.Rotation = true, removes, scan.RotateWhenSpent
 	if s := o.selection; s.Where != "" && s.Limit == 0 && s.First == "" && s.Checksums == nil {
 		o.task.Rotation = scan.RotateIfDeep
 	}

@@ -4,11 +4,12 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"time"
+	"sync"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/ops/capacity"
 	"github.com/warrener/warrener/ops/destination"
 	"github.com/warrener/warrener/ops/message"
 	"github.com/warrener/warrener/ops/mgmt"
@@ -41,8 +42,16 @@ func newTransfer(ctx context.Context, op *operation, removes bool, edit protocol
 	if t.body, err = edit.NewBody(); err != nil {
 		return nil, err
 	}
+	spare := sync.OnceValues(func() (*capacity.Spare, error) { return capacity.ForRotation(ctx, op.source, op.Conn, op.Management) })
+	intoSource := func(m *broker.Message) error {
+		spare, err := spare()
+		if err != nil {
+			return err
+		}
+		return spare.Take(m)
+	}
 	use := op.use
-	use.Forwards, use.Source, use.KeepsOriginals, use.IntoSource = true, op.source.Name, !removes, op.growSource
+	use.Forwards, use.Source, use.KeepsOriginals, use.IntoSource = true, op.source.Name, !removes, intoSource
 	t.to = destination.NewSet(op.Link, use)
 	conn, err := t.to.Conn(ctx)
 	if err != nil {
@@ -52,19 +61,10 @@ func newTransfer(ctx context.Context, op *operation, removes bool, edit protocol
 		return nil, protocol.Errorf(protocol.CodeBadRequest, "set_headers: %v", err)
 	}
 	if !op.dryRun {
-		op.task.Pace = pace{t.to.Pace(pacing)}
+		op.task.Pace = t.to.Pace(pacing)
 	}
 	return t, nil
 }
-
-// pace lets a walk ask a destination.Pace.
-type pace struct{ *destination.Pace }
-
-func (p pace) Delay(ctx context.Context, step scan.Step, settle func()) (time.Duration, error) {
-	return p.Pace.Delay(ctx, step.Copy, step.Queues, settle)
-}
-
-func (p pace) Sent(step scan.Step) { p.Pace.Sent(step.Copy, step.Queues) }
 
 // finish makes the changes that every outgoing copy gets.
 func (t *transfer) finish(out *message.Copy) {

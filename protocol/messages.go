@@ -165,7 +165,7 @@ type Counts struct {
 	Skipped      map[string]int `json:"skipped" help:"Matches left in the queue, by reason."`
 	Destinations map[string]int `json:"destinations" help:"Copies by the queue that they reached."`
 	Complete     bool           `json:"complete" help:"False if the selection may have matches that were not looked at."`
-	Stopped      string         `json:"stopped,omitempty" help:"Why it is not complete: hold_budget, hold_time, reply_size, idle or an error's code."`
+	Stopped      string         `json:"stopped,omitempty" help:"Why it is not complete: hold_budget, hold_time, reply_size, plan_size, idle, overtaken, delayed_retry or an error's code."`
 }
 
 // NewCounts returns zero counts whose maps are encoded as objects, not as null.
@@ -186,10 +186,13 @@ func (c *Counts) Tally() *Counts { return c }
 
 // Reasons in Counts.Stopped, beside error codes.
 const (
-	StoppedHoldBudget = "hold_budget"
-	StoppedHoldTime   = "hold_time"
-	StoppedReplySize  = "reply_size"
-	StoppedIdle       = "idle"
+	StoppedHoldBudget   = "hold_budget"
+	StoppedHoldTime     = "hold_time"
+	StoppedReplySize    = "reply_size"
+	StoppedPlanSize     = "plan_size"
+	StoppedIdle         = "idle"
+	StoppedOvertaken    = "overtaken"
+	StoppedDelayedRetry = "delayed_retry"
 )
 
 // Reasons in Counts.Skipped, beside those of the frameworks.

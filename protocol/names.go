@@ -17,6 +17,8 @@ const (
 	HeaderOriginalDeath    = "x-warrener-original-death"
 	HeaderOriginalCC       = "x-warrener-original-cc"
 	HeaderOriginalUserID   = "x-warrener-original-user-id"
+	HeaderDeadline         = "x-warrener-deadline"
+	HeaderAside            = "x-warrener-aside"
 	HeaderMoveCount        = "x-rmqmgmt-move-count"
 	HeaderRequeueCount     = "x-rmqmgmt-requeue-count"
 )
@@ -51,8 +53,22 @@ func (n Names) Lock(key string) string { return n.lockPrefix() + digest(key) }
 func (n Names) lockPrefix() string { return string(n) + ".lock." }
 
 // To is the fanout exchange that leads only to queue.
-func (n Names) To(queue string) string {
-	prefix := string(n) + ".to."
+func (n Names) To(queue string) string { return n.after(".to.", queue) }
+
+// Saved is the queue for messages that queue could neither take back nor have republished.
+func (n Names) Saved(queue string) string { return n.after(savedInfix, queue) }
+
+// IsSaved reports whether queue is one that Saved names.
+func (n Names) IsSaved(queue string) bool { return strings.HasPrefix(queue, string(n)+savedInfix) }
+
+const savedInfix = ".saved."
+
+// Aside is where one operation keeps messages of a priority queue while it reads on.
+func (n Names) Aside(queue, operation string) string { return n.after(".aside.", queue+"."+operation) }
+
+// after names something after a queue, or after its digest where the name would be too long.
+func (n Names) after(infix, queue string) string {
+	prefix := string(n) + infix
 	if len(prefix)+len(queue) > MaxName {
 		return prefix + digest(queue)
 	}

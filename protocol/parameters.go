@@ -1,7 +1,6 @@
 package protocol
 
 import (
-	"encoding/hex"
 	"strings"
 	"time"
 )
@@ -26,9 +25,9 @@ func VhostOf(request any) string {
 // Selection picks messages. A message must pass every field that is set.
 type Selection struct {
 	First     string   `json:"first,omitempty" nonzero:"" help:"Only the head message, and only if it has this checksum."`
-	Checksums []string `json:"checksums,omitempty" nonzero:"" help:"One message for each checksum, wherever it is."`
+	Checksums []string `json:"checksums,omitempty" nonzero:"" help:"One message for each checksum, wherever it is. The first 16 or more digits of one will do."`
 	Where     string   `json:"where,omitempty" nonzero:"" help:"Only messages that match this CEL filter."`
-	Limit     int      `json:"limit,omitempty" nonzero:"" help:"At most this many matches."`
+	Limit     int      `json:"limit,omitempty" nonzero:"" help:"Act on at most this many matches. Skipped ones do not count."`
 	All       bool     `json:"all,omitempty" help:"Every message."`
 }
 
@@ -66,41 +65,15 @@ func (s Selection) validate() error {
 	case s.Limit < 0:
 		return mustBe("limit", "at least 1")
 	}
-	_, err := s.Wanted()
+	_, err := s.Prefixes()
 	return err
-}
-
-// Checksum is the SHA-256 that identifies a message.
-type Checksum [32]byte
-
-func (c Checksum) String() string { return hex.EncodeToString(c[:]) }
-
-// Wanted counts how often first or checksums names each checksum. It is nil if neither is set.
-func (s Selection) Wanted() (map[Checksum]int, error) {
-	name, texts := "each of checksums", s.Checksums
-	if s.First != "" {
-		name, texts = "first", []string{s.First}
-	}
-	if texts == nil {
-		return nil, nil
-	}
-	wanted := make(map[Checksum]int, len(texts))
-	for _, text := range texts {
-		sum, err := hex.DecodeString(strings.TrimSpace(text))
-		if err != nil || len(sum) != len(Checksum{}) {
-			return nil, Errorf(CodeBadRequest, "%s must be 64 hexadecimal digits, not %.80q", name, text).
-				WithHint("`messages.list` gives each message's checksum")
-		}
-		wanted[Checksum(sum)]++
-	}
-	return wanted, nil
 }
 
 // Run says how an operation is carried out.
 type Run struct {
 	DryRun   bool   `json:"dry_run,omitempty" help:"Count what would happen and change nothing."`
 	Plan     string `json:"plan,omitempty" nonzero:"" help:"The plan from a dry run of the same command: act only on the messages that it named."`
-	Rotate   bool   `json:"rotate,omitempty" help:"Go past the hold budget by republishing kept messages to their queue. This restarts their TTL."`
+	Rotate   bool   `json:"rotate,omitempty" help:"Go past the hold budget by republishing kept messages to their queue."`
 	Force    bool   `json:"force,omitempty" help:"Read a queue although that is not free. The refusal names the cost."`
 	Progress bool   `json:"progress,omitempty" help:"Send 102 replies with the counts so far."`
 	Wait     *bool  `json:"wait,omitempty" help:"False answers 202 with the job's id at once."`

@@ -23,6 +23,7 @@ func (m *Message) Checksum() protocol.Checksum {
 	headers, userID := m.beforeRotation()
 	form := make([]byte, 0, 1024)
 	for _, text := range [...]string{
+		m.PublishedTo(), m.RoutingKey,
 		m.ContentType, m.ContentEncoding, m.CorrelationId, m.ReplyTo, m.Expiration, m.MessageId, m.Type, userID, m.AppId,
 	} {
 		form = appendText(form, text)
@@ -48,6 +49,7 @@ func (m *Message) beforeRotation() (headers amqp.Table, userID string) {
 		delete(headers, name)
 	}
 	delete(headers, protocol.HeaderJob)
+	delete(headers, protocol.HeaderDeadline)
 	delete(headers, protocol.HeaderOriginalExchange)
 	if original, ok := headers[protocol.HeaderOriginalUserID].(string); ok && userID == "" {
 		userID = original

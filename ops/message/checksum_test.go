@@ -12,8 +12,8 @@ import (
 )
 
 func TestChecksumIsTheDocumentedForm(t *testing.T) {
-	m := &Message{Delivery: amqp.Delivery{ContentType: "a", DeliveryMode: 2, Headers: amqp.Table{"k": int32(-1)}, Body: []byte("body")}}
-	form := "\x00\x00\x00\x01a" + strings.Repeat("\x00\x00\x00\x00", 8) + "\x02\x00" + "V" +
+	m := &Message{Delivery: amqp.Delivery{Exchange: "x", RoutingKey: "r", ContentType: "a", DeliveryMode: 2, Headers: amqp.Table{"k": int32(-1)}, Body: []byte("body")}}
+	form := "\x00\x00\x00\x01x" + "\x00\x00\x00\x01r" + "\x00\x00\x00\x01a" + strings.Repeat("\x00\x00\x00\x00", 8) + "\x02\x00" + "V" +
 		"F\x00\x00\x00\x00\x00\x00\x00\x01" + "\x00\x00\x00\x01k" + "I" + strings.Repeat("\xff", 8) + "body"
 	if m.Checksum() != sha256.Sum256([]byte(form)) {
 		t.Errorf("got %s", m.Checksum())
@@ -23,7 +23,7 @@ func TestChecksumIsTheDocumentedForm(t *testing.T) {
 func TestChecksumTellsMessagesApart(t *testing.T) {
 	seen := map[protocol.Checksum]int{}
 	for i, delivery := range []amqp.Delivery{
-		{}, {Body: []byte("a")}, {Type: "a"}, {AppId: "a"}, {UserId: "a"}, {Priority: 1}, {DeliveryMode: 1}, {Timestamp: time.Unix(0, 0)},
+		{}, {Exchange: "a"}, {RoutingKey: "a"}, {Body: []byte("a")}, {Type: "a"}, {AppId: "a"}, {UserId: "a"}, {Priority: 1}, {DeliveryMode: 1}, {Timestamp: time.Unix(0, 0)},
 		{Headers: amqp.Table{"a": nil}}, {Headers: amqp.Table{"a": "1"}}, {Headers: amqp.Table{"a": []byte("1")}},
 		{Headers: amqp.Table{"a": int32(1)}}, {Headers: amqp.Table{"a": int64(1)}}, {Headers: amqp.Table{"a": true}},
 		{Headers: amqp.Table{"a": []any{"b", "c"}}}, {Headers: amqp.Table{"a": []any{"bc"}}},

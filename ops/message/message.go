@@ -25,12 +25,31 @@ type Message struct {
 	hasChecksum bool
 	origin      *protocol.Origin
 	hasOrigin   bool
+
+	footprint int
+	deadline  time.Time // zero unless a rotation has recorded it
+	aside     string    // the queue where it was set aside, if it has come from one
 }
 
-// Received is the message in a delivery from queue.
+// Received is the message in a delivery from queue, without what was done to it to keep it there.
 func Received(delivery amqp.Delivery, queue string) *Message {
-	return &Message{Delivery: delivery, Queue: queue, explicit: broker.TakeExplicit(delivery.Headers)}
+	m := &Message{Delivery: delivery, Queue: queue, explicit: broker.TakeExplicit(delivery.Headers), footprint: broker.Footprint(&delivery)}
+	m.undoSetAside()
+	m.undoKeepDeadline()
+	return m
 }
+
+// HasPriority tells a priority of 0 from none.
+func (m *Message) HasPriority() bool { return m.Priority > 0 || m.explicit.HasZeroPriority() }
+
+// Size is about how many bytes the message takes in the broker, with its headers.
+func (m *Message) Size() int {
+	headers := broker.Message{Publishing: amqp.Publishing{Headers: m.Headers}}
+	return len(m.Body) + headers.MetadataSize()
+}
+
+// Footprint is about how many bytes of memory a received message takes, with its headers.
+func (m *Message) Footprint() int { return m.footprint }
 
 // PublishedTo is the exchange that the message came through before any rotation or requeue.
 func (m *Message) PublishedTo() string { return origin.PublishedTo(&m.Delivery) }

@@ -13,7 +13,7 @@ import (
 // budgetWait is how long a walk waits for others to make room.
 const budgetWait = 10 * time.Second
 
-// amount is a number of messages and the bytes of their bodies.
+// amount is a number of messages and the bytes that their bodies and headers take.
 type amount struct{ messages, bytes int64 }
 
 func (a amount) plus(b amount) amount  { return amount{a.messages + b.messages, a.bytes + b.bytes} }
@@ -80,4 +80,5 @@ func (s *share) release() {
 	s.report(amount{})
 	s.budget.messages.Release(s.reserved.messages)
 	s.budget.bytes.Release(s.reserved.bytes)
+	s.reserved = amount{}
 }

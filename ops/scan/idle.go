@@ -41,20 +41,19 @@ func (w *walk) checkIdle(l *lane, idle *idleness) {
 		return
 	}
 	state, delivered, err := w.countBehind(l)
-	limit, limited := deliveryLimit(&w.Source)
 	switch {
 	case err != nil:
 		w.halt(err)
-	case idle.emptied && limited && limit == 0 && idle.ticks == 1:
-		w.lapOver = true // a cancel now could catch a new message on its way, and so destroy it
-	case idle.emptied && w.Source.Type == mgmt.Quorum && idle.ticks > 1 && waited < replicaLag:
+	case idle.emptied && w.source.releaseCounts && w.source.deliveryLimit() == 0 && idle.ticks == 1:
+		w.lapOver = true // A cancel now could catch a new message on its way, and so destroy it.
+	case idle.emptied && w.source.Type == mgmt.Quorum && idle.ticks > 1 && waited < replicaLag:
 	case idle.emptied:
-		w.check(l.cancel())
+		w.cancel(l)
 	case waited > idleLimit:
 		if w.wantsMore() {
 			w.halt(Stop(protocol.StoppedIdle))
 		}
-		w.check(l.cancel())
+		w.cancel(l)
 	default:
 		// Without a leader a quorum queue counts no consumer either.
 		idle.emptied = state.Messages == 0 && state.Consumers > 0
@@ -70,9 +69,9 @@ func (w *walk) countBehind(l *lane) (state amqp.Queue, delivered bool, err error
 	answered := make(chan struct{})
 	go func() {
 		defer close(answered)
-		state, err = l.conn.CountOn(l.channel, w.Source.Name)
+		state, err = l.count()
 	}()
-	for !l.channel.IsClosed() {
+	for l.err() == nil {
 		w.watch()
 		if took, _ := w.takeNext(l); took {
 			delivered = true

@@ -1,9 +1,10 @@
 package scan
 
 import (
-	"slices"
 	"sync"
 	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrener/warrener/internal/broker"
 	"github.com/warrener/warrener/ops/message"
@@ -15,17 +16,22 @@ const throttlePause = 250 * time.Millisecond
 // inbox holds deliveries until the walk takes them. Prefetch counts only
 // messages, so the inbox also slows the connection when their bytes pile up.
 type inbox struct {
+	queue string
+	// unpacks says that the queue is one where messages are saved, some with their headers packed into the body.
+	unpacks bool
+
 	arrived chan struct{} // something was put, or the inbox was closed
 	drained chan struct{}
 
-	mutex    sync.Mutex
-	messages []*message.Message
-	bytes    int
-	closed   bool
+	mutex      sync.Mutex
+	messages   []*message.Message
+	bytes      int
+	closed     bool
+	discarding bool
 }
 
-func newInbox() *inbox {
-	return &inbox{arrived: make(chan struct{}, 1), drained: make(chan struct{}, 1)}
+func newInbox(queue string, unpacks bool) *inbox {
+	return &inbox{queue: queue, unpacks: unpacks, arrived: make(chan struct{}, 1), drained: make(chan struct{}, 1)}
 }
 
 func signal(c chan struct{}) {
@@ -35,15 +41,28 @@ func signal(c chan struct{}) {
 	}
 }
 
-func (i *inbox) put(m *message.Message) {
+func (i *inbox) put(delivery amqp.Delivery) {
+	if i.unpacks {
+		broker.Unpack(&delivery)
+	}
+	m := message.Received(delivery, i.queue)
 	i.mutex.Lock()
+	defer i.mutex.Unlock()
+	if i.discarding {
+		return
+	}
 	i.messages = append(i.messages, m)
-	i.bytes += len(m.Body)
-	first := len(i.messages) == 1
-	i.mutex.Unlock()
-	if first {
+	i.bytes += m.Footprint()
+	if len(i.messages) == 1 {
 		signal(i.arrived)
 	}
+}
+
+// discard forgets the deliveries that wait and those still to come. They stay unacknowledged.
+func (i *inbox) discard() {
+	i.mutex.Lock()
+	defer i.mutex.Unlock()
+	i.messages, i.bytes, i.discarding = nil, 0, true
 }
 
 func (i *inbox) close() {
@@ -63,23 +82,11 @@ func (i *inbox) take() (m *message.Message, open bool) {
 	m, i.messages[0] = i.messages[0], nil
 	i.messages = i.messages[1:]
 	wasFull := i.bytes > broker.WindowBytes
-	if i.bytes -= len(m.Body); wasFull && i.bytes <= broker.WindowBytes {
+	i.bytes -= m.Footprint()
+	if wasFull && i.bytes <= broker.WindowBytes {
 		signal(i.drained)
 	}
 	return m, true
-}
-
-// Lookout shows Act the deliveries that wait behind the one it is asked about.
-type Lookout struct{ inbox *inbox }
-
-// Waiting are those deliveries, oldest first. They may turn out not to match.
-func (l *Lookout) Waiting() []*message.Message {
-	if l.inbox == nil {
-		return nil
-	}
-	l.inbox.mutex.Lock()
-	defer l.inbox.mutex.Unlock()
-	return slices.Clone(l.inbox.messages)
 }
 
 // throttle pauses while the inbox is full.

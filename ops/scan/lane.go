@@ -1,126 +1,167 @@
 package scan
 
 import (
+	"slices"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrener/warrener/internal/broker"
-	"github.com/warrener/warrener/ops/message"
+	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/protocol"
 )
 
-const consumerTag = "warrener"
+var errCancelledByBroker = protocol.Errorf(protocol.CodeBrokerUnavailable, "RabbitMQ cancelled the read: the queue was deleted or its node went down")
 
-// lane is one channel with one consumer. A walk uses one after another, because
+// lane is one subscriber and its deliveries. A walk uses one after another, because
 // the broker searches a channel's unacknowledged messages for every single ack.
 type lane struct {
-	*sheet
-	conn      *broker.Conn
-	channel   *amqp.Channel
-	closes    chan *amqp.Error
+	subscriber
+	*consumerWindow
 	inbox     *inbox
 	opened    time.Time
-	consuming bool // false once cancelled, and where basic.get is used
-	selected  bool // the channel is transactional
+	consuming bool // false once it is cancelled, and where it has no consumer
 }
 
-func newLane(conn *broker.Conn, prefetch, quota int) (*lane, error) {
-	channel, err := conn.TakeChannel()
+// subscribe adds a lane that draws at most quota messages.
+func (w *walk) subscribe(to subscription, quota int) (*lane, error) {
+	to.queue = w.source.Name
+	l := &lane{
+		consumerWindow: &consumerWindow{prefetch: to.prefetch, quota: quota},
+		inbox:          newInbox(to.queue, w.home.names().IsSaved(to.queue)), opened: time.Now(), consuming: !to.noConsumer,
+	}
+	if to.noConsumer {
+		l.freeze()
+	}
+	var err error
+	l.subscriber, err = w.reader.subscribe(to, l.inbox)
 	if err != nil {
 		return nil, err
 	}
-	l := &lane{
-		sheet: &sheet{prefetch: prefetch, quota: quota}, conn: conn, channel: channel,
-		closes: channel.NotifyClose(make(chan *amqp.Error, 1)), inbox: newInbox(), opened: time.Now(),
-	}
-	conn.Throttle(l.inbox.throttle)
+	w.lanes = append(w.lanes, l)
 	return l, nil
 }
 
-func (l *lane) consume(queue string, arguments amqp.Table) error {
-	if err := l.channel.Qos(l.prefetch, 0, false); err != nil {
-		return err
-	}
-	deliveries, err := l.channel.Consume(queue, consumerTag, false, false, false, false, arguments)
-	if err != nil {
-		return err
-	}
-	l.consuming = true
-	go func() {
-		defer l.inbox.close()
-		for delivery := range deliveries {
-			l.inbox.put(message.Received(delivery, queue))
+// openLane starts the next lane, or halts the walk and returns nil.
+func (w *walk) openLane() *lane {
+	for _, l := range w.lanes {
+		if err := l.err(); err != nil {
+			w.halt(err) // Its messages are back in the queue, and would be seen twice.
+			return nil
 		}
-	}()
-	return nil
+	}
+	prefetch, quota := w.planLane()
+	if prefetch <= 0 {
+		w.halt(Stop(protocol.StoppedHoldBudget))
+		return nil
+	}
+	l, err := w.subscribe(subscription{prefetch: prefetch, noConsumer: w.useGet}, quota)
+	if broker.Refused(err, amqp.AccessRefused) && w.source.Type == mgmt.Classic && !w.useGet {
+		w.useGet = true // An exclusive consumer shuts out other consumers only.
+		return w.openLane()
+	}
+	w.check(err)
+	return l
 }
 
-// get fills the inbox with basic.get, which is slower but is no consumer.
-func (l *lane) get(queue string) {
-	l.freeze()
-	quota := l.quota
-	go func() {
-		defer l.inbox.close()
-		for range quota {
-			delivery, ok, err := l.channel.Get(queue, false)
-			if err != nil || !ok {
-				return
+// work handles a lane's deliveries until its consumer has ended and its inbox is empty.
+func (w *walk) work(l *lane) {
+	ticker := time.NewTicker(idleTick)
+	defer ticker.Stop()
+	var idle idleness
+	for l.err() == nil {
+		took, open := w.takeNext(l)
+		if took {
+			idle.ticks = 0
+		}
+		w.watch()
+		if !w.wantsMore() || w.yielding || w.outgrown(l) {
+			l.freeze()
+		}
+		w.collect()
+		w.acknowledge(l, !took)
+		switch {
+		case w.halted && l.consuming && w.source.Type == mgmt.Classic:
+			// A classic queue takes back at no cost what is under way, and that may be large.
+			l.inbox.discard()
+			w.cancel(l)
+		case took || l.err() != nil:
+		case !open && l.consuming:
+			w.halt(errCancelledByBroker)
+			l.close(false)
+		case !open:
+			w.lapOver = w.lapOver || !w.yielding && (idle.emptied || w.useGet && l.drawn < l.quota)
+			return
+		case l.consuming && l.drawn >= l.quota:
+			w.cancel(l)
+		default:
+			select {
+			case <-l.inbox.arrived:
+			case <-w.outcomeReady():
+			case <-ticker.C:
+				w.checkIdle(l, &idle)
+				ticker.Reset(idleTick)
 			}
-			l.inbox.put(message.Received(delivery, queue))
 		}
-	}()
+	}
 }
 
-// cancel ends the consumer, and also flushes the acks that a channel stashes for a busy quorum queue.
-// No delivery may be under way: a quorum queue would take it back unseen, and count that against its limit.
-func (l *lane) cancel() error {
+// takeNext handles the lane's oldest delivery. Without one, open says whether more may come.
+func (w *walk) takeNext(l *lane) (took, open bool) {
+	m, open := l.inbox.take()
+	if m != nil {
+		w.handle(l, m)
+	}
+	return m != nil, open
+}
+
+// cancel ends a lane's consumer. On a quorum queue no delivery may be under way:
+// the queue would take it back unseen, and count that against its limit.
+func (w *walk) cancel(l *lane) {
 	l.consuming = false
-	l.conn.Throttle(nil) // the answer may be behind deliveries
-	defer l.conn.Throttle(l.inbox.throttle)
-	// Without waiting, the library would drop a delivery in flight, and no ack would be flushed.
-	nothingToAwait := l.acked == 0 && l.credit() == 0
-	return l.channel.Cancel(consumerTag, nothingToAwait)
+	w.check(l.cancel(l.acked > 0 || l.credit() > 0))
 }
 
-func (l *lane) ack(acks []ack) error {
-	return l.conn.Batch(func() error {
-		for _, ack := range acks {
-			if err := l.channel.Ack(ack.tag, ack.multiple); err != nil {
-				return err
-			}
+// acknowledge sends a live lane's due acks: in batches, which spare the broker, unless all is quiet.
+func (w *walk) acknowledge(l *lane, waiting bool) {
+	if l.consuming && (l.due > l.prefetch/8 || waiting && w.unconfirmed() == 0) {
+		if acks := w.acks(l.consumerWindow, true); acks != nil {
+			w.check(l.ack(acks))
 		}
-		return nil
-	})
+	}
 }
 
-// begin makes the channel transactional. Its consumer must have ended.
-func (l *lane) begin() error {
-	if l.selected {
-		return nil
+// retire settles a lane that has ended. It stays open only if it holds messages.
+func (w *walk) retire(l *lane) {
+	if w.unconfirmed() > 0 {
+		w.publisher.Flush()
+		l.prepareCommit() // This overlaps the wait for the last confirms.
 	}
-	l.selected = true
-	return l.channel.Tx()
+	w.settle()
+	if w.source.RejectsPublish {
+		w.closePublisher() // A quorum queue that was once full goes on refusing that channel.
+	}
+	w.commit(l)
+	if l.held == 0 {
+		w.closeLane(l)
+	}
 }
 
-// commit acknowledges after the consumer has ended. A transaction makes one
-// command of the acks; sent singly, most would be stashed and lost on close.
-func (l *lane) commit(acks []ack) error {
-	if err := l.begin(); err != nil {
-		return err
+func (w *walk) commit(l *lane) {
+	err := l.err()
+	if err == nil && l.due > 0 {
+		err = l.commit(w.acks(l.consumerWindow, false))
 	}
-	if err := l.ack(acks); err != nil {
-		return err
+	if err != nil {
+		w.halt(err)
+		w.closeLane(l)
+		return
 	}
-	return l.channel.TxCommit()
+	w.prove(l.consumerWindow)
 }
 
-// failure says why the channel has closed.
-func (l *lane) failure() error {
-	if cause := <-l.closes; cause != nil {
-		return cause
-	}
-	return amqp.ErrClosed
+func (w *walk) closeLane(l *lane) {
+	l.close(w.source.nackIsFree)
+	w.close(l.consumerWindow)
+	w.lanes = slices.DeleteFunc(w.lanes, func(other *lane) bool { return other == l })
 }
-
-var errCancelledByBroker = protocol.Errorf(protocol.CodeBrokerUnavailable, "RabbitMQ cancelled the read: the queue was deleted or its node went down")

@@ -38,30 +38,35 @@ const (
 	moving
 	copying
 	rotating
+	settingAside
+	saving
 )
+
+// forwards reports whether the copy is one that the user asked for, and not a way of keeping the message.
+func (p purpose) forwards() bool { return p == moving || p == copying }
 
 // entry is one delivery.
 type entry struct {
-	sheet   *sheet
+	window  *consumerWindow
 	tag     uint64
 	size    amount
 	state   state
 	purpose purpose
 	counted bool
 	owed    bool // it was rotated before its turn
+	risk    risk
 	doubted bool
 
 	original   *entry   // set where the entry stands for a copy whose original is kept
 	queues     []string // where its copy goes
 	ifReturned string
-	fragile    bool             // too short of deliveries to be released
-	message    *message.Message // set while a held entry may yet have to be rotated
+	message    *message.Message // set only while it may yet be needed, since it keeps the body in memory
 }
 
-// sheet is the deliveries of one consumer. The broker sends it prefetch
+// consumerWindow is the deliveries of one consumer. The broker sends it prefetch
 // messages, and one more for each acknowledgement. So holding acknowledgements
 // back caps the deliveries at quota, and each delivery past prefetch proves one.
-type sheet struct {
+type consumerWindow struct {
 	prefetch, quota         int
 	drawn, acked, due, held int
 	open                    []*entry // not acknowledged, by tag
@@ -69,15 +74,16 @@ type sheet struct {
 }
 
 // credit is how many more deliveries the broker may send as things stand.
-func (s *sheet) credit() int { return s.prefetch + s.acked - s.drawn }
+func (s *consumerWindow) credit() int { return s.prefetch + s.acked - s.drawn }
 
 // freeze ends the consumer's deliveries with those that it has credit for.
-func (s *sheet) freeze() { s.quota = s.prefetch + s.acked }
+func (s *consumerWindow) freeze() { s.quota = s.prefetch + s.acked }
 
-func (l *ledger) draw(s *sheet, tag uint64, bytes int) *entry {
-	e := &entry{sheet: s, tag: tag, size: amount{1, int64(bytes)}}
+func (l *ledger) draw(s *consumerWindow, tag uint64, bytes int) *entry {
+	e := &entry{window: s, tag: tag, size: amount{1, int64(bytes)}}
 	s.open = append(s.open, e)
-	if s.drawn++; s.drawn > s.prefetch && len(s.unproven) > 0 {
+	s.drawn++
+	if s.drawn > s.prefetch && len(s.unproven) > 0 {
 		s.unproven[0] = nil
 		s.unproven = s.unproven[1:]
 	}
@@ -97,17 +103,18 @@ func (l *ledger) count(e *entry) {
 func (l *ledger) enter(e *entry, next state) {
 	switch e.state {
 	case held:
-		e.sheet.held--
+		e.window.held--
 		l.held = l.held.minus(e.size)
 	case due:
-		e.sheet.due--
+		e.window.due--
 	}
-	switch e.state = next; next {
+	e.state = next
+	switch next {
 	case held:
-		e.sheet.held++
+		e.window.held++
 		l.held = l.held.plus(e.size)
 	case due:
-		e.sheet.due++
+		e.window.due++
 	case acked:
 		l.unacked = l.unacked.minus(e.size)
 	}
@@ -128,7 +135,7 @@ func (l *ledger) send(e *entry, why purpose) {
 
 // resolve takes the outcome of e's copy.
 func (l *ledger) resolve(e *entry, outcome broker.Outcome) {
-	if outcome == broker.Confirmed && e.purpose != rotating {
+	if outcome == broker.Confirmed && e.purpose.forwards() {
 		l.counts.Published++
 		l.counts.Reach(e.queues)
 	}
@@ -155,7 +162,7 @@ type ack struct {
 
 // acks returns what to send for the due entries. While the consumer is live,
 // it leaves those that would draw deliveries past the quota.
-func (l *ledger) acks(s *sheet, live bool) []ack {
+func (l *ledger) acks(s *consumerWindow, live bool) []ack {
 	count := s.due
 	if live {
 		count = min(count, s.quota-s.prefetch-s.acked)
@@ -187,7 +194,10 @@ func (l *ledger) acks(s *sheet, live bool) []ack {
 // book adds an acknowledgement to the counts, or with -1 takes it back.
 func (l *ledger) book(e *entry, sign int) {
 	switch {
-	case !e.counted || e.doubted:
+	case e.doubted:
+	case e.purpose == saving:
+		l.counts.Saved += sign
+	case !e.counted:
 	case e.purpose == rotating:
 		l.counts.Rotated += sign
 	case e.purpose == deleting || e.purpose == moving:
@@ -197,17 +207,17 @@ func (l *ledger) book(e *entry, sign int) {
 }
 
 // prove records that the broker has every acknowledgement of s.
-func (l *ledger) prove(s *sheet) { s.unproven = nil }
+func (l *ledger) prove(s *consumerWindow) { s.unproven = nil }
 
 // close records that s's channel has ended, which returns its open entries to the queue.
-func (l *ledger) close(s *sheet) {
+func (l *ledger) close(s *consumerWindow) {
 	for _, e := range s.unproven {
 		if e.purpose != keeping {
 			l.doubt(e)
 		}
 	}
 	for _, e := range s.open {
-		if e.state == sending || e.state == due && (e.purpose == moving || e.purpose == rotating) {
+		if e.state == sending || e.state == due && e.purpose != keeping && e.purpose != deleting {
 			l.doubt(e)
 		}
 		l.enter(e, drawn)
@@ -220,7 +230,8 @@ func (l *ledger) doubt(e *entry) {
 	if e.state == acked {
 		l.book(e, -1)
 	}
-	if l.count(e); !e.doubted {
+	l.count(e)
+	if !e.doubted {
 		e.doubted = true
 		l.counts.Kept--
 		l.counts.InDoubt++

@@ -9,12 +9,12 @@ import (
 	"github.com/warrener/warrener/protocol"
 )
 
-// model plays the broker and the walk against one sheet, at random.
+// model plays the broker and the walk against one consumerWindow, at random.
 type model struct {
 	*testing.T
 	random *rand.Rand
 	ledger ledger
-	sheet  *sheet
+	window *consumerWindow
 
 	entries   []*entry
 	pending   []*entry        // copies that await an outcome, in order
@@ -25,10 +25,10 @@ type model struct {
 }
 
 func (m *model) deliver() {
-	if len(m.entries) >= m.sheet.prefetch+len(m.gone) {
+	if len(m.entries) >= m.window.prefetch+len(m.gone) {
 		return
 	}
-	e := m.ledger.draw(m.sheet, uint64(len(m.entries)+1), m.random.IntN(100))
+	e := m.ledger.draw(m.window, uint64(len(m.entries)+1), m.random.IntN(100))
 	m.entries = append(m.entries, e)
 	m.ledger.count(e)
 	switch choice := m.random.IntN(10); choice {
@@ -76,10 +76,10 @@ func (m *model) finishCleanly() {
 	for len(m.pending) > 0 {
 		m.resolve()
 	}
-	for m.inTransit = append(m.inTransit, m.ledger.acks(m.sheet, false)...); len(m.inTransit) > 0; {
+	for m.inTransit = append(m.inTransit, m.ledger.acks(m.window, false)...); len(m.inTransit) > 0; {
 		m.receiveAck()
 	}
-	m.ledger.prove(m.sheet)
+	m.ledger.prove(m.window)
 }
 
 func TestLedgerNeverAcknowledgesWithoutACopyAndOwnsUpToEveryDuplicate(t *testing.T) {
@@ -88,10 +88,10 @@ func TestLedgerNeverAcknowledgesWithoutACopyAndOwnsUpToEveryDuplicate(t *testing
 		prefetch := 1 + random.IntN(12)
 		quota := prefetch + random.IntN(60)
 		m := &model{
-			T: t, random: random, ledger: ledger{counts: protocol.NewCounts()}, sheet: &sheet{prefetch: prefetch, quota: quota},
+			T: t, random: random, ledger: ledger{counts: protocol.NewCounts()}, window: &consumerWindow{prefetch: prefetch, quota: quota},
 			removable: map[uint64]bool{}, copied: map[uint64]bool{}, gone: map[uint64]bool{},
 		}
-		sendAcks := func() { m.inTransit = append(m.inTransit, m.ledger.acks(m.sheet, true)...) }
+		sendAcks := func() { m.inTransit = append(m.inTransit, m.ledger.acks(m.window, true)...) }
 		for range random.IntN(400) {
 			[]func(){m.deliver, m.deliver, m.resolve, m.resolve, sendAcks, m.receiveAck}[random.IntN(6)]()
 		}
@@ -99,7 +99,7 @@ func TestLedgerNeverAcknowledgesWithoutACopyAndOwnsUpToEveryDuplicate(t *testing
 		if !crashed {
 			m.finishCleanly()
 		}
-		m.ledger.close(m.sheet)
+		m.ledger.close(m.window)
 
 		counts, sure := m.ledger.counts, map[purpose]int{}
 		for _, e := range m.entries {

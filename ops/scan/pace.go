@@ -12,21 +12,19 @@ func (w *walk) paced() bool { return w.Pace != nil && w.Pace.Ahead() > 0 }
 
 // overdue reports whether a paced walk must let go of what it holds, to stay clear of the consumer timeout.
 func (w *walk) overdue() bool {
-	limit := w.scanner.MaxPacedHold
-	if w.Source.ConsumerTimeout != nil {
-		limit = min(limit, *w.Source.ConsumerTimeout/2)
-	}
-	return w.paced() && w.heldFor() > limit
+	return w.paced() && w.heldFor() > min(w.scanner.MaxPacedHold, w.source.longestHold())
 }
 
 // pace waits until step may be sent. If that takes too long it starts yielding instead.
 func (w *walk) pace(step Step) error {
-	for w.lastStep = step; ; {
-		delay, err := w.Pace.Delay(w.ctx, step, w.settle)
+	w.lastPaced = step
+	for {
+		delay, err := w.Pace.Delay(w.ctx, step.Copy, step.Queues, w.settle)
 		if err != nil || delay == 0 {
 			return err
 		}
-		if w.yielding = w.overdue() && !w.streaming(); w.yielding {
+		w.yielding = w.overdue() && !w.streaming()
+		if w.yielding {
 			return nil
 		}
 		if err := w.sleep(delay); err != nil {
@@ -42,11 +40,11 @@ func (w *walk) awaitPace() bool {
 			w.letGo()
 			continue
 		}
-		if w.lastStep.Copy == nil || !w.selecting() {
+		if w.lastPaced.Copy == nil || !w.selecting() {
 			break
 		}
 		// An error here is about a message already sent; the next one gets its own answer.
-		delay, err := w.Pace.Delay(w.ctx, w.lastStep, w.settle)
+		delay, err := w.Pace.Delay(w.ctx, w.lastPaced.Copy, w.lastPaced.Queues, w.settle)
 		if err != nil || delay == 0 {
 			break
 		}
@@ -62,26 +60,36 @@ func (w *walk) sleep(delay time.Duration) error {
 	if w.unconfirmed() > 0 {
 		w.publisher.Flush()
 	}
-	_ = pause.For(w.ctx, min(delay, progressEvery)) // watch meets the context's end
+	_ = pause.For(w.ctx, min(delay, progressEvery)) // watch notices if the context has ended.
 	w.collect()
-	if w.watch(); w.halted {
+	w.watch()
+	if w.halted {
 		return cmp.Or(context.Cause(w.ctx), w.err)
 	}
-	return w.conn.Err()
+	return w.reader.Err()
 }
 
 // letGo empties the walk's hands. Kept messages are rotated, since once released
 // they would be seen twice; undecided ones are released to be drawn again.
 func (w *walk) letGo() {
-	if w.yielding = false; !w.wantsMore() {
+	w.yielding = false
+	if !w.wantsMore() {
 		return
 	}
-	w.rotateHeld(func(e *entry) bool {
+	w.republishHeld(rotating, func(e *entry) bool {
 		w.rotating = w.rotating || e.counted
 		return true
 	})
 	if w.halted {
 		return
+	}
+	w.protectHeld()
+	for _, l := range w.lanes {
+		for _, e := range l.open {
+			if e.message != nil {
+				w.unrotatable[e.message.Checksum()]++
+			}
+		}
 	}
 	w.release()
 }

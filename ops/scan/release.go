@@ -14,24 +14,28 @@ const (
 	sharedPatience = 100 * time.Millisecond
 )
 
-// release returns the held messages by closing their channels: of all ways, the one that keeps their order.
+// release returns the held messages to their places in the queue.
 func (w *walk) release() {
 	lanes := slices.Clone(w.lanes)
-	if w.Source.Type == mgmt.Classic {
-		slices.Reverse(lanes) // oldest first takes quadratic time; a quorum queue needs it to keep the order
+	if w.source.Type == mgmt.Classic {
+		slices.Reverse(lanes) // Oldest first takes it quadratic time. A quorum queue needs that to keep the order.
 	}
 	ready := 0
-	if w.unacked.messages > 0 {
-		ready = w.counts.Total - w.counts.Removed - w.counts.InDoubt
+	if w.unacked.messages > 0 && !w.source.hidesReleased() {
+		ready = w.counts.Total - w.counts.Removed - w.counts.InDoubt - w.counts.Saved
+	}
+	if w.aside != nil {
+		ready -= w.aside.holds
 	}
 	// A quorum queue takes messages back in the order in which it learns that their channels are gone.
-	ordered := w.Source.Type == mgmt.Quorum
+	ordered := w.source.Type == mgmt.Quorum
 	for _, l := range lanes {
-		if w.closeLane(l); ordered && len(w.lanes) > 0 {
+		w.closeLane(l)
+		if ordered && len(w.lanes) > 0 {
 			ordered = w.awaitRest(0)
 		}
 	}
-	if w.seen > 0 && (w.Source.Type == mgmt.Quorum || w.Source.Type == mgmt.Classic && ready > 0) {
+	if w.depth > 0 && (w.source.Type == mgmt.Quorum || w.source.Type == mgmt.Classic && ready > 0) {
 		w.awaitRest(ready)
 	}
 }
@@ -44,11 +48,11 @@ func (w *walk) awaitRest(ready int) (rested bool) {
 	released := time.Now()
 	most, grown := -1, released
 	for pause := time.Millisecond / 4; time.Since(grown) < releasePatience; pause = min(2*pause, idleTick) {
-		if w.consumers > 0 && time.Since(released) > sharedPatience {
+		if w.otherConsumers > 0 && time.Since(released) > sharedPatience {
 			ready = 0
 		}
-		state, err := w.conn.Count(w.Source.Name)
-		if err != nil || state.Messages >= ready && state.Consumers <= w.consumers+len(w.lanes) {
+		state, err := w.reader.Count(w.source.Name)
+		if err != nil || state.Messages >= ready && state.Consumers <= w.otherConsumers+len(w.lanes) {
 			return err == nil
 		}
 		if state.Messages > most && most < ready {

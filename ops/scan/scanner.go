@@ -4,29 +4,33 @@ import (
 	"context"
 	"time"
 
-	amqp "github.com/rabbitmq/amqp091-go"
+	lru "github.com/hashicorp/golang-lru/v2"
 
-	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/ops/destination"
 	"github.com/warrener/warrener/protocol"
 )
 
-// SettleGrace is how long a stopped walk gets to settle before its connections are cut.
-const SettleGrace = 10 * time.Second
+const queuesRemembered = 1024
 
-// Scanner runs walks within one hold budget.
+// Scanner runs walks on one broker, within one hold budget.
 type Scanner struct {
 	// MaxPacedHold is how long a paced walk leaves a message unacknowledged. The broker does
 	// not tell its consumer timeout, so the default is well under the least that it supports.
 	MaxPacedHold time.Duration
+	// ShortestStay is how soon after a crash the messages that were set aside from a small queue are back.
+	ShortestStay time.Duration
 
-	pool       *broker.Pool
-	budget     *budget
-	quarantine quarantine
+	budget    *budget
+	permitted *lru.Cache[[2]string, time.Time]
 }
 
 // New returns a Scanner that lets one walk hold that many messages and bytes, and all together twice that.
-func New(pool *broker.Pool, holdMessages int, holdBytes int64) *Scanner {
-	return &Scanner{MaxPacedHold: 20 * time.Second, pool: pool, budget: newBudget(amount{int64(holdMessages), holdBytes})}
+func New(holdMessages int, holdBytes int64) *Scanner {
+	permitted, _ := lru.New[[2]string, time.Time](queuesRemembered) // Only a size below 1 fails.
+	return &Scanner{
+		MaxPacedHold: 20 * time.Second, ShortestStay: 30 * time.Second,
+		budget: newBudget(amount{int64(holdMessages), holdBytes}), permitted: permitted,
+	}
 }
 
 // Held is what all walks have unacknowledged.
@@ -34,71 +38,39 @@ func (s *Scanner) Held() (messages, bytes int64) {
 	return s.budget.heldMessages.Load(), s.budget.heldBytes.Load()
 }
 
-// Run walks the queue. The counts are valid with an error too, unless they have not Begun.
-func (s *Scanner) Run(ctx context.Context, task Task) (protocol.Counts, error) {
-	conn, done, err := s.borrow(ctx, task.Source.Vhost)
+// Run walks a queue in the link's vhost. The counts are valid with an error too, unless they have not Begun.
+func (s *Scanner) Run(ctx context.Context, link *destination.Link, task Task) (protocol.Counts, error) {
+	return s.run(ctx, amqp091{link}, vhost{link, s.permitted}, task)
+}
+
+func (s *Scanner) run(ctx context.Context, wire wire, home home, task Task) (protocol.Counts, error) {
+	reader, err := wire.reader(ctx)
 	if err != nil {
 		return protocol.Counts{}, err
 	}
-	defer done()
-	state, err := conn.Count(task.Source.Name)
+	defer reader.close()
+	state, err := reader.Count(task.Source.Name)
 	if err != nil {
 		return protocol.Counts{}, err
 	}
-	if err := s.admit(task, state); err != nil {
-		return protocol.Counts{}, err
-	}
-	w := newWalk(ctx, s, task, conn, state)
+	w := newWalk(ctx, s, task, wire, home, reader, state)
 	defer w.endGrace()
-	if w.share, err = s.budget.reserve(ctx, w.mayHold()); err != nil {
+	if err := w.admit(state); err != nil {
 		return protocol.Counts{}, err
 	}
-	defer w.share.release()
+	w.share, err = s.budget.reserve(ctx, w.mayHold())
+	if err != nil {
+		return protocol.Counts{}, err
+	}
 	return w.run()
 }
 
-// Purge empties the task's queue without reading it. Unless the task Removes, it only counts.
-func (s *Scanner) Purge(ctx context.Context, task Task) (protocol.Counts, error) {
-	source := task.Source
-	conn, done, err := s.borrow(ctx, source.Vhost)
+// Purge empties the task's queue without reading it.
+func Purge(ctx context.Context, link *destination.Link, task Task) (protocol.Counts, error) {
+	conn, err := amqp091{link}.borrow(ctx)
 	if err != nil {
 		return protocol.Counts{}, err
 	}
-	defer done()
-	state, err := conn.Count(source.Name)
-	if err != nil {
-		return protocol.Counts{}, err
-	}
-	counts := protocol.NewCounts()
-	if counts.Total = state.Messages; task.Progress != nil {
-		task.Progress(counts)
-	}
-	if !task.Removes {
-		counts.Kept = state.Messages
-	} else if err = conn.Request(func(channel *amqp.Channel) (err error) {
-		counts.Removed, err = channel.QueuePurge(source.Name, false)
-		return err
-	}); err != nil {
-		if err = broker.Explain(err); protocol.AsError(err).Code != protocol.CodeBrokerUnavailable {
-			return protocol.Counts{}, err
-		}
-		counts.InDoubt, counts.Stopped = state.Messages, string(protocol.CodeBrokerUnavailable)
-	}
-	counts.Scanned = counts.Removed + counts.Kept + counts.InDoubt
-	counts.Total, counts.Matched, counts.Complete = counts.Scanned, counts.Scanned, err == nil
-	return counts, err
-}
-
-// borrow lends a connection that is cut if it is still in use a while after ctx has ended.
-func (s *Scanner) borrow(ctx context.Context, vhost string) (conn *broker.Conn, done func(), err error) {
-	if conn, err = s.pool.Get(ctx, vhost); err != nil {
-		return nil, nil, err
-	}
-	// The publishing side gives up first, so that what it did confirm can still be acknowledged.
-	stop := conn.AbortAfter(ctx, SettleGrace+3*time.Second)
-	return conn, func() {
-		stop()
-		conn.Throttle(nil)
-		s.pool.Put(conn)
-	}, nil
+	defer conn.close()
+	return conn.purge(task.Source.Name, task.Progress)
 }

@@ -1,9 +1,8 @@
 package scan
 
 import (
-	"maps"
-
 	"github.com/warrener/warrener/ops/message"
+	"github.com/warrener/warrener/ops/plan"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -11,45 +10,56 @@ import (
 type Selection struct {
 	// Head looks at the first message only.
 	Head bool
-	// Wanted, unless nil, picks as many messages with each checksum as it counts.
-	Wanted map[protocol.Checksum]int
-	// Except passes over as many messages with each checksum as it counts.
-	Except map[protocol.Checksum]int
+	// Wanted, unless nil, picks only the messages that it names.
+	Wanted *plan.Wanted
 	Where  func(*message.Message) (bool, error)
-	Limit  int // zero is none
+	// Limit, if above zero, is how many matches are acted on. Skipped ones do not count.
+	Limit int
+
+	// except names messages that an earlier walk has acted on and kept.
+	except *plan.Wanted
+}
+
+// After is what remains of the selection once a walk has acted on the messages with those checksums.
+// stillQueued says that it kept them. more is false if nothing remains.
+func (s Selection) After(acted []protocol.Checksum, stillQueued bool) (rest Selection, more bool) {
+	rest = s
+	rest.Wanted = s.Wanted.Clone()
+	var kept []protocol.ChecksumPrefix
+	for _, checksum := range acted {
+		rest.Wanted.Take(checksum)
+		kept = append(kept, checksum.Whole())
+	}
+	if stillQueued {
+		rest.except = plan.Want(kept)
+	}
+	if s.Limit > 0 {
+		rest.Limit -= len(acted)
+	}
+	usedUp := s.Head || s.Limit > 0 && rest.Limit <= 0 || s.Wanted != nil && rest.Wanted.Left() == 0
+	return rest, !usedUp
 }
 
 // selector is a Selection as far as a walk has come.
 type selector struct {
 	Selection
-	left int // matches that may still come; negative if there is no bound
+	// acting counts the matches that have been acted on, or whose copies are on their way.
+	acting int
+	// skipped says that a match has stayed behind, so that more messages than the limit may have to be drawn.
+	skipped bool
 }
 
 func newSelector(selection Selection) *selector {
-	s := &selector{Selection: selection, left: -1}
-	s.Wanted, s.Except = maps.Clone(s.Wanted), maps.Clone(s.Except)
-	if s.Wanted != nil {
-		s.left = 0
-		for _, count := range s.Wanted {
-			s.left += count
-		}
-	}
-	if s.Limit > 0 && (s.left < 0 || s.Limit < s.left) {
-		s.left = s.Limit
-	}
-	return s
+	selection.Wanted, selection.except = selection.Wanted.Clone(), selection.except.Clone()
+	return &selector{Selection: selection}
 }
 
 // matches does not use a match up; take does.
 func (s *selector) matches(m *message.Message) (bool, error) {
-	if len(s.Except) > 0 && s.Except[m.Checksum()] > 0 {
-		s.Except[m.Checksum()]--
+	switch {
+	case s.except != nil && s.except.Take(m.Checksum()), s.Wanted != nil && !s.Wanted.Has(m.Checksum()):
 		return false, nil
-	}
-	if s.Wanted != nil && s.Wanted[m.Checksum()] == 0 {
-		return false, nil
-	}
-	if s.Where == nil {
+	case s.Where == nil:
 		return true, nil
 	}
 	return s.Where(m)
@@ -57,12 +67,34 @@ func (s *selector) matches(m *message.Message) (bool, error) {
 
 func (s *selector) take(m *message.Message) {
 	if s.Wanted != nil {
-		s.Wanted[m.Checksum()]--
+		s.Wanted.Take(m.Checksum())
 	}
-	if s.left > 0 {
-		s.left--
-	}
+	s.acting++
 }
 
-// picky reports whether a message can fail to match.
-func (s *selector) picky() bool { return s.Wanted != nil || s.Where != nil || len(s.Except) > 0 }
+// skip gives back the share of the limit that take used.
+func (s *selector) skip() {
+	s.acting--
+	s.skipped = true
+}
+
+// left is how many more matches may be acted on, if there is a bound.
+func (s *selector) left() (matches int, bounded bool) {
+	switch {
+	case s.Wanted != nil && s.Limit > 0:
+		return min(s.Wanted.Left(), s.Limit-s.acting), true
+	case s.Wanted != nil:
+		return s.Wanted.Left(), true
+	}
+	return s.Limit - s.acting, s.Limit > 0
+}
+
+func (s *selector) satisfied() bool {
+	left, bounded := s.left()
+	return bounded && left == 0
+}
+
+// picky reports whether the next message could be one that is not acted on.
+func (s *selector) picky() bool {
+	return s.Wanted != nil || s.Where != nil || s.except != nil || s.skipped
+}

@@ -3,85 +3,41 @@ package scan
 import (
 	"cmp"
 	"context"
-	"errors"
-	"slices"
 
 	"github.com/warrener/warrener/internal/broker"
 	"github.com/warrener/warrener/ops/message"
 	"github.com/warrener/warrener/protocol"
 )
 
-func (w *walk) sendCopy(e *entry, why purpose, step Step) {
-	w.copies++
+// sendCopy publishes the copy of m that Act has made.
+func (w *walk) sendCopy(e *entry, m *message.Message, why purpose, step Step) {
+	e.message, e.queues, e.ifReturned = m, step.Queues, step.IfReturned
 	if w.Pace != nil {
-		w.Pace.Sent(step)
+		w.Pace.Sent(step.Copy, step.Queues)
 	}
 	w.publish(e, why, step.Copy)
-}
-
-// rotate republishes m to its own queue, with mark as its x-warrener-job.
-func (w *walk) rotate(e *entry, m *message.Message, mark string) {
-	if e.message = nil; e.fragile {
-		e.message = m // it gets a second try before it is released
-	}
-	rotated, err := w.Outlet.Rotated(w.grace, m)
-	if err != nil {
-		w.hold(e)
-		w.rotationFailed(e, err)
-		return
-	}
-	rotated.Headers[protocol.HeaderJob] = mark
-	w.publish(e, rotating, rotated)
-}
-
-// ErrUnpublishable is the error of an Outlet for a message that the broker would not take, while it takes others.
-var ErrUnpublishable = errors.New("its headers or its size are past the broker's limits")
-
-func (w *walk) rotationFailed(e *entry, cause error) {
-	if !e.fragile && errors.Is(cause, ErrUnpublishable) {
-		return // it is held instead, and does not block the rest
-	}
-	if errors.Is(cause, protocol.CodeBrokerUnavailable) {
-		w.halt(cause)
-		return
-	}
-	w.halt(protocol.Errorf(protocol.CodeUnsupportedQueue, "a message could not be rotated to the back of %q: %v", w.Source.Name, cause).
-		WithHint("it was left in the queue; mend the cause before reading the queue again"))
-}
-
-// rotateHeld rotates, in their order, the retained messages that pick accepts. No lane may be live.
-func (w *walk) rotateHeld(pick func(*entry) bool) {
-	for _, l := range slices.Clone(w.lanes) {
-		for _, e := range l.open {
-			if e.state == held && e.message != nil && pick(e) && !l.channel.IsClosed() {
-				w.rotate(e, e.message, w.Mark)
-			}
-		}
-		w.settle()
-		w.commit(l)
-	}
 }
 
 func (w *walk) publish(e *entry, why purpose, m *broker.Message) {
 	w.send(e, why)
 	if err := w.openPublisher(); err != nil {
-		w.conclude(e, broker.Rejected, err)
+		w.takeOutcome(e, broker.Rejected, err)
 		return
 	}
 	for w.publisher != nil && w.publisher.Full() {
 		w.awaitOutcome()
 	}
 	if w.publisher == nil {
-		w.conclude(e, broker.Rejected, context.Cause(w.grace))
+		w.takeOutcome(e, broker.Rejected, context.Cause(w.grace))
 	} else if err := w.publisher.Publish(w.grace, *m, e); err != nil {
-		w.conclude(e, broker.Unknown, err)
+		w.takeOutcome(e, broker.Unknown, err)
 	}
 }
 
 func (w *walk) openPublisher() error {
 	if w.publisher != nil && w.publisher.Broken() {
 		w.settle()
-		w.closePublisher() // what is still to be rotated gets a new one
+		w.closePublisher() // What is still to be rotated gets a new one.
 	}
 	if w.publisher != nil {
 		return nil
@@ -89,11 +45,7 @@ func (w *walk) openPublisher() error {
 	if w.grace.Err() != nil {
 		return context.Cause(w.grace)
 	}
-	conn, err := w.Outlet.Conn(w.grace)
-	if err != nil {
-		return err
-	}
-	publisher, err := broker.NewPublisher[*entry](conn)
+	publisher, err := w.wire.publisher(w.grace)
 	if err == nil {
 		w.publisher = publisher
 	}
@@ -107,8 +59,8 @@ func (w *walk) closePublisher() {
 	}
 	w.publisher.Close()
 	for w.publisher.Pending() > 0 {
-		e, outcome, _ := w.publisher.Wait(context.Background()) // closing has ended every wait
-		w.conclude(e, outcome, nil)
+		e, outcome, _ := w.publisher.Wait(context.Background()) // Closing has ended every wait.
+		w.takeOutcome(e, outcome, nil)
 	}
 	w.publisher = nil
 }
@@ -134,7 +86,7 @@ func (w *walk) collect() {
 		if !ok {
 			return
 		}
-		w.conclude(e, outcome, nil)
+		w.takeOutcome(e, outcome, nil)
 	}
 }
 
@@ -144,7 +96,7 @@ func (w *walk) awaitOutcome() {
 		w.closePublisher()
 		return
 	}
-	w.conclude(e, outcome, nil)
+	w.takeOutcome(e, outcome, nil)
 }
 
 // settle waits for the outcome of every copy.
@@ -154,11 +106,17 @@ func (w *walk) settle() {
 	}
 }
 
-// conclude books a copy's outcome, and stops the walk if that calls for it.
+// takeOutcome books a copy's outcome, and stops the walk if that calls for it.
 // cause is set where the copy failed before the broker could judge it.
-func (w *walk) conclude(e *entry, outcome broker.Outcome, cause error) {
+func (w *walk) takeOutcome(e *entry, outcome broker.Outcome, cause error) {
 	w.resolve(e, outcome)
+	if e.purpose == settingAside && (outcome == broker.Confirmed || outcome == broker.Unknown) {
+		w.aside.holds++
+	}
 	if outcome == broker.Confirmed {
+		if e.purpose.forwards() {
+			w.acted(e.message)
+		}
 		e.message = nil
 		return
 	}
@@ -166,22 +124,20 @@ func (w *walk) conclude(e *entry, outcome broker.Outcome, cause error) {
 		cause = w.publisher.Err()
 	}
 	switch {
-	case e.purpose == rotating && outcome == broker.TooLarge:
-		w.rotationFailed(e, ErrUnpublishable)
-	case e.purpose == rotating:
-		w.rotationFailed(e, cmp.Or(cause, errNotTakenBack))
+	case !e.purpose.forwards() && outcome == broker.TooLarge:
+		w.notRepublished(errUnpublishable)
+	case !e.purpose.forwards():
+		w.notRepublished(cmp.Or(cause, errNotTakenBack))
 	case cause != nil:
 		w.halt(cause)
 	case outcome == broker.TooLarge:
-		w.counts.Skipped[protocol.SkippedTooLarge]++
+		w.skip(protocol.SkippedTooLarge)
 	case outcome == broker.Returned && e.ifReturned != "":
-		w.counts.Skipped[e.ifReturned]++
+		w.skip(e.ifReturned)
 	default:
 		w.stop(Refusal(outcome, e.queues))
 	}
 }
-
-var errNotTakenBack = errors.New("the queue did not accept it, and may be full")
 
 // Refusal is the error for a copy that the broker returned or rejected on its way to queues.
 func Refusal(outcome broker.Outcome, queues []string) error {

@@ -1,114 +1,114 @@
 package scan
 
 import (
-	"sync"
+	"cmp"
 	"time"
-
-	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrener/warrener/ops/message"
 	"github.com/warrener/warrener/ops/mgmt"
-	"github.com/warrener/warrener/protocol"
 )
 
-// deliveryLimit is how often the queue takes a message back before dropping it.
-// A limit that cannot be known is taken to be zero.
-func deliveryLimit(source *mgmt.Queue) (limit int64, limited bool) {
-	switch {
-	case source.Type != mgmt.Quorum:
-		return 0, false
-	case !source.PoliciesKnown:
-		return 0, true
-	case source.DeliveryLimit == nil:
-		return 0, false
+const (
+	// defaultConsumerTimeout is the broker's, where the queue does not set one.
+	defaultConsumerTimeout = 30 * time.Minute
+	// usualQuorumPriority is the highest that a quorum queue does not put ahead of a message without a priority.
+	usualQuorumPriority = 4
+)
+
+// source is the queue that is walked, and how a queue of its type and settings behaves on the broker's version.
+type source struct {
+	mgmt.Queue
+	// nackIsFree says that a quorum queue takes messages back with a nack without counting a delivery, as it does from 4.3.
+	nackIsFree bool
+	// releaseCounts says that there is no way to give a message back without using up some of its delivery limit.
+	releaseCounts bool
+	// hasPriorities says that a new message can go ahead of those already queued.
+	hasPriorities bool
+	// dropsCycles says that the broker drops a message that expires into a queue which its x-death names, as 3.x does.
+	dropsCycles bool
+	// weighsHeaders says that headers count against the queue's limit in bytes, as they do in a quorum queue from 4.3.
+	weighsHeaders bool
+}
+
+func newSource(queue mgmt.Queue, atLeast func(major, minor int) bool) source {
+	quorum := queue.Type == mgmt.Quorum
+	if !quorum || !atLeast(4, 3) {
+		queue.DelayedRetry = nil // Other queues accept the setting, and ignore it.
 	}
-	return *source.DeliveryLimit, true
+	// A policy that the login may not see could set a limit.
+	mayHaveLimit := queue.DeliveryLimit != nil || !queue.PoliciesKnown
+	return source{
+		Queue:         queue,
+		nackIsFree:    quorum && atLeast(4, 3),
+		releaseCounts: quorum && !atLeast(4, 3) && mayHaveLimit,
+		hasPriorities: queue.MaxPriority > 0 || quorum && atLeast(4, 0),
+		dropsCycles:   !atLeast(4, 0),
+		weighsHeaders: quorum && atLeast(4, 3),
+	}
 }
 
-// HasNoMargin reports whether one failed rotation can cost the queue a fresh message.
-func HasNoMargin(source *mgmt.Queue) bool {
-	limit, limited := deliveryLimit(source)
-	return limited && limit < 2
+// deliveryLimit is how often the queue takes a message back before it drops it, for a queue where
+// releaseCounts. A limit that cannot be known is taken to be zero.
+func (s *source) deliveryLimit() int64 {
+	if !s.PoliciesKnown {
+		return 0
+	}
+	return *s.DeliveryLimit
 }
 
-// isFragile reports whether releasing m would leave it with under half of its delivery limit.
-func isFragile(source *mgmt.Queue, m *message.Message) bool {
-	limit, limited := deliveryLimit(source)
-	return limited && m.Deliveries() >= limit/2
+// risk is what releasing a message would mean for it.
+type risk uint8
+
+const (
+	harmless          risk = iota
+	nearDeliveryLimit      // it would have under half of its delivery limit left, so it is rotated instead
+	atDeliveryLimit        // it would be dropped, now or by the next crash, so it is saved if it cannot be rotated
+)
+
+func (s *source) riskOfReleasing(m *message.Message) risk {
+	if !s.releaseCounts {
+		return harmless
+	}
+	switch deliveries := m.Deliveries(); {
+	case deliveries+1 >= s.deliveryLimit():
+		return atDeliveryLimit
+	case deliveries >= s.deliveryLimit()/2:
+		return nearDeliveryLimit
+	}
+	return harmless
+}
+
+// hidesReleased reports whether a delayed retry hides for a while the messages that a walk gives back.
+func (s *source) hidesReleased() bool {
+	return s.DelayedRetry != nil && s.DelayedRetry.Type != mgmt.DelayFailed
 }
 
 // needsGet reports whether a consumer would harm the queue or get nothing from it:
 // the last one to leave deletes an auto-delete queue, and only one is served by a single-active one.
-func needsGet(source *mgmt.Queue) bool {
-	return source.Type == mgmt.Classic && (source.AutoDelete || source.SingleActiveConsumer)
+func (s *source) needsGet() bool {
+	return s.Type == mgmt.Classic && (s.AutoDelete || s.SingleActiveConsumer)
 }
 
-// isFIFO reports whether a new message always comes after those already queued.
-func isFIFO(source *mgmt.Queue, brokerMajor int) bool {
-	return source.MaxPriority == 0 && (source.Type != mgmt.Quorum || brokerMajor == 3)
+// comesLast reports whether the queue delivers m only after every message that it had before m arrived.
+func (s *source) comesLast(m *message.Message) bool {
+	lowest := m.Priority == 0 && (s.Type == mgmt.Classic || s.nackIsFree && m.HasPriority())
+	return !s.hasPriorities || lowest
 }
 
-// admit refuses a queue that cannot be read safely.
-func (s *Scanner) admit(task Task, state amqp.Queue) error {
-	source := &task.Source
-	if source.Type == mgmt.Quorum && source.SingleActiveConsumer && state.Consumers > 0 {
-		return protocol.Errorf(protocol.CodeUnsupportedQueue,
-			"quorum queue %q delivers only to its single active consumer", source.Name).WithHint("stop its consumers first")
+// priorityClass is equal for two messages if neither can go ahead of the other, and zero for the usual ones.
+func (s *source) priorityClass(m *message.Message) int {
+	switch {
+	case !s.hasPriorities:
+		return 0
+	case s.Type == mgmt.Classic:
+		return min(int(m.Priority), s.MaxPriority)
+	case s.nackIsFree && m.HasPriority():
+		return int(m.Priority) - usualQuorumPriority
 	}
-	if _, limited := deliveryLimit(source); !limited || task.Force {
-		return nil
-	}
-	const hint = "mend the cause, or pass force to read it all the same"
-	overfull := task.Heavy || source.RejectsPublish && source.MaxLength != nil && int64(state.Messages) > *source.MaxLength+1
-	switch reason := s.quarantine.find(source, state.Messages); {
-	case reason != "":
-		return protocol.Errorf(protocol.CodeUnsupportedQueue,
-			"another read of quorum queue %q could use up its delivery limit: %s", source.Name, reason).WithHint(hint)
-	case overfull && HasNoMargin(source) && (!task.Removes || newSelector(task.Selection).picky()):
-		return protocol.Errorf(protocol.CodeUnsupportedQueue,
-			"quorum queue %q is too full to take a message back, and one read can use up its delivery limit", source.Name).WithHint(hint)
-	}
-	return nil
+	return min(max(int(m.Priority)-usualQuorumPriority, 0), 1)
 }
 
-const (
-	quarantineTime   = time.Hour
-	quarantineMemory = 7 * 24 * time.Hour
-)
-
-// quarantine remembers the quorum queues on which a read cost deliveries that it could not give back.
-type quarantine struct {
-	mutex   sync.Mutex
-	entries map[[2]string]incident
-}
-
-type incident struct {
-	reason string
-	at     time.Time
-	depth  int
-}
-
-func (q *quarantine) add(source *mgmt.Queue, depth int, reason string) {
-	q.mutex.Lock()
-	defer q.mutex.Unlock()
-	if q.entries == nil {
-		q.entries = map[[2]string]incident{}
-	}
-	for key, old := range q.entries {
-		if time.Since(old.at) > quarantineMemory {
-			delete(q.entries, key)
-		}
-	}
-	q.entries[[2]string{source.Vhost, source.Name}] = incident{reason, time.Now(), depth}
-}
-
-// find says why the queue is in quarantine. One that rejects messages stays there until it is shorter.
-func (q *quarantine) find(source *mgmt.Queue, depth int) (reason string) {
-	q.mutex.Lock()
-	defer q.mutex.Unlock()
-	last := q.entries[[2]string{source.Vhost, source.Name}]
-	if time.Since(last.at) < quarantineTime || source.RejectsPublish && depth >= last.depth {
-		return last.reason
-	}
-	return ""
+// longestHold is how long a message may safely stay unacknowledged.
+func (s *source) longestHold() time.Duration {
+	return *cmp.Or(s.ConsumerTimeout, new(defaultConsumerTimeout)) / 2
 }

@@ -4,8 +4,6 @@ import (
 	"math"
 	"time"
 
-	amqp "github.com/rabbitmq/amqp091-go"
-
 	"github.com/warrener/warrener/ops/mgmt"
 )
 
@@ -16,12 +14,13 @@ const (
 	streamSilenceAtCount = 200 * time.Millisecond
 )
 
-func (w *walk) streaming() bool { return w.Source.Type == mgmt.Stream }
+func (w *walk) streaming() bool { return w.source.Type == mgmt.Stream }
 
 // readStream reads a stream from its start. Acknowledging there removes nothing and only gives credit.
 func (w *walk) readStream() {
 	counted := w.counts.Total
-	if w.depth = math.MaxInt / 2; w.Selection.Head {
+	w.depth = math.MaxInt / 2
+	if w.Selection.Head {
 		w.depth = 1
 	}
 	// The first message that a reader at the tail gets is the first that came after the start.
@@ -36,7 +35,7 @@ func (w *walk) readStream() {
 			if offset, _ := m.Headers["x-stream-offset"].(int64); offset >= end || m.Job() == w.Mark {
 				break
 			}
-			w.handle(w.draw(l.sheet, m.DeliveryTag, len(m.Body)), m)
+			w.handle(l, m)
 		} else if !open {
 			w.halt(errCancelledByBroker)
 		}
@@ -45,7 +44,8 @@ func (w *walk) readStream() {
 		if m == nil {
 			w.settle()
 		}
-		if w.acknowledge(l, m == nil); m != nil || w.halted {
+		w.acknowledge(l, m == nil)
+		if m != nil || w.halted {
 			continue
 		}
 		silence := streamSilence
@@ -61,19 +61,12 @@ func (w *walk) readStream() {
 		}
 	}
 	w.settle()
-	w.conn.Throttle(nil)
 	w.counts.Total = max(w.counts.Total, w.seen)
 }
 
 // openStream attaches a reader, or halts the walk.
 func (w *walk) openStream(offset string, prefetch int) *lane {
-	l, err := newLane(w.conn, prefetch, math.MaxInt/2)
-	if err == nil {
-		w.lanes = append(w.lanes, l)
-		err = l.consume(w.Source.Name, amqp.Table{"x-stream-offset": offset})
-	}
-	if err != nil {
-		w.halt(err)
-	}
+	l, err := w.subscribe(subscription{prefetch: prefetch, streamOffset: offset}, math.MaxInt/2)
+	w.check(err)
 	return l
 }

@@ -2,7 +2,12 @@
 //
 // A message leaves its queue only after its action has succeeded. For a move,
 // that means the broker confirmed the copy and did not return it. Every other
-// message is kept: held and then released, or rotated to the back of its queue.
+// message is kept, in one of four ways:
+//
+//   - held: left unacknowledged, and released to its place when the walk ends;
+//   - rotated: published to the back of its queue, and then acknowledged;
+//   - set aside: kept in another queue until the walk ends, where a rotated copy would jump the queue;
+//   - saved: put in another queue for good, where it can be neither released nor rotated.
 package scan
 
 import (
@@ -23,33 +28,34 @@ type Task struct {
 	Mark string
 	// Act says what to do with a match. With a Pace it may be asked twice about one message.
 	Act func(context.Context, *message.Message) (Step, error)
+	// Acted, if set, is told of each match whose Step has been carried out: for a copy, once that is confirmed.
+	Acted func(*message.Message)
+
+	// Changes says that the user asked for a change. Without it the walk is a look, which must be free.
+	Changes bool
 	// Removes says that Act means to remove every match, so that little room is needed to hold messages.
-	Removes  bool
-	Rotation Rotation
-	// Heavy says that the queue may refuse a rotation for its size in bytes.
-	Heavy bool
-	// Force reads a queue that is in quarantine.
+	Removes bool
+	// Force accepts a cost for which the walk would be refused.
 	Force bool
+	// ReadOnly, if set, says why the walk may publish nothing.
+	ReadOnly error
+	Rotation Rotation
 	// Depth, if above zero, ends the walk after that many messages.
 	Depth int
-	// MaxCopies, if above zero, ends the walk once that many copies are sent.
-	MaxCopies int
 
-	Outlet   Outlet
-	Lookout  *Lookout              // may be nil
 	Pace     Pace                  // may be nil
 	Progress func(protocol.Counts) // may be nil
 }
 
 // Rotation says when kept messages are rotated to stay within the hold budget.
-// One that is short of deliveries is rotated in any case.
+// One that is near its queue's delivery limit is rotated in any case.
 type Rotation int
 
-// Once a walk has rotated for the budget it finishes the lap, which keeps the order.
+// Once a walk has rotated for the budget it goes on to the end of the queue, which keeps the order.
 const (
 	RotateNever     Rotation = iota // stop when the budget is spent
 	RotateWhenSpent                 // hold until then
-	RotateInOrder                   // like that, but also from the first message that is short of deliveries
+	RotateInOrder                   // like that, but also from the first message that is near the delivery limit
 	RotateIfDeep                    // hold nothing if the queue is deeper than the budget
 )
 
@@ -60,7 +66,7 @@ type Step struct {
 	Copy   *broker.Message
 	// Queues are where Copy goes, or in a dry run would go.
 	Queues []string
-	// Skip is the reason why the match stays in the queue.
+	// Skip is the reason why the match stays in the queue. It does not count against the selection's limit.
 	Skip string
 	// IfReturned is the reason to skip with if Copy is unroutable. Without one, that ends the walk.
 	IfReturned string
@@ -71,20 +77,12 @@ type Stop string
 
 func (s Stop) Error() string { return string(s) }
 
-// Outlet is the publishing side of a walk.
-type Outlet interface {
-	// Conn is a connection that consumes nothing, since an alarm blocks one that publishes.
-	Conn(context.Context) (*broker.Conn, error)
-	// Rotated returns the copy that takes m's place at the back of its queue, without a mark.
-	Rotated(context.Context, *message.Message) (*broker.Message, error)
-}
-
-// Pace decides when a copy may be sent.
+// Pace decides when a copy may be sent to its queues.
 type Pace interface {
 	// Delay is how long to wait before asking again, or zero to send now.
 	// settle waits until every copy sent so far has its outcome.
-	Delay(ctx context.Context, step Step, settle func()) (time.Duration, error)
-	Sent(Step)
+	Delay(ctx context.Context, m *broker.Message, queues []string, settle func()) (time.Duration, error)
+	Sent(m *broker.Message, queues []string)
 	// Ahead is about how many copies can go out in the next moments, or zero if Delay never waits.
 	Ahead() int
 }

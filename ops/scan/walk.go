@@ -5,67 +5,83 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"slices"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/ops/destination"
 	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/protocol"
 )
 
-const (
-	progressEvery = 250 * time.Millisecond
-	// defaultConsumerTimeout is the broker's, where the queue does not set one.
-	defaultConsumerTimeout = 30 * time.Minute
-)
+const progressEvery = 250 * time.Millisecond
 
 // walk is one run of a Task. One goroutine owns it.
 type walk struct {
 	Task
 	ledger
-	scanner  *Scanner
+	lap
+	source   source
 	selector *selector
+	keeper   keeper
+	sizes    sizeEstimate
+	scanner  *Scanner
 	share    *share
-	conn     *broker.Conn
+
+	wire      wire
+	home      home
+	reader    reader
+	publisher publisher   // nil until a copy is sent
+	lanes     []*lane     // those still open, oldest first
+	aside     *asideQueue // nil until it is needed
 
 	ctx context.Context
 	// grace outlasts ctx, for settling what is in flight.
 	grace    context.Context
 	endGrace func()
 
-	publisher *broker.Publisher[*entry]
-	lanes     []*lane // those still open, oldest first
-	useGet    bool
-	consumers int // others on the queue at the start
-
-	depth    int     // messages that the walk covers
-	seen     int     // of those
-	owed     int     // of those, rotated before their turn
-	returned int     // own copies that came back, and new messages that came before owed ones
-	copies   int     // sent by Act
-	bodySize float64 // a moving average
-	lastStep Step    // the last that the Pace was asked about
-
-	rotating bool // for the budget, so to the end of the lap
-	lapOver  bool // no message from the start is left to draw
-	yielding bool // undecided deliveries are going back to the queue
-
-	stopped  string // why matches are no longer looked for, short of the selection's end
-	halted   bool   // nothing more is drawn, not even to finish the lap
-	err      error
-	reported time.Time
+	lastPaced Step // the last that the Pace was asked about
+	reported  time.Time
 }
 
-func newWalk(ctx context.Context, scanner *Scanner, task Task, conn *broker.Conn, state amqp.Queue) *walk {
+// lap is how far a walk has come through the messages that its queue had at the start.
+type lap struct {
+	began          time.Time
+	otherConsumers int
+	useGet         bool
+
+	depth int // how many messages the walk covers
+	seen  int // how many of those it has examined
+	// owed is how many of those it had to rotate before their turn, and so will meet again.
+	owed int
+	// cameBack counts the deliveries that are not among those: its own copies, messages met again, and new ones.
+	cameBack int
+	// unrotatable has the examined messages that it had to release before its end, and so will meet again.
+	unrotatable map[protocol.Checksum]int
+	// lowestClass and highestClass bound the priority classes of the messages examined.
+	lowestClass, highestClass int
+
+	rotating bool // it has begun to rotate for the budget, and so goes on to the end
+	yielding bool // it has held messages too long for its pace, and is giving them back
+	lapOver  bool // no message from the start is left to draw
+	halted   bool // nothing more is drawn, not even to finish rotating
+
+	// stopped says why matches are no longer looked for, short of the selection's end.
+	stopped string
+	err     error
+}
+
+func newWalk(ctx context.Context, scanner *Scanner, task Task, wire wire, home home, reader reader, state amqp.Queue) *walk {
 	w := &walk{
-		Task: task, ledger: ledger{counts: protocol.NewCounts()}, scanner: scanner, selector: newSelector(task.Selection),
-		conn: conn, ctx: ctx, useGet: needsGet(&task.Source), consumers: state.Consumers,
+		Task: task, ledger: ledger{counts: protocol.NewCounts()}, source: newSource(task.Source, reader.AtLeast),
+		selector: newSelector(task.Selection), scanner: scanner, wire: wire, home: home, reader: reader, ctx: ctx,
 	}
+	w.lap = lap{began: time.Now(), otherConsumers: state.Consumers, useGet: w.source.needsGet(), unrotatable: map[protocol.Checksum]int{}}
+	w.keeper = keeper{home: home, source: &w.source, deadLettering: map[string]*mgmt.Queue{}}
 	w.cover(state.Messages)
 	grace, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
-	unwatch := context.AfterFunc(ctx, func() { time.AfterFunc(SettleGrace, func() { cancel(context.Cause(ctx)) }) })
+	unwatch := context.AfterFunc(ctx, func() { time.AfterFunc(destination.SettleGrace, func() { cancel(context.Cause(ctx)) }) })
 	w.grace, w.endGrace = grace, func() { unwatch(); cancel(nil) }
 	return w
 }
@@ -86,35 +102,32 @@ func (w *walk) run() (protocol.Counts, error) {
 	if w.streaming() {
 		w.readStream()
 	} else {
-		w.lap()
+		w.readQueue()
+		w.protectHeld()
 	}
 	w.closePublisher()
 	w.release()
-	if w.conn.Unreadable() {
-		w.err = protocol.Errorf(protocol.CodeUnsupportedQueue,
-			"a message in %q cannot be read over AMQP 0-9-1, and its delivery closed the connection (%v)", w.Source.Name, w.conn.Err()).
-			WithHint("its headers are too large or too deeply nested; take it out with another client")
-		w.scanner.quarantine.add(&w.Source, w.counts.Total-w.counts.Removed, "the last read met a message that closed the connection")
-	}
-	if w.err != nil {
-		w.stopped = string(protocol.AsError(w.err).Code)
-	}
-	w.counts.Complete, w.counts.Stopped = w.stopped == "", w.stopped
+	w.share.release()
+	w.bringBack()
+	w.conclude()
 	return w.counts, w.err
 }
 
-// lap reads lane after lane until nothing more is wanted.
-func (w *walk) lap() {
-	if w.depth == 0 && w.consumers == 0 && w.Source.Type == mgmt.Quorum && !w.Source.SingleActiveConsumer {
+func (w *walk) readQueue() {
+	if w.Rotation != RotateNever && (w.selector.picky() || !w.Removes) {
+		w.check(w.keeper.weigh(w.ctx))
+	}
+	if w.depth == 0 && w.otherConsumers == 0 && w.source.Type == mgmt.Quorum && !w.source.SingleActiveConsumer {
 		w.verifyEmpty()
 	}
+	w.readLanes()
+	w.awaitDelayed()
+}
+
+// readLanes reads lane after lane until nothing more is wanted.
+func (w *walk) readLanes() {
 	for w.wantsMore() && w.awaitPace() {
 		w.readLane()
-	}
-	fragile := func(e *entry) bool { return e.fragile }
-	w.rotateHeld(fragile)
-	if slices.ContainsFunc(w.lanes, func(l *lane) bool { return slices.ContainsFunc(l.open, fragile) }) {
-		w.scanner.quarantine.add(&w.Source, w.counts.Total-w.counts.Removed, "the last read could not rotate a message that was short of deliveries")
 	}
 }
 
@@ -128,22 +141,8 @@ func (w *walk) readLane() {
 	}
 }
 
-// verifyEmpty tries one basic.get, which needs a leader: without one a quorum queue is counted as empty.
-func (w *walk) verifyEmpty() {
-	w.depth, w.useGet = 1, true
-	w.readLane()
-	if w.depth, w.useGet = w.seen, false; w.halted || w.lapOver {
-		return
-	}
-	state, err := w.conn.Count(w.Source.Name)
-	w.check(err)
-	w.cover(state.Messages + w.seen)
-}
-
 // selecting reports whether the next message could be a match.
-func (w *walk) selecting() bool {
-	return w.stopped == "" && w.selector.left != 0 && (w.MaxCopies == 0 || w.copies < w.MaxCopies)
-}
+func (w *walk) selecting() bool { return w.stopped == "" && !w.selector.satisfied() }
 
 // wantsMore reports whether the next message has to be drawn.
 func (w *walk) wantsMore() bool {
@@ -159,7 +158,7 @@ func (w *walk) stop(err error) {
 	if w.ctx.Err() != nil {
 		err = context.Cause(w.ctx)
 	} else if errors.Is(err, amqp.ErrClosed) {
-		err = cmp.Or(w.conn.Err(), err)
+		err = cmp.Or(w.reader.Err(), err)
 	}
 	if w.err == nil {
 		w.err = broker.Explain(err)
@@ -173,6 +172,13 @@ func (w *walk) halt(err error) {
 	w.halted = true
 }
 
+// check halts the walk if err is set.
+func (w *walk) check(err error) {
+	if err != nil {
+		w.halt(err)
+	}
+}
+
 // watch notices what does not come with a message: the end of the context, and time passing.
 func (w *walk) watch() {
 	if w.ctx.Err() != nil && w.wantsMore() {
@@ -182,8 +188,7 @@ func (w *walk) watch() {
 		return
 	}
 	w.report()
-	timeout := *cmp.Or(w.Source.ConsumerTimeout, new(defaultConsumerTimeout))
-	if !w.paced() && w.held.messages > 0 && w.heldFor() > timeout/2 && w.wantsMore() {
+	if !w.paced() && w.held.messages > 0 && w.heldFor() > w.source.longestHold() && w.wantsMore() {
 		w.halt(Stop(protocol.StoppedHoldTime))
 	}
 }

@@ -7,22 +7,47 @@ import (
 const (
 	// firstWindow is small because the size of the messages is not yet known.
 	firstWindow = 16
-	// spareChannels are kept free of lanes.
-	spareChannels = 4
+	// smallWindow is a prefetch that is not worth asking the statistics about.
+	smallWindow = 64
 	// manyLanes is how many are open by the time that each may hold half of its prefetch.
 	manyLanes = 100
+	// sizesAveraged is about how many of the latest messages the average size stands for.
+	sizesAveraged = 64
 )
+
+// sizeEstimate guesses how large the next messages are. A prefetch counts messages
+// and cannot be taken back, so it has to suit them before they come.
+type sizeEstimate struct {
+	average float64
+	samples int
+	// bodyBytes adds up the bodies seen, which is what the statistics count.
+	bodyBytes int64
+
+	askedStatistics bool
+	queuedMessages  int
+	queuedBytes     int64
+}
+
+func (s *sizeEstimate) observe(body int, size int64) {
+	s.samples++
+	s.average += (float64(size) - s.average) / float64(min(s.samples, sizesAveraged))
+	s.bodyBytes += int64(body)
+}
+
+// next is the average of the latest messages, or of those still to come if the statistics show them to be larger.
+func (s *sizeEstimate) next() float64 {
+	toCome := 0.0
+	if messages := s.queuedMessages - s.samples; messages > 0 {
+		toCome = float64(s.queuedBytes-s.bodyBytes) / float64(messages)
+	}
+	return max(s.average, toCome, 1)
+}
 
 // remaining is how many more messages the walk may have to draw.
 func (w *walk) remaining() int {
 	remaining := w.depth - w.seen
-	if !w.rotating && !w.selector.picky() {
-		if w.selector.left >= 0 {
-			remaining = min(remaining, w.selector.left)
-		}
-		if w.MaxCopies > 0 {
-			remaining = min(remaining, w.MaxCopies-w.copies)
-		}
+	if left, bounded := w.selector.left(); bounded && !w.rotating && !w.selector.picky() {
+		return min(remaining, left)
 	}
 	return remaining
 }
@@ -39,10 +64,10 @@ func (w *walk) rotatesAll() bool {
 	return w.Rotation == RotateIfDeep && int64(w.depth) > w.scanner.budget.each.messages
 }
 
-// window is the prefetch that suits the messages seen lately.
+// window is the prefetch that suits the next messages.
 func (w *walk) window() int {
 	each := w.scanner.budget.each
-	window := min(broker.Window, int(float64(min(broker.WindowBytes, each.bytes))/(w.bodySize+1)))
+	window := min(broker.Window, int(float64(min(broker.WindowBytes, each.bytes/2))/w.sizes.next()))
 	if w.Rotation != RotateNever {
 		window = min(window, int(each.messages/2))
 	}
@@ -50,32 +75,34 @@ func (w *walk) window() int {
 }
 
 // planLane sizes the next lane so that it draws no message that the walk does
-// not need: on a quorum queue each delivery counts. Zero means no room.
+// not need, since a quorum queue may count each delivery. A prefetch of zero means no room.
 func (w *walk) planLane() (prefetch, quota int) {
 	// Own copies that jump the queue have to be drawn too, and more of them may follow.
-	quota = w.remaining() + w.returned
-	switch {
-	case w.seen == 0 && w.returned == 0:
+	quota = w.remaining() + w.cameBack
+	switch left, bounded := w.selector.left(); {
+	case w.sizes.samples == 0:
 		quota = min(quota, firstWindow, w.window())
 	case w.paced() && w.selecting():
-		perMatch := (w.seen + w.returned + 1) / (w.counts.Matched + 1)
+		perMatch := (w.seen + w.cameBack + 1) / (w.counts.Matched + 1)
 		quota = min(quota, w.Pace.Ahead()*max(perMatch, 1), w.window())
-	case !w.rotating && w.selector.picky() && w.selector.left >= 0 && 4*w.seen < w.window():
-		quota = min(quota, max(4*w.seen, firstWindow)) // the search may end at any message
+	case !w.rotating && bounded:
+		quota = min(quota, max(left, 4*w.seen, firstWindow)) // The search may end at any message.
+	}
+	if quota > smallWindow && !w.sizes.askedStatistics {
+		backlog := w.home.backlog(w.ctx, w.source.Name)
+		w.sizes.askedStatistics, w.sizes.queuedMessages, w.sizes.queuedBytes = true, backlog.Ready, backlog.ReadyBytes
 	}
 	prefetch = min(quota, w.window())
-	want := w.held.plus(amount{int64(prefetch), int64(float64(prefetch)*w.bodySize) + 1})
+	want := w.held.plus(amount{int64(prefetch), int64(float64(prefetch) * w.sizes.next())})
 	room := w.share.grow(want).minus(w.held)
-	if room.bytes <= 0 && w.held.messages > 0 && !w.rotating || len(w.lanes) >= w.maxLanes() {
+	if room.bytes <= 0 && w.held.messages > 0 && !w.rotating || len(w.lanes) >= w.reader.maxSubscribers() {
 		return 0, 0
 	}
 	if w.Rotation == RotateNever {
-		prefetch = min(prefetch, int(float64(room.bytes)/(w.bodySize+1))+1)
+		prefetch = min(prefetch, int(float64(room.bytes)/w.sizes.next())+1)
 	}
 	return min(prefetch, int(room.messages)), quota
 }
-
-func (w *walk) maxLanes() int { return max(int(w.conn.Config.ChannelMax)-spareChannels, 2) }
 
 // outgrown reports whether a lane has become a poor fit and should make way for another.
 func (w *walk) outgrown(l *lane) bool {
@@ -87,19 +114,24 @@ func (w *walk) outgrown(l *lane) bool {
 // ack is single, and costs the broker a search past all that are held. But each lane
 // that holds any stays open, so the more there are, the more each puts up with.
 func (w *walk) clogged(l *lane) bool {
-	many := min(manyLanes, w.maxLanes()/2)
-	tolerated := l.prefetch / 2 * min(len(w.lanes)-1, many) / many
-	return l.held > tolerated
+	if l.held == 0 {
+		return false
+	}
+	many := min(manyLanes, w.reader.maxSubscribers()/2)
+	return l.held > l.prefetch/2*min(len(w.lanes)-1, many)/many
 }
 
-// rotatesNext decides whether a kept message of that size is rotated for the
-// budget. It is held if that leaves room for a window, or for all that is left.
+// rotatesNext decides whether a kept message of that size is rotated for the budget.
 func (w *walk) rotatesNext(size amount) bool {
-	if w.rotating || w.Rotation == RotateNever || w.stopped != "" {
-		return w.rotating
+	if !w.rotating && w.Rotation != RotateNever && w.stopped == "" {
+		w.rotating = w.rotatesAll() || !w.hasRoomToHold(size)
 	}
+	return w.rotating
+}
+
+// hasRoomToHold reports whether holding a message of that size leaves room for a window, or for all that is left.
+func (w *walk) hasRoomToHold(size amount) bool {
 	need := w.held.plus(size).plus(amount{int64(min(w.window(), max(w.remaining(), 0))), 1})
 	room := w.share.grow(need)
-	w.rotating = w.rotatesAll() || room.messages < need.messages || room.bytes < need.bytes || len(w.lanes) >= w.maxLanes()-1
-	return w.rotating
+	return room.messages >= need.messages && room.bytes >= need.bytes && len(w.lanes) < w.reader.maxSubscribers()-1
 }
