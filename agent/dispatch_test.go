@@ -1,46 +1,14 @@
 package agent_test
 
 import (
-	"context"
-	"log/slog"
 	"net/http"
 	"strings"
-	"sync"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/warrener/warrener/agent"
-	"github.com/warrener/warrener/internal/agenttest"
-	"github.com/warrener/warrener/internal/testenv"
 	"github.com/warrener/warrener/protocol"
 )
-
-func TestEveryMethodHasAHandlerAndAPanicIsOnlyAnInternalError(t *testing.T) {
-	t.Parallel()
-	env := testenv.New(t)
-	a, err := agent.New(agenttest.Config(t, env), slog.New(slog.DiscardHandler))
-	must(t, err)
-	for _, spec := range protocol.Methods() {
-		if !a.Handles(spec) {
-			t.Errorf("%s has no handler", spec.Name)
-		}
-	}
-	a.BreakDelete()
-	ctx, stop := context.WithCancel(t.Context())
-	var running sync.WaitGroup
-	defer running.Wait()
-	defer stop()
-	running.Go(func() { a.Run(ctx) })
-	testenv.Eventually(t, "readiness", a.Ready)
-	c := newCaller(t, env.AMQPURL, directReply)
-
-	c.call("messages.delete", "queue", `{"all":true}`).want("internal")
-
-	if jobs := decode[protocol.JobsResult](c.call("jobs.list", "", "").want("200")).Jobs; len(jobs) != 1 || jobs[0].State != protocol.JobFailed {
-		t.Errorf("got %+v", jobs)
-	}
-}
 
 func TestEveryMalformedCommandGetsOneFinalReplyAndChangesNothing(t *testing.T) {
 	env, a, c := start(t)

@@ -51,10 +51,10 @@ func (a *Agent) serveHTTP(ctx context.Context) {
 	})
 	server := &http.Server{
 		Handler: routes, ReadTimeout: httpTimeout, WriteTimeout: httpTimeout,
-		ErrorLog: slog.NewLogLogger(a.log.Handler(), slog.LevelWarn),
+		ErrorLog: slog.NewLogLogger(a.parts.Log.Handler(), slog.LevelWarn),
 	}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
 	if err := server.Serve(a.listener); !errors.Is(err, http.ErrServerClosed) {
-		a.log.Error("the HTTP server failed", "error", err)
+		a.parts.Log.Error("the HTTP server failed", "error", err)
 	}
 }

@@ -113,7 +113,8 @@ func TestFloodIsRefusedWhileStatusAndCancelStillAnswer(t *testing.T) {
 	for _, id := range append(large[:4], small[:999]...) {
 		outcomes[c.final(id).outcome()]++
 	}
-	if outcomes["cancelled"] != agent.MaxWork-1 || len(outcomes) != 2 {
+	const limitForOneCaller = 160
+	if outcomes["cancelled"] != limitForOneCaller-1 || len(outcomes) != 2 {
 		t.Errorf("got %v", outcomes)
 	}
 	waitMetric(t, a, "warrener_commands_running 0")

@@ -10,14 +10,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/warrener/warrener/agent/amqpserver"
+	"github.com/warrener/warrener/agent/service"
 	"github.com/warrener/warrener/protocol"
-)
-
-// Why a command or its reply was dropped.
-const (
-	droppedReplyTo    = "reply_to"
-	droppedUnreadable = "unreadable"
-	droppedReply      = "reply_undeliverable"
 )
 
 // metrics take their labels from the method table and the settings, never from a caller.
@@ -52,7 +47,7 @@ var messageOutcomes = [...]struct {
 
 func newMetrics(a *Agent) *metrics {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), shipCollector{a.ship})
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), shipCollector{a.parts.Ship})
 	add := promauto.With(registry)
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return add.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
@@ -72,16 +67,16 @@ func newMetrics(a *Agent) *metrics {
 		jobs:       counter("warrener_jobs_total", "Jobs whose end this replica recorded.", "state"),
 		reconnects: counter("warrener_reconnects_total", "Times that the connection for commands was made anew.").WithLabelValues(),
 	}
-	gauge("warrener_commands_running", "Commands in hand.", func() float64 { return float64(a.admission.running()) })
-	gauge("warrener_jobs_running", "Jobs that this replica is running.", func() float64 { return float64(a.jobs.count()) })
+	gauge("warrener_commands_running", "Commands in hand.", func() float64 { return float64(a.service.Running()) })
+	gauge("warrener_jobs_running", "Jobs that this replica is running.", func() float64 { return float64(a.parts.Jobs.Count()) })
 	gauge("warrener_connected", "1 while commands are being consumed.", func() float64 { return flag(a.Ready()) })
 	gauge("warrener_blocked", "1 while a broker alarm blocks a connection.", func() float64 { return flag(a.dialer.Blocked()) })
 	gauge("warrener_held_messages", "Messages that operations hold unacknowledged.", func() float64 {
-		messages, _ := a.messages.Held()
+		messages, _ := a.parts.Messages.Held()
 		return float64(messages)
 	})
 	gauge("warrener_held_bytes", "The size of those messages.", func() float64 {
-		_, bytes := a.messages.Held()
+		_, bytes := a.parts.Messages.Held()
 		return float64(bytes)
 	})
 	add.NewGauge(prometheus.GaugeOpts{
@@ -99,13 +94,13 @@ func (m *metrics) startAtZero() {
 		for _, code := range []string{"200", "401", "403", "429", "500", "502", "503"} {
 			m.commands.WithLabelValues(spec.Name, code)
 		}
-		if _, countsMessages := protocol.RunOf(spec.Example); countsMessages {
+		if spec.Waits {
 			for _, outcome := range messageOutcomes {
 				m.messages.WithLabelValues(spec.Name, outcome.name)
 			}
 		}
 	}
-	for _, reason := range []string{droppedReplyTo, droppedUnreadable, droppedReply} {
+	for _, reason := range []string{amqpserver.DroppedReplyTo, amqpserver.DroppedUnreadable, amqpserver.DroppedReply} {
 		m.dropped.WithLabelValues(reason)
 	}
 	for _, state := range protocol.JobStates {
@@ -115,23 +110,24 @@ func (m *metrics) startAtZero() {
 	}
 }
 
-func (m *metrics) countCommand(c *command, result outcome) {
+func (m *metrics) Answered(spec *protocol.Spec, status int, took time.Duration) {
 	method := "unknown"
-	if c.spec != nil {
-		method = c.spec.Name
+	if spec != nil {
+		method = spec.Name
 	}
-	m.commands.WithLabelValues(method, strconv.Itoa(result.code())).Inc()
-	m.durations.WithLabelValues(method).Observe(time.Since(c.arrived).Seconds())
+	m.commands.WithLabelValues(method, strconv.Itoa(status)).Inc()
+	m.durations.WithLabelValues(method).Observe(took.Seconds())
 }
 
+func (m *metrics) Dropped(reason string) { m.dropped.WithLabelValues(reason).Inc() }
+
+func (m *metrics) Reconnected() { m.reconnects.Inc() }
+
 // messageCounter returns a function that adds what is new in one operation's counts, so that a long job shows as a rate.
-func (m *metrics) messageCounter(spec *protocol.Spec) func(counts *protocol.Counts, final bool) {
+func (m *metrics) messageCounter(spec *protocol.Spec) service.Meter {
 	var mutex sync.Mutex
 	var counted [len(messageOutcomes)]int
 	return func(counts *protocol.Counts, final bool) {
-		if counts == nil {
-			return
-		}
 		mutex.Lock()
 		defer mutex.Unlock()
 		for i, outcome := range messageOutcomes {

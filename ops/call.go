@@ -26,6 +26,8 @@ type Call struct {
 	Plan *plan.Plan
 	// Progress, if set, gets the counts so far a few times a second. It must not block.
 	Progress func(protocol.Counts)
+	// Reserve waits until the command may hold a result of that many bytes, or fails with overloaded.
+	Reserve func(ctx context.Context, bytes int) error
 	// Page sends one page of an export, and blocks while the caller is behind.
 	Page func(context.Context, protocol.Page) error
 }

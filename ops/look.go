@@ -5,7 +5,6 @@ import (
 	"context"
 	"math"
 
-	"github.com/warrener/warrener/ops/bulk"
 	"github.com/warrener/warrener/ops/filter"
 	"github.com/warrener/warrener/ops/message"
 	"github.com/warrener/warrener/ops/scan"
@@ -34,7 +33,7 @@ func (m *Messages) List(ctx context.Context, call Call, request protocol.ListReq
 			if bytes += wire.EncodedSize(); bytes > replyBytes {
 				return scan.Step{}, scan.Stop(protocol.StoppedReplySize)
 			}
-			if err := bulk.Need(ctx, bytes); err != nil {
+			if err := call.Reserve(ctx, bytes); err != nil {
 				return scan.Step{}, err
 			}
 			messages = append(messages, wire)

@@ -103,11 +103,19 @@ func malformed(encoding string, err error) error {
 	return Errorf(CodeBadRequest, "not valid %s: %v", encoding, err)
 }
 
+// CheckCommandSize refuses a body that is too long to be a command.
+func CheckCommandSize(data []byte) error {
+	if len(data) > MaxCommandBytes {
+		return Errorf(CodeTooLarge, "the command is %d bytes long; the limit is %d", len(data), MaxCommandBytes)
+	}
+	return nil
+}
+
 // Decode reads a caller's parameters into the struct that into points to, and
 // validates them. An unknown name is an error; an empty body is an empty object.
 func (c Codec) Decode(data []byte, into any) error {
-	if len(data) > MaxCommandBytes {
-		return Errorf(CodeTooLarge, "the command is %d bytes long; the limit is %d", len(data), MaxCommandBytes)
+	if err := CheckCommandSize(data); err != nil {
+		return err
 	}
 	if c == JSON {
 		if !utf8.Valid(data) {

@@ -8,6 +8,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warrener/warrener/agent/jobs"
 	"github.com/warrener/warrener/agent/link"
 	"github.com/warrener/warrener/internal/broker"
 )
@@ -19,7 +20,6 @@ const (
 	segmentBytes = 8 << 20
 
 	followPrefetch = 2000
-	pruneEvery     = time.Minute
 	// The library may drop good entries that came just before an unreadable one,
 	// so an offset is passed over only after it has failed this often.
 	unreadableTries = 3
@@ -41,18 +41,14 @@ type session struct {
 // follower is what Run carries from one session to the next.
 type follower struct {
 	*Journal
-	markOpened, markReplayed func()
-	failures                 int // sessions in a row that could not read the next entry
-	pruned                   time.Time
+	markOpened func()
+	failures   int // sessions in a row that could not read the next entry
 }
 
 // Run declares the stream and reads it until ctx ends.
 func (j *Journal) Run(ctx context.Context) {
 	defer j.lookups.Close()
-	f := &follower{
-		Journal:    j,
-		markOpened: sync.OnceFunc(func() { close(j.opened) }), markReplayed: sync.OnceFunc(func() { close(j.replayed) }),
-	}
+	f := &follower{Journal: j, markOpened: sync.OnceFunc(func() { close(j.opened) })}
 	link.Keep(ctx, j.log, "journal", f.follow)
 }
 
@@ -98,8 +94,8 @@ func (f *follower) follow(ctx context.Context, up func()) error {
 	f.mutex.Unlock()
 	// Reading its own hello tells a replica that it has caught up.
 	greeting.Go(func() {
-		if _, err := f.append(ctx, entry{Kind: kindHello}); err == nil {
-			f.markReplayed()
+		if _, err := f.Append(ctx, (&jobs.Entry{Kind: jobs.KindHello}).Stamp(f.instance)); err == nil {
+			f.index.MarkCaughtUp()
 		}
 	})
 
@@ -111,13 +107,15 @@ func (f *follower) follow(ctx context.Context, up func()) error {
 	}
 	if errors.Is(err, errNewStream) {
 		f.mutex.Lock()
-		f.index, f.next = newIndex(), 0
+		f.index.Reset()
+		f.next = 0
 		f.mutex.Unlock()
 	}
 	if !conn.Unreadable() {
 		return err
 	}
-	if f.failures++; f.failures >= unreadableTries {
+	f.failures++
+	if f.failures >= unreadableTries {
 		f.log.Warn("skipped a message in the journal that cannot be read", "offset", f.position())
 		f.mutex.Lock()
 		f.advance(f.next)
@@ -141,7 +139,7 @@ func (f *follower) awaitHello(conn *broker.Conn, from int64) (check func(context
 			if err != nil || offsetOf(d) >= from {
 				return
 			}
-			if e := parse(d, f.user); e != nil && e.Kind == kindHello && e.Instance == f.instance {
+			if e := parse(d, f.user); e != nil && e.Kind == jobs.KindHello && e.Instance == f.instance {
 				end(errNewStream)
 				return
 			}
@@ -160,14 +158,10 @@ func (f *follower) take(d *amqp.Delivery) error {
 	if e == nil {
 		return nil
 	}
-	result := f.index.apply(e, offset)
+	result := f.index.Apply(e, offset)
 	if writer := f.writers[d.MessageId]; writer != nil {
 		writer <- result
 		delete(f.writers, d.MessageId)
-	}
-	if now := time.Now(); e.Kind == kindHello && e.Instance == f.instance || now.Sub(f.pruned) > pruneEvery {
-		f.index.prune(now)
-		f.pruned = now
 	}
 	return nil
 }

@@ -7,12 +7,12 @@ import (
 	"runtime"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warrener/warrener/agent/jobs"
 	"github.com/warrener/warrener/internal/broker"
 	"github.com/warrener/warrener/internal/testenv"
 	"github.com/warrener/warrener/protocol"
@@ -20,14 +20,26 @@ import (
 
 const stream = "warrener.journal"
 
+// replica is a journal with the history that it feeds.
+type replica struct {
+	*Journal
+	jobs.History
+}
+
+func newReplica(dialer *broker.Dialer, instance string) *replica {
+	index := jobs.NewIndex()
+	j := New(dialer, protocol.DefaultNames, instance, index, slog.New(slog.DiscardHandler))
+	return &replica{j, jobs.History{Index: index, Store: j, Instance: instance}}
+}
+
 // open returns a journal that has caught up.
-func open(t testing.TB, env *testenv.Env, instance string) *Journal {
+func open(t testing.TB, env *testenv.Env, instance string) *replica {
 	t.Helper()
 	dialer, err := broker.Settings{AmqpURL: env.AMQPURL}.Dialer()
 	if err != nil {
 		t.Fatal(err)
 	}
-	j := New(dialer, protocol.DefaultNames, instance, slog.New(slog.DiscardHandler))
+	j := newReplica(dialer, instance)
 	var running sync.WaitGroup
 	running.Go(func() { j.Run(t.Context()) })
 	t.Cleanup(running.Wait)
@@ -35,7 +47,7 @@ func open(t testing.TB, env *testenv.Env, instance string) *Journal {
 	return j
 }
 
-func catchUp(t testing.TB, j *Journal) {
+func catchUp(t testing.TB, j *replica) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
 	defer cancel()
@@ -60,50 +72,15 @@ func history(env *testenv.Env, n int) {
 	var messages []amqp.Publishing
 	for i := range n {
 		id := fmt.Sprintf("%016d", i)
-		for _, e := range []entry{
-			{Kind: kindStart, Job: new(job(id, protocol.JobRunning, time.Now()))}, {Kind: kindEnd, Job: new(job(id, protocol.JobDone, time.Now()))},
+		for _, e := range []jobs.Entry{
+			{Kind: jobs.KindStart, Job: new(job(id, protocol.JobRunning, time.Now()))}, {Kind: jobs.KindEnd, Job: new(job(id, protocol.JobDone, time.Now()))},
 		} {
-			e.Version, e.ID, e.Instance, e.At, e.Identity = version, id, "owner", e.Job.Started, Identity{Key: Sum(id), Parameters: Sum()}
+			e.Version, e.ID, e.Instance, e.At, e.Identity = 1, id, "owner", e.Job.Started, jobs.Identity{Key: jobs.Sum(id), Parameters: jobs.Sum()}
 			body, _ := protocol.JSON.Marshal(e)
 			messages = append(messages, raw(env, string(body)))
 		}
 	}
 	env.Publish("", stream, messages...)
-}
-
-func TestOneOfARaceStartsAndOneEnds(t *testing.T) {
-	t.Parallel()
-	env := testenv.New(t)
-	replicas := []*Journal{open(t, env, "a"), open(t, env, "b"), open(t, env, "c")}
-	race := func(what string, try func(i int, j *Journal) (bool, error)) {
-		var wins atomic.Int32
-		var racers sync.WaitGroup
-		for i := range 12 {
-			racers.Go(func() {
-				if won, err := try(i, replicas[i%3]); err != nil {
-					t.Error(err)
-				} else if won {
-					wins.Add(1)
-				}
-			})
-		}
-		if racers.Wait(); wins.Load() != 1 {
-			t.Fatalf("%d %s counted", wins.Load(), what)
-		}
-	}
-
-	race("starts", func(i int, j *Journal) (bool, error) {
-		earlier, err := j.Start(t.Context(), job(fmt.Sprint(i), protocol.JobRunning, time.Now()), Identity{Key: Sum("key")})
-		return earlier == nil, err
-	})
-	winner := replicas[0].Find(Identity{Key: Sum("key")}).ID
-	race("ends", func(_ int, j *Journal) (bool, error) {
-		return j.End(t.Context(), job(winner, protocol.JobInterrupted, time.Now()), false)
-	})
-
-	if jobs, err := open(t, env, "late").List(t.Context(), "", 100, func(protocol.Job) bool { return true }); len(jobs) != 1 || jobs[0].Job != winner {
-		t.Errorf("got %+v, %v", jobs, err)
-	}
 }
 
 func TestOnlyTheAgentsOwnEntriesOfAKnownVersionCount(t *testing.T) {
@@ -143,33 +120,8 @@ func TestOnlyTheAgentsOwnEntriesOfAKnownVersionCount(t *testing.T) {
 		raw(env, `{"version":1,"kind":"new_kind"}`), start("genuine"))
 
 	testenv.Eventually(t, "the last entry", func() bool { return j.State("genuine") != "" })
-	if jobs := j.Running(); len(jobs) != 1 || jobs[0].Job != "genuine" || j.State("bare") != "" {
-		t.Errorf("got %+v", jobs)
-	}
-}
-
-func TestJobsBeyondTheCacheAreReadFromTheStream(t *testing.T) {
-	t.Parallel()
-	env := testenv.New(t)
-	j := open(t, env, "a")
-	const n = 4 * cachedJobs
-	history(env, n)
-	testenv.Eventually(t, "the last job", func() bool { return j.State(fmt.Sprintf("%016d", n-1)) == protocol.JobDone })
-
-	jobs, err := j.List(t.Context(), protocol.JobDone, n-1, func(job protocol.Job) bool { return job.Target == "orders.dlq" })
-	if len(jobs) != n-1 || err != nil {
-		t.Fatalf("got %d jobs, %v", len(jobs), err)
-	}
-	for i, job := range jobs {
-		if job.Job != fmt.Sprintf("%016d", n-1-i) || job.State != protocol.JobDone {
-			t.Fatalf("job %d is %+v", i, job)
-		}
-	}
-	if job, err := j.Get(t.Context(), fmt.Sprintf("%016d", 7)); job == nil || job.Caller != "ops" {
-		t.Errorf("got %+v, %v", job, err)
-	}
-	if tip, next := j.tip(t.Context()), j.position(); tip != next-1 {
-		t.Errorf("the stream's tip is %d, and the next entry %d", tip, next)
+	if running := j.Running(); len(running) != 1 || running[0].Job != "genuine" || j.State("bare") != "" {
+		t.Errorf("got %+v", running)
 	}
 }
 
@@ -182,7 +134,7 @@ func TestTipIsNeverOlderThanTheQuestion(t *testing.T) {
 		for asker := range 8 {
 			askers.Go(func() {
 				for i := range 10 {
-					_, err := writer.Start(t.Context(), job(fmt.Sprint(round, asker, i), protocol.JobRunning, time.Now()), Identity{})
+					_, err := writer.Start(t.Context(), job(fmt.Sprint(round, asker, i), protocol.JobRunning, time.Now()), jobs.Identity{})
 					if written := writer.position() - 1; err != nil || reader.tip(t.Context()) < written {
 						t.Errorf("%s: the tip is before offset %d, which had been written (%v)", round, written, err)
 					}
@@ -206,7 +158,7 @@ func TestJobWithoutAKeyDoesNotWaitForOldEntries(t *testing.T) {
 	env := testenv.New(t)
 	reader := open(t, env, "reader")
 	dialer, _ := broker.Settings{AmqpURL: env.AMQPURL}.Dialer()
-	behind := New(dialer, protocol.DefaultNames, "owner", slog.New(slog.DiscardHandler))
+	behind := newReplica(dialer, "owner")
 	behind.session = &session{channel: env.Channel()} // it writes, and never gets to read
 	if err := behind.session.channel.Confirm(false); err != nil {
 		t.Fatal(err)
@@ -216,7 +168,7 @@ func TestJobWithoutAKeyDoesNotWaitForOldEntries(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), testenv.Patience)
 	defer cancel()
 
-	_, startErr := behind.Start(ctx, job("job", protocol.JobRunning, time.Now()), Identity{})
+	_, startErr := behind.Start(ctx, job("job", protocol.JobRunning, time.Now()), jobs.Identity{})
 	first, endErr := behind.End(ctx, job("job", protocol.JobDone, time.Now()), false)
 
 	if startErr != nil || endErr != nil || !first {
@@ -248,7 +200,7 @@ func BenchmarkStartWith100000Jobs(b *testing.B) {
 func TestALongStreamThatIsDeletedIsReadAnewFromItsStart(t *testing.T) {
 	t.Parallel()
 	env := testenv.New(t)
-	replicas := []*Journal{open(t, env, "a"), open(t, env, "b")}
+	replicas := []*replica{open(t, env, "a"), open(t, env, "b")}
 	history(env, 100)
 	last := fmt.Sprintf("%016d", 99)
 	for _, j := range replicas {
@@ -262,7 +214,7 @@ func TestALongStreamThatIsDeletedIsReadAnewFromItsStart(t *testing.T) {
 	for _, j := range replicas {
 		testenv.Eventually(t, "the old jobs to be forgotten", func() bool { return j.State(last) == "" })
 	}
-	if _, err := replicas[0].Start(t.Context(), job("new", protocol.JobRunning, time.Now()), Identity{Key: Sum("key")}); err != nil {
+	if _, err := replicas[0].Start(t.Context(), job("new", protocol.JobRunning, time.Now()), jobs.Identity{Key: jobs.Sum("key")}); err != nil {
 		t.Fatal(err)
 	}
 	testenv.Eventually(t, "the new job", func() bool { return replicas[1].State("new") == protocol.JobRunning })

@@ -158,3 +158,8 @@ func WhyEnded(channel *amqp.Channel, closes <-chan *amqp.Error) error {
 	}
 	return broker.Explain(cmp.Or(<-closes, amqp.ErrClosed))
 }
+
+// DeclareExchange declares one of the agent's own exchanges.
+func DeclareExchange(channel *amqp.Channel, name string) error {
+	return channel.ExchangeDeclare(name, amqp.ExchangeTopic, true, false, false, false, nil)
+}

@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"github.com/warrener/warrener/internal/broker"
-	"github.com/warrener/warrener/ops/bulk"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -33,6 +32,12 @@ const (
 
 // Client is safe for concurrent use.
 type Client struct {
+	*shared
+	reserve func(ctx context.Context, bytes int) error // nil if responses need not wait for memory
+}
+
+// shared is what a Client has in common with those that Reserving derives from it.
+type shared struct {
 	nodes     []node
 	first     atomic.Int32 // the node to try first
 	transport *http.Transport
@@ -55,7 +60,7 @@ func New(settings Settings, dialer *broker.Dialer) (*Client, error) {
 	if settings.ManagementTimeout < 0 {
 		return nil, errors.New("WARRENER_MANAGEMENT_TIMEOUT must not be negative")
 	}
-	c := &Client{
+	c := &Client{shared: &shared{
 		nodes:   nodes,
 		timeout: cmp.Or(settings.ManagementTimeout, defaultTimeout),
 		transport: &http.Transport{
@@ -65,12 +70,20 @@ func New(settings Settings, dialer *broker.Dialer) (*Client, error) {
 			IdleConnTimeout:     idleTimeout,
 			DisableCompression:  true,
 		},
-	}
+	}}
 	c.versions = newCache(time.Minute, c.loadMajor)
 	c.accounts = newCache(PermissionsTTL, c.loadAccount)
 	c.impersonators = newCache(PermissionsTTL, c.loadImpersonates)
 	c.exchangeTypes = newCache(PermissionsTTL, c.loadExchangeType)
 	return c, nil
+}
+
+// SmallResponse is the most bytes that are read without reserving memory.
+const SmallResponse = 256 << 10
+
+// Reserving returns a client for one command, which calls reserve before it reads a long response.
+func (c *Client) Reserving(reserve func(ctx context.Context, bytes int) error) *Client {
+	return &Client{c.shared, reserve}
 }
 
 // Close drops the idle connections.
@@ -136,19 +149,21 @@ func (c *Client) send(ctx context.Context, to node, method, path string, body []
 		return Response{}, err
 	}
 	defer response.Body.Close()
-	content, err := readUpTo(ctx, response.Body, limit)
+	content, err := c.readUpTo(ctx, response.Body, limit)
 	return Response{response.StatusCode, content}, err
 }
 
 // readUpTo leaves a long response in the socket until there is room for it.
-func readUpTo(ctx context.Context, body io.Reader, limit int64) ([]byte, error) {
+func (c *Client) readUpTo(ctx context.Context, body io.Reader, limit int64) ([]byte, error) {
 	body = io.LimitReader(body, limit)
-	start, err := io.ReadAll(io.LimitReader(body, bulk.Small+1))
-	if err != nil || len(start) <= bulk.Small {
+	start, err := io.ReadAll(io.LimitReader(body, SmallResponse+1))
+	if err != nil || len(start) <= SmallResponse {
 		return start, err
 	}
-	if err := bulk.Need(ctx, len(start)); err != nil {
-		return nil, err
+	if c.reserve != nil {
+		if err := c.reserve(ctx, len(start)); err != nil {
+			return nil, err
+		}
 	}
 	return io.ReadAll(io.MultiReader(bytes.NewReader(start), body))
 }

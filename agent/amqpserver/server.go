@@ -1,0 +1,134 @@
+// Package amqpserver takes commands from RabbitMQ, hands them to the service and sends its replies.
+//
+// A command is acknowledged before it runs, and one that changes something never runs after a
+// redelivery. Intake and replies have a connection each, so a fault or an alarm on one leaves the other working.
+package amqpserver
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrener/warrener/agent/access"
+	"github.com/warrener/warrener/agent/jobs"
+	"github.com/warrener/warrener/agent/link"
+	"github.com/warrener/warrener/agent/service"
+	"github.com/warrener/warrener/agent/shutdown"
+	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/protocol"
+)
+
+// Why a caller got no final reply.
+const (
+	DroppedReplyTo    = "reply_to"
+	DroppedUnreadable = "unreadable"
+	DroppedReply      = "reply_undeliverable"
+)
+
+var (
+	errDetour = protocol.Errorf(protocol.CodeForbidden, "the command did not come straight through the control exchange").
+			WithHint("publish it to the control exchange itself, without a death history")
+	errRedelivered = protocol.Errorf(protocol.CodeInterrupted, "RabbitMQ delivered this command a second time, so it was not run now; it may have run before").
+			WithHint("look at its target or at `jobs.list`, then send it again; with a message_id a job is safe to repeat")
+)
+
+// Observer is told what the server does, so that it can be counted.
+type Observer interface {
+	// Answered gets a nil spec for an unknown method.
+	Answered(spec *protocol.Spec, status int, took time.Duration)
+	Dropped(reason string)
+	Reconnected()
+}
+
+// Config is what the server works with.
+type Config struct {
+	Service  *service.Service
+	Names    protocol.Names
+	Dialer   *broker.Dialer
+	Pool     *broker.Pool
+	Guard    *access.Guard
+	Stages   *shutdown.Stages
+	Observer Observer
+	Log      *slog.Logger
+}
+
+// Server is one replica's door to the shared queue of commands.
+type Server struct {
+	Config
+	replies   *replies
+	turns     chan struct{} // has an element for each command in the process
+	consuming atomic.Bool
+	commands  sync.WaitGroup
+}
+
+// New returns a server without dialling.
+func New(config Config) *Server {
+	return &Server{Config: config, replies: newReplies(config.Dialer, config.Pool), turns: make(chan struct{}, maxTurns)}
+}
+
+// Consuming reports whether commands are being taken.
+func (s *Server) Consuming() bool { return s.consuming.Load() }
+
+// Run takes commands until ctx ends, and returns once they have been answered. Call it once.
+func (s *Server) Run(ctx context.Context) {
+	defer s.replies.close()
+	defer context.AfterFunc(s.Stages.Outbound, s.replies.close)()
+	(&intake{Server: s}).run(ctx)
+	s.commands.Wait()
+}
+
+// start hands an acknowledged command, which has its turn, to a goroutine. It never blocks.
+func (s *Server) start(d *amqp.Delivery) {
+	request := s.read(d)
+	to, user := address{queue: d.ReplyTo, correlationID: d.CorrelationId, codec: request.Codec}, d.UserId
+	command := s.Service.Admit(request)
+	s.commands.Go(func() {
+		defer s.endTurn()
+		if err := s.Guard.MayReplyTo(s.Stages.Commands, user, to.queue); err != nil {
+			s.Observer.Dropped(DroppedReplyTo)
+			command.Drop(err, "reply_to", to.loggable())
+			return
+		}
+		command.Run(context.Background(), s.converse(command, to))
+	})
+}
+
+// read takes a request out of its envelope.
+func (s *Server) read(d *amqp.Delivery) service.Request {
+	request := service.Request{
+		Method: d.Type, Target: d.RoutingKey, Caller: d.UserId, Body: d.Body, MessageID: d.MessageId, NoReplies: d.ReplyTo == "",
+	}
+	request.Codec, request.Refusal = protocol.CodecFor(d.ContentType)
+	spec, _ := protocol.Lookup(d.Type)
+	switch {
+	case d.Exchange != s.Names.Control() || link.DeadLettered(d.Headers):
+		request.Refusal = errDetour
+	case spec == nil:
+		request.Refusal = nil // the service refuses it, and the unknown method is the better thing to report
+	case spec.Target == protocol.TargetPath:
+		// No content type is refused here: clients of the management exchange plugin send any with their JSON.
+		request.Target, request.Refusal = apiPath(d)
+	case spec.Waits && d.MessageId == "" && d.CorrelationId != "":
+		request.Delivery = jobs.Sum(d.UserId, d.ReplyTo, d.CorrelationId, spec.Name, d.RoutingKey, string(d.Body))
+	}
+	if d.Redelivered {
+		request.Doubt = errRedelivered
+	}
+	return request
+}
+
+func apiPath(d *amqp.Delivery) (string, error) {
+	switch header := d.Headers[protocol.HeaderPath].(type) {
+	case nil:
+		return d.RoutingKey, nil
+	case string:
+		return header, nil
+	case []byte:
+		return string(header), nil
+	}
+	return d.RoutingKey, protocol.Errorf(protocol.CodeBadRequest, "the header %s must be a string", protocol.HeaderPath)
+}

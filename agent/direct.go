@@ -1,0 +1,60 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"sync"
+
+	"github.com/warrener/warrener/agent/jobs"
+	"github.com/warrener/warrener/agent/service"
+	"github.com/warrener/warrener/protocol"
+)
+
+// Direct is the service in a user's own process, with no agent.
+//
+// It works under the user's login, so RabbitMQ itself decides what is allowed and nobody's permissions
+// are looked up. It takes the same locks as an agent, opens no port and declares no command queue or journal.
+type Direct struct {
+	core    *core
+	service *service.Service
+	inUse   sync.RWMutex // each command shares it, so that Close can wait for them all
+}
+
+// NewDirect checks the settings and connects to nothing. The log, which may be nil, gets the audit lines.
+func NewDirect(config Config, log *slog.Logger) (*Direct, error) {
+	config.AccessSettings, config.ShipSettings = AccessSettings{}, ShipSettings{}
+	core, err := newCore(config, cmp.Or(log, slog.New(slog.DiscardHandler)))
+	if err != nil {
+		return nil, err
+	}
+	parts, index := core.parts, jobs.NewIndex()
+	parts.Jobs = jobs.New(jobs.Config{
+		History: jobs.History{Index: index, Store: jobs.NewMemory(index), Instance: parts.Instance},
+		Stages:  parts.Stages, Announce: func(protocol.Job) {}, Log: parts.Log,
+	})
+	return &Direct{core: core, service: service.New(parts)}, nil
+}
+
+// User is the login under which every command runs.
+func (d *Direct) User() string { return d.core.dialer.URI().Username }
+
+// Vhost is the one that a command acts on unless it names another.
+func (d *Direct) Vhost() string { return d.core.parts.Vhost }
+
+// Do is the service's Do, with the user as the caller.
+func (d *Direct) Do(ctx context.Context, request service.Request, sink service.Sink) {
+	d.inUse.RLock()
+	defer d.inUse.RUnlock()
+	request.Caller, request.Refusal = d.User(), cmp.Or(request.Refusal, context.Cause(d.core.parts.Stages.Jobs))
+	d.service.Do(ctx, request, sink)
+}
+
+// Close interrupts the running jobs, waits until they have settled what they hold, and disconnects.
+func (d *Direct) Close() {
+	d.core.parts.Stages.Begin()
+	d.inUse.Lock()
+	defer d.inUse.Unlock()
+	d.core.parts.Stages.End()
+	d.core.close()
+}

@@ -1,0 +1,80 @@
+package jobs
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrener/warrener/agent/link"
+	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/protocol"
+)
+
+const (
+	maxWaitingEvents = 4096
+	// eventPatience is how long an event may wait for the broker.
+	eventPatience = time.Minute
+)
+
+// Events announces jobs in order, and apart from them, so that a slow subscriber holds up none.
+type Events struct {
+	link     *link.Link
+	exchange string
+	waiting  chan protocol.Job
+	log      *slog.Logger
+}
+
+// NewEvents returns Events that are published while Run runs.
+func NewEvents(dialer *broker.Dialer, names protocol.Names, log *slog.Logger) *Events {
+	// Publishing to a deleted exchange closes the channel, and the next one declares it again.
+	declare := func(channel *amqp.Channel) error { return link.DeclareExchange(channel, names.Events()) }
+	return &Events{link: link.New(dialer, "events", declare), exchange: names.Events(), waiting: make(chan protocol.Job, maxWaitingEvents), log: log}
+}
+
+// Announce never blocks.
+func (e *Events) Announce(job protocol.Job) {
+	if job.Selection.Where != "" {
+		// A filter can quote a header's value, and a subscriber needs no right to the queue.
+		job.Selection.Where = "(see jobs.get)"
+	}
+	select {
+	case e.waiting <- job:
+	default:
+		e.log.Warn("dropped an event because too many are waiting", "job", job.Job, "state", job.State)
+	}
+}
+
+// Close makes Run return once the waiting events have been sent.
+func (e *Events) Close() { close(e.waiting) }
+
+// Run publishes until Close is called. Once ctx has ended it drops the events that remain.
+func (e *Events) Run(ctx context.Context) {
+	defer e.link.Close()
+	defer context.AfterFunc(ctx, e.link.Close)()
+	for job := range e.waiting {
+		if err := e.publish(ctx, job); err != nil {
+			e.log.Warn("could not publish an event", "job", job.Job, "state", job.State, "error", err)
+		}
+	}
+}
+
+func (e *Events) publish(ctx context.Context, job protocol.Job) error {
+	body, err := protocol.JSON.Marshal(job)
+	if err != nil {
+		return err
+	}
+	key := "job." + string(job.State)
+	event := broker.Message{Exchange: e.exchange, Key: key, Publishing: amqp.Publishing{
+		Type: key, MessageId: job.Job + "." + string(job.State), ContentType: string(protocol.JSON), DeliveryMode: amqp.Persistent, Body: body,
+	}}
+	ctx, cancel := context.WithTimeout(ctx, eventPatience)
+	defer cancel()
+	// A refusal by one full queue is not repeated: the other subscribers have the event.
+	_ = link.Poll(ctx, func() (bool, error) {
+		_, err = e.link.Publish(ctx, event)
+		return err == nil, nil
+	})
+	return err
+}

@@ -1,0 +1,120 @@
+package jobs
+
+import (
+	"context"
+	"slices"
+	"time"
+	"unique"
+
+	"github.com/warrener/warrener/protocol"
+)
+
+// redeliveryWindow is longer than a command can stay in its queue.
+const redeliveryWindow = 2 * time.Minute
+
+// CaughtUp reports whether the index has all that its store held at the start.
+func (x *Index) CaughtUp() bool {
+	select {
+	case <-x.caughtUp:
+		return true
+	default:
+		return false
+	}
+}
+
+// AwaitCaughtUp waits until CaughtUp is true.
+func (x *Index) AwaitCaughtUp(ctx context.Context) error {
+	select {
+	case <-x.caughtUp:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// Find returns the job that has this key, or else the recent job that this very delivery started.
+func (x *Index) Find(identity Identity) *Earlier {
+	x.mutex.Lock()
+	defer x.mutex.Unlock()
+	now := time.Now()
+	if r := x.holder(identity.Key, now); r != nil {
+		return r.earlier()
+	}
+	for _, r := range slices.Backward(x.order) {
+		if identity.Delivery == (Digest{}) || now.Sub(time.Unix(r.started, 0)) > redeliveryWindow {
+			break
+		}
+		if r.Delivery == identity.Delivery {
+			return r.earlier()
+		}
+	}
+	return nil
+}
+
+// Watch returns a running job and a channel that is closed when it changes; for any other, nils.
+func (x *Index) Watch(id string) (*protocol.Job, <-chan struct{}) {
+	x.mutex.Lock()
+	defer x.mutex.Unlock()
+	r := x.byID[id]
+	if changed, running := x.running[r]; running {
+		return r.job, changed
+	}
+	return nil, nil
+}
+
+// State is a job's state, or empty if the index does not have it.
+func (x *Index) State(id string) protocol.JobState {
+	x.mutex.Lock()
+	defer x.mutex.Unlock()
+	if r := x.byID[id]; r != nil {
+		return r.state.Value()
+	}
+	return ""
+}
+
+// Running returns the jobs that have no end, or none while old entries are still being read.
+func (x *Index) Running() []protocol.Job {
+	if !x.CaughtUp() {
+		return nil
+	}
+	x.mutex.Lock()
+	defer x.mutex.Unlock()
+	var jobs []protocol.Job
+	for r := range x.running {
+		jobs = append(jobs, *r.job)
+	}
+	return jobs
+}
+
+// lookUp returns a copy of a job's record.
+func (x *Index) lookUp(id string) (r record, found bool) {
+	x.mutex.Lock()
+	defer x.mutex.Unlock()
+	if known := x.byID[id]; known != nil {
+		return *known, true
+	}
+	return record{}, false
+}
+
+// newest returns copies of the records that History.List asks for.
+func (x *Index) newest(state protocol.JobState, limit int, wanted func(protocol.Job) bool) []record {
+	x.mutex.Lock()
+	defer x.mutex.Unlock()
+	var found []record
+	answers := map[unique.Handle[subject]]bool{}
+	for _, r := range slices.Backward(x.order) {
+		if len(found) == limit {
+			break
+		}
+		if state != "" && r.state.Value() != state {
+			continue
+		}
+		if _, asked := answers[r.subject]; !asked {
+			answers[r.subject] = wanted(r.subject.Value().job())
+		}
+		if answers[r.subject] {
+			found = append(found, *r)
+		}
+	}
+	return found
+}

@@ -1,0 +1,44 @@
+package service
+
+import (
+	"time"
+
+	"github.com/warrener/warrener/agent/httpapi"
+	"github.com/warrener/warrener/agent/jobs"
+	"github.com/warrener/warrener/protocol"
+)
+
+// clip bounds a caller's text for the log.
+func clip(text string) string { return jobs.Clip(text, 2*protocol.MaxName) }
+
+// audit logs one line for a command that changes something or was refused. It
+// leaves out the parameters, and the error texts that may quote them.
+func (c *Command) audit(outcome Outcome, more ...any) {
+	if outcome.Err == nil && !c.Spec.Changes && !c.isJob() {
+		return
+	}
+	target := c.given.Target
+	if c.Spec == nil || c.Spec.Target == protocol.TargetPath {
+		target = httpapi.Loggable(target)
+	}
+	line := append([]any{
+		"caller", clip(c.given.Caller), "method", c.Method(), "vhost", clip(c.vhost), "target", clip(target),
+		"status", outcome.Status(), "seconds", time.Since(c.Arrived).Seconds(),
+	}, more...)
+	if c.job != "" {
+		line = append(line, "job", c.job, "repeat", c.job != c.call.ID)
+	}
+	if c.options().DryRun {
+		line = append(line, "dry_run", true)
+	}
+	if counts := outcome.Counts; counts != nil {
+		line = append(line, "matched", counts.Matched, "removed", counts.Removed, "published", counts.Published, "in_doubt", counts.InDoubt)
+	}
+	if err := outcome.Err; err != nil {
+		line = append(line, "code", err.Code)
+		if c.Spec != nil && c.Spec.Target != protocol.TargetPath && (err.Code == protocol.CodeForbidden || err.Code.Status() >= 500) {
+			line = append(line, "error", clip(err.Message))
+		}
+	}
+	c.service.config.Log.Info("audit", line...)
+}

@@ -1,0 +1,63 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/warrener/warrener/ops/filter"
+	"github.com/warrener/warrener/protocol"
+)
+
+// lookupTimeout bounds the permission look-ups of one command.
+const lookupTimeout = 35 * time.Second
+
+var errSlowLookup = protocol.Errorf(protocol.CodeManagementUnavailable, "the management API did not tell the caller's permissions in time")
+
+// authorise finds the caller's rights, decodes and checks the command, and refuses what the caller may not do.
+func (c *Command) authorise(ctx context.Context) (err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, lookupTimeout, errSlowLookup)
+	defer cancel()
+	config := &c.service.config
+	c.caller, err = config.Guard.Caller(ctx, c.given.Caller)
+	if err != nil {
+		return err
+	}
+	c.request, err = c.service.handlers[c.Spec].decode(c.given.Codec, c.given.Body)
+	if err != nil {
+		return err
+	}
+	c.vhost = cmp.Or(protocol.VhostOf(c.request), config.Vhost)
+	c.call.Vhost, c.call.Rights = c.vhost, c.caller
+	if err := cmp.Or(c.Spec.CheckTarget(c.given.Target), c.checkCombination()); err != nil {
+		return err
+	}
+	if err := c.caller.May(ctx, c.Spec, c.vhost, c.given.Target); err != nil || !c.isJob() {
+		return err
+	}
+	return c.checkJob()
+}
+
+// checkCombination has the rules that depend on more than a request's type.
+func (c *Command) checkCombination() error {
+	if selection, selects := protocol.SelectionOf(c.request); selects && c.Spec.Changes {
+		return selection.Require()
+	}
+	if c.Spec.Pages && (c.given.NoReplies || c.detached()) {
+		return protocol.Errorf(protocol.CodeBadRequest, "%s sends its pages as replies, so it needs a reply_to and cannot have wait: false", c.Spec.Name)
+	}
+	return nil
+}
+
+// checkJob refuses what the command alone shows to be wrong, which would otherwise be accepted and recorded as a job.
+func (c *Command) checkJob() error {
+	if selection, _ := protocol.SelectionOf(c.request); selection.Where != "" {
+		if _, err := filter.Compile(selection.Where); err != nil {
+			return err
+		}
+	}
+	if !c.Spec.Changes {
+		return nil
+	}
+	return c.caller.MayRun(c.service.config.Jobs.Describe(c.forJobs()))
+}

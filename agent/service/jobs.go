@@ -1,0 +1,116 @@
+package service
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/warrener/warrener/agent/jobs"
+	"github.com/warrener/warrener/protocol"
+)
+
+// jobBytes is a generous guess at the size of a job.
+const jobBytes = 4 << 10
+
+// runJob runs a command as a job. One that stands for an earlier job gets that job's outcome instead.
+func (c *Command) runJob(ctx context.Context) Outcome {
+	run, earlierID, err := c.startJob()
+	switch {
+	case err != nil:
+		return Failed(err)
+	case run == nil:
+		return c.repeat(ctx, earlierID)
+	}
+	defer run.Close()
+	c.becomes(c.call.ID)
+	outcome := c.handle(run.Context(), func(counts protocol.Counts) {
+		run.Report(counts)
+		c.report(counts)
+	})
+	run.Finish(outcome.Counts, outcome.Err)
+	c.reply(outcome)
+	return outcome
+}
+
+func (c *Command) startJob() (run *jobs.Run, earlierID string, err error) {
+	if c.given.Doubt == nil {
+		return c.service.config.Jobs.Start(c.forJobs())
+	}
+	// A command in doubt never starts, since another replica may be about to record its start.
+	earlierID, err = c.service.config.Jobs.Find(c.forJobs())
+	if err == nil && earlierID == "" {
+		err = c.given.Doubt
+	}
+	return nil, earlierID, err
+}
+
+// becomes tells the caller which job its command is.
+func (c *Command) becomes(id string) {
+	c.job = id
+	c.report(protocol.NewCounts())
+	if c.detached() {
+		c.reply(accepted(id))
+	}
+}
+
+func accepted(id string) Outcome {
+	return Outcome{status: protocol.StatusAccepted, Result: protocol.Accepted{Job: id}}
+}
+
+// repeat gives a command the outcome of the job that it stands for, once there is one.
+func (c *Command) repeat(ctx context.Context, id string) Outcome {
+	c.becomes(id)
+	if c.detached() {
+		return accepted(id)
+	}
+	job, err := c.service.config.Jobs.Await(ctx, id, c.report)
+	if err != nil {
+		return Failed(err)
+	}
+	outcome := Outcome{Counts: job.Result, Err: job.Error}
+	if job.Result != nil {
+		outcome.Result = job.Result
+	}
+	if outcome.Err == nil && !c.Spec.Changes {
+		outcome.Err = protocol.Errorf(protocol.CodeBadRequest, "the command ran as job %s, and the journal keeps only its counts", id).
+			WithHint("to read the messages again, use a new message_id")
+	}
+	return outcome
+}
+
+func (s *Service) listJobs(ctx context.Context, c *Command, request protocol.JobsRequest) (protocol.JobsResult, error) {
+	limit := cmp.Or(request.Limit, protocol.DefaultJobsLimit)
+	if err := c.call.Reserve(ctx, limit*jobBytes); err != nil {
+		return protocol.JobsResult{}, err
+	}
+	found, err := s.config.Jobs.List(ctx, request.WantedState(), limit, func(job protocol.Job) bool {
+		return (request.Vhost == "" || job.Vhost == request.Vhost) && c.caller.MaySeeJob(job)
+	})
+	return protocol.JobsResult{Jobs: found}, err
+}
+
+// getJob gives the same answer for a job that the caller may not see as for none.
+func (s *Service) getJob(ctx context.Context, c *Command, _ protocol.Scope) (protocol.Job, error) {
+	job, err := s.config.Jobs.Get(ctx, c.call.Target)
+	if err != nil {
+		return protocol.Job{}, err
+	}
+	if job == nil || !c.caller.MaySeeJob(*job) {
+		return protocol.Job{}, protocol.Errorf(protocol.CodeJobNotFound, "no job %q", c.call.Target).
+			WithHint("`jobs.list` shows those of the last seven days that you may see")
+	}
+	return *job, nil
+}
+
+func (s *Service) cancelJob(ctx context.Context, c *Command, scope protocol.Scope) (protocol.Job, error) {
+	job, err := s.getJob(ctx, c, scope)
+	if err == nil {
+		err = c.caller.MayRun(job)
+	}
+	if err != nil || job.State != protocol.JobRunning {
+		return job, err
+	}
+	if err := s.config.Jobs.Cancel(ctx, job.Job, c.given.Caller); err != nil {
+		return job, err
+	}
+	return s.getJob(ctx, c, scope)
+}

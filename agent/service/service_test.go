@@ -1,0 +1,66 @@
+package service
+
+import (
+	"context"
+	"log/slog"
+	"testing"
+
+	"github.com/warrener/warrener/agent/access"
+	"github.com/warrener/warrener/agent/jobs"
+	"github.com/warrener/warrener/agent/shutdown"
+	"github.com/warrener/warrener/ops"
+	"github.com/warrener/warrener/protocol"
+)
+
+// newService has no broker, so a test must replace the handlers that it calls.
+func newService(t *testing.T) *Service {
+	guard, err := access.New(access.Settings{}, "self", "/", protocol.DefaultNames, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	index, stages, log := jobs.NewIndex(), shutdown.New(), slog.New(slog.DiscardHandler)
+	t.Cleanup(stages.End)
+	return New(Config{Vhost: "/", Guard: guard, Stages: stages, Log: log, Jobs: jobs.New(jobs.Config{
+		History: jobs.History{Index: index, Store: jobs.NewMemory(index)}, Stages: stages, Announce: func(protocol.Job) {}, Log: log,
+	})})
+}
+
+type lastReply struct{ Outcome }
+
+func (*lastReply) Progress(protocol.Counts)                  {}
+func (*lastReply) Page(context.Context, protocol.Page) error { return nil }
+func (r *lastReply) Reply(outcome Outcome)                   { r.Outcome = outcome }
+
+func call(s *Service, method, target, body string) Outcome {
+	var reply lastReply
+	s.Do(context.Background(), Request{Method: method, Target: target, Caller: "self", Body: []byte(body), Codec: protocol.JSON}, &reply)
+	return reply.Outcome
+}
+
+func (s *Service) onDelete(do func(ops.Call) (protocol.Counts, error)) {
+	s.handlers[protocol.MessagesDelete.Spec] = bind(protocol.MessagesDelete,
+		func(_ context.Context, call ops.Call, _ protocol.ScanRequest) (protocol.Counts, error) {
+			return do(call)
+		})
+}
+
+func TestEveryMethodHasAHandler(t *testing.T) {
+	s := newService(t)
+	for _, spec := range protocol.Methods() {
+		if s.handlers[spec].run == nil {
+			t.Errorf("%s has no handler in bindHandlers", spec.Name)
+		}
+	}
+}
+
+func TestPanicIsOnlyAnInternalErrorAndAFailedJob(t *testing.T) {
+	s := newService(t)
+	s.onDelete(func(ops.Call) (protocol.Counts, error) { panic("broken") })
+
+	outcome := call(s, "messages.delete", "queue", `{"all":true}`)
+
+	listed := call(s, "jobs.list", "", "").Result.(*protocol.JobsResult).Jobs
+	if outcome.Err.Code != protocol.CodeInternal || len(listed) != 1 || listed[0].State != protocol.JobFailed || s.Running() != 0 {
+		t.Errorf("got %+v and %+v", outcome, listed)
+	}
+}
