@@ -182,6 +182,19 @@ func TestStreamIsReadButNotChanged(t *testing.T) {
 	r.wantNumbers(destination, numbers(500))
 }
 
+func TestAStallIsNotTakenForTheEndOfAStream(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	proxy := testenv.NewProxy(t, env.AMQPURL)
+	proxy.OnAccept(func(conn *testenv.ProxyConn) { conn.StallAfter(testenv.ToClient, 20_000) })
+	r := newRig(t, env, proxy.URL)
+	stream := r.QueueWith(amqp.Table{"x-queue-type": "stream"})
+	r.Fill(stream, 100, 1000)
+	defer time.AfterFunc(4*time.Second, proxy.ResumeAll).Stop()
+
+	r.summary(stream, protocol.Run{}).want(0, 100)
+}
+
 func TestExclusiveAndMissingQueuesAreNamed(t *testing.T) {
 	r := oneType(t, testenv.Classic)
 	if _, err := r.Channel().QueueDeclare("private", false, false, true, false, nil); err != nil {

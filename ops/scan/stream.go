@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/warrener/warrener/ops/mgmt"
+	"github.com/warrener/warrener/protocol"
 )
 
 const (
@@ -48,20 +49,43 @@ func (w *walk) readStream() {
 		if m != nil || w.halted {
 			continue
 		}
-		silence := streamSilence
-		if counted > 0 && w.seen == counted {
-			silence = streamSilenceAtCount
-		}
-		select {
-		case <-l.inbox.arrived:
-		case <-w.ctx.Done():
-		case <-time.After(silence):
-			w.lapOver = true
-			w.counts.Total = w.seen
-		}
+		w.awaitStream(l, counted)
 	}
 	w.settle()
 	w.counts.Total = max(w.counts.Total, w.seen)
+}
+
+// awaitStream waits for the next delivery, and ends the walk if none comes. counted is what the
+// stream said that it had. That is too low for a stream that has just grown.
+func (w *walk) awaitStream(l *lane, counted int) {
+	silence := streamSilence
+	switch {
+	case w.seen < counted:
+		silence = replicaLag
+	case w.seen == counted && counted > 0:
+		silence = streamSilenceAtCount
+	}
+	select {
+	case <-l.inbox.arrived:
+		return
+	case <-w.ctx.Done():
+		return
+	case <-time.After(silence):
+	}
+	// The answer comes behind any delivery that a slow network or a busy broker has held up.
+	_, err := l.count()
+	w.check(err)
+	select {
+	case <-l.inbox.arrived:
+		return
+	case <-time.After(idleTick):
+	}
+	w.lapOver = true
+	if w.seen < counted {
+		w.stop(Stop(protocol.StoppedIdle))
+	} else {
+		w.counts.Total = w.seen
+	}
 }
 
 // openStream attaches a reader, or halts the walk.
