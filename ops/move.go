@@ -59,7 +59,7 @@ func (m *Messages) forward(ctx context.Context, call Call, request protocol.Move
 			if to.MayDeadLetter {
 				out.HideDeaths()
 			}
-			return t.step(to, taken, out), nil
+			return t.step(ctx, to, taken, out)
 		})
 	})
 }

@@ -33,9 +33,14 @@ func (m *Messages) Publish(ctx context.Context, call Call, request protocol.Publ
 	counts := protocol.NewCounts()
 	counts.DryRun, counts.Total, counts.Matched, counts.Complete = request.DryRun, len(steps), len(steps), true
 	if request.DryRun {
+		forecast := set.Forecast()
 		for _, step := range steps {
 			counts.Reach(step.Queues)
+			if err := forecast.Add(ctx, step.Copy, step.Queues); err != nil {
+				return protocol.Counts{}, err
+			}
 		}
+		counts.Fits = forecast.Fits()
 		return counts, nil
 	}
 	err = publishAll(ctx, conn, set.Pace(protocol.Pacing{}), steps, &counts)

@@ -54,9 +54,9 @@ func (r *requeue) act(ctx context.Context, taken *message.Message) (scan.Step, e
 	if to.Exchange != "" && out.Headers[protocol.HeaderOriginalExchange] == to.Exchange {
 		delete(out.Headers, protocol.HeaderOriginalExchange)
 	}
-	step := r.step(to, taken, out)
+	step, err := r.step(ctx, to, taken, out)
 	step.IfReturned = protocol.SkippedUnreachable
-	return step, nil
+	return step, err
 }
 
 var (

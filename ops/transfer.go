@@ -21,9 +21,10 @@ import (
 // transfer is what move, copy and requeue share.
 type transfer struct {
 	*operation
-	to      *destination.Set
-	removes bool
-	canary  *protocol.Canary
+	to       *destination.Set
+	forecast *destination.Forecast // of a dry run
+	removes  bool
+	canary   *protocol.Canary
 
 	setHeaders    amqp.Table
 	removeHeaders []string
@@ -53,6 +54,7 @@ func newTransfer(ctx context.Context, op *operation, removes bool, edit protocol
 	use := op.use
 	use.Forwards, use.Source, use.KeepsOriginals, use.IntoSource = true, op.source.Name, !removes, intoSource
 	t.to = destination.NewSet(op.Link, use)
+	t.forecast = t.to.Forecast()
 	conn, err := t.to.Conn(ctx)
 	if err != nil {
 		return nil, err
@@ -91,18 +93,18 @@ func (t *transfer) edits(header string) bool {
 	return header != "" && (set || slices.Contains(t.removeHeaders, header))
 }
 
-func (t *transfer) step(to *destination.Address, taken *message.Message, out message.Copy) scan.Step {
+func (t *transfer) step(ctx context.Context, to *destination.Address, taken *message.Message, out message.Copy) (scan.Step, error) {
 	if origin.OnlyStringHeaders(&taken.Delivery) {
 		origin.KeepStrings(out.Headers)
 	}
 	outgoing := to.Carrying(out)
 	switch {
 	case t.to.Check(outgoing) != nil:
-		return scan.Step{Skip: protocol.SkippedUnpublishable}
+		return scan.Step{Skip: protocol.SkippedUnpublishable}, nil
 	case t.dryRun:
-		return scan.Step{Queues: to.Queues}
+		return scan.Step{Queues: to.Queues}, t.forecast.Add(ctx, outgoing, to.Queues)
 	}
-	return scan.Step{Remove: t.removes, Copy: outgoing, Queues: to.Queues}
+	return scan.Step{Remove: t.removes, Copy: outgoing, Queues: to.Queues}, nil
 }
 
 func (t *transfer) run(ctx context.Context, act func(context.Context, *message.Message) (scan.Step, error)) (protocol.Counts, error) {
@@ -112,6 +114,7 @@ func (t *transfer) run(ctx context.Context, act func(context.Context, *message.M
 		walk = t.runWithCanary
 	}
 	counts, err := walk(ctx)
+	counts.Fits = t.forecast.Fits()
 	if gone := t.to.Deleted(ctx, err); gone != nil {
 		counts.Stopped, err = string(gone.Code), gone
 	}

@@ -1,8 +1,9 @@
-// Package capacity says how much a queue with a length limit can take without losing a message.
 package capacity
 
 import (
 	"context"
+	"errors"
+	"math"
 	"time"
 
 	"github.com/warrener/warrener/internal/broker"
@@ -12,146 +13,177 @@ import (
 )
 
 const (
-	// depthAge is how long a count is trusted, since others may publish too.
-	depthAge = 100 * time.Millisecond
-	// weighPatience is how long the management API gets to tell a queue's bytes.
-	weighPatience = mgmt.StatisticsLag + 3*time.Second
+	// countAge is how long a count is trusted, since others may publish too.
+	countAge = 100 * time.Millisecond
+	// statisticsAge is how often the statistics are read, and a classic queue's total while there is room.
+	statisticsAge = 500 * time.Millisecond
+	// managementTime bounds a question to the management API, which holds up publishing.
+	managementTime = 5 * time.Second
+	// patience is how long a verdict is awaited. Statistics of known age take 11 to 17 seconds by default.
+	patience = 25 * time.Second
+	// Poll is how often to ask again while there is no room.
+	Poll = 20 * time.Millisecond
 )
 
 // Gauge follows what one queue holds. It is for one goroutine.
+//
+// Its methods take a settle function, which waits until every message sent so far has its outcome.
 type Gauge struct {
-	queue         *mgmt.Queue
-	conn          func(context.Context) (*broker.Conn, error)
-	management    *mgmt.Client
-	weighsHeaders bool
-	fill
-}
+	room
+	conn       func(context.Context) (*broker.Conn, error)
+	management *mgmt.Client
 
-// fill is what a destination holds: as last measured, plus what was sent since.
-type fill struct {
-	depth, bytes int64
-	measured     time.Time
-	weighed      bool      // bytes is known
-	largest      int64     // of the messages sent
-	watched      time.Time // statistics from before then may miss what it holds
+	looked  time.Time
+	backOff time.Time // the management API is left alone until then
+	trouble error     // why the last look was incomplete
+	planned amount    // what a dry run has found room for
 }
 
 // NewGauge returns a Gauge that asks nothing until it is needed. The caller may update the queue's settings.
 func NewGauge(queue *mgmt.Queue, conn func(context.Context) (*broker.Conn, error), management *mgmt.Client) *Gauge {
-	return &Gauge{queue: queue, conn: conn, management: management, fill: fill{watched: time.Now()}}
+	return &Gauge{room: room{queue: queue}, conn: conn, management: management}
 }
 
-// Depth is the last count of ready messages, plus those added since.
-func (g *Gauge) Depth() int64 { return g.depth }
-
-// Reached reports whether the queue has that many messages ready.
-func (g *Gauge) Reached(ctx context.Context, depth int64, settle func()) (bool, error) {
-	var err error
-	if g.depth >= depth || time.Since(g.measured) > depthAge {
-		err = g.measure(ctx, settle)
-	}
-	return g.depth >= depth, err
+// Limited reports whether the queue has a length limit. A stream's limit is only how much history it keeps.
+func (g *Gauge) Limited() bool {
+	return g.queue.Type != mgmt.Stream && (g.queue.MaxLength != nil || g.queue.MaxLengthBytes != nil)
 }
 
-// Add books a message that was sent to the queue.
-func (g *Gauge) Add(m *broker.Message) {
-	size := g.weight(m)
-	g.depth, g.bytes, g.largest = g.depth+1, g.bytes+size, max(g.largest, size)
-}
-
-// FreeBytes is how far the queue is from its limit in bytes. It fails with destination_full if that cannot be told.
-func (g *Gauge) FreeBytes(ctx context.Context) (int64, error) {
-	if err := g.measure(ctx, func() {}); err != nil {
-		return 0, err
-	}
-	if err := g.weigh(ctx, 0, func() {}); err != nil {
-		return 0, err
-	}
-	return *g.queue.MaxLengthBytes - g.bytes, nil
-}
-
-// measure counts the queue's ready messages. settle first lets our own copies arrive.
-func (g *Gauge) measure(ctx context.Context, settle func()) error {
-	settle()
-	conn, err := g.conn(ctx)
-	if err != nil {
-		return err
-	}
-	state, err := conn.Count(g.queue.Name)
-	if err != nil {
-		return err
-	}
-	g.weighsHeaders = g.queue.MaxLengthBytes != nil && g.queue.Type == mgmt.Quorum && conn.WeighsHeaders()
-	depth := int64(state.Messages)
-	// Bytes are known only while the queue holds no more than was reckoned with.
-	g.weighed = g.weighed && depth <= g.depth
-	g.depth, g.measured = depth, time.Now()
-	if depth == 0 {
-		g.bytes, g.weighed = 0, true
-	}
-	return nil
-}
-
-// Admit fails if m would push another out of the queue, or be one too many.
-func (g *Gauge) Admit(ctx context.Context, m *broker.Message, settle func()) error {
-	byBytes := g.queue.MaxLengthBytes != nil && g.queue.DropsHead() // a queue that rejects can be left to say so
-	if g.queue.MaxLength == nil && !byBytes || g.queue.Type == mgmt.Stream {
-		return nil
-	}
-	tooMany := func() bool { return g.queue.MaxLength != nil && g.depth >= *g.queue.MaxLength }
-	tooHeavy := func() bool { return byBytes && (!g.weighed || g.bytes+g.weight(m) > *g.queue.MaxLengthBytes) }
-	reckoned := g.depth
-	if tooMany() || tooHeavy() || time.Since(g.measured) > depthAge {
-		if err := g.measure(ctx, settle); err != nil {
-			return err
-		}
-	}
-	if !tooMany() && tooHeavy() && (!g.weighed || g.depth < reckoned) {
-		if err := g.weigh(ctx, g.weight(m), settle); err != nil {
-			return err
-		}
-	}
-	if tooMany() || tooHeavy() {
-		return protocol.Errorf(protocol.CodeDestinationFull, "%q is at its length limit", g.queue.Name).
-			WithHint("let it drain and run this again, or have the job wait with max_destination_depth")
-	}
-	return nil
+// weighsHeaders reports whether the queue counts more than bodies against a limit in bytes.
+func (g *Gauge) weighsHeaders() bool {
+	return g.from43 && g.queue.Type == mgmt.Quorum && g.queue.MaxLengthBytes != nil
 }
 
 func (g *Gauge) weight(m *broker.Message) int64 {
-	if g.weighsHeaders {
+	if g.weighsHeaders() {
 		return int64(len(m.Body) + m.MetadataSize())
 	}
 	return int64(len(m.Body))
 }
 
-// weigh learns the queue's bytes. Only the lagging statistics have them, so it waits until they agree with
-// the live count, or are newer than the operation and leave a wide margin for what they have not seen.
-func (g *Gauge) weigh(ctx context.Context, size int64, settle func()) error {
-	for start := time.Now(); g.depth > 0; {
-		late := time.Since(start) > weighPatience
-		backlog, err := g.management.Backlog(ctx, g.queue.Vhost, g.queue.Name)
-		if err != nil {
+// Add books a message that was sent to the queue.
+func (g *Gauge) Add(m *broker.Message) { g.add(g.weight(m)) }
+
+// StillFits reports whether the last look is recent and leaves room for m. It does no I/O.
+func (g *Gauge) StillFits(m *broker.Message) bool {
+	return !g.Limited() || time.Since(g.looked) <= countAge && g.verdict(g.planned.plus(amount{1, g.weight(m)})) == Fits
+}
+
+// NeverFits reports whether even the empty queue could not keep m.
+// A limit that admits no body at all closes the queue, which is no fault of one message.
+func (g *Gauge) NeverFits(m *broker.Message) bool {
+	limit, weight := g.queue.MaxLengthBytes, g.weight(m)
+	return g.Limited() && limit != nil && weight > *limit && *limit > weight-int64(len(m.Body))
+}
+
+// Free is about how many more messages the queue can take, whatever their size.
+func (g *Gauge) Free() int64 {
+	if !g.Limited() || g.queue.MaxLength == nil {
+		return math.MaxInt64
+	}
+	return *g.queue.MaxLength - g.most.messages
+}
+
+// Reached reports whether the queue has that many messages ready.
+func (g *Gauge) Reached(ctx context.Context, depth int64, settle func()) (bool, error) {
+	var err error
+	if g.ready >= depth || time.Since(g.looked) > countAge {
+		err = g.look(ctx, false, settle)
+	}
+	return g.ready >= depth, err
+}
+
+// Watch looks at a limited queue to which nothing is being sent, so that what is known of it does not lapse.
+func (g *Gauge) Watch(ctx context.Context) error {
+	if !g.Limited() {
+		return nil
+	}
+	return g.look(ctx, false, func() {})
+}
+
+// Ask says whether m may be sent now.
+func (g *Gauge) Ask(ctx context.Context, m *broker.Message, settle func()) (Verdict, error) {
+	if g.StillFits(m) {
+		return Fits, nil
+	}
+	g.offered = g.weight(m)
+	return g.ask(ctx, func() amount { return amount{1, g.weight(m)} }, settle)
+}
+
+// ask takes the addition as a function, since a message's weight depends on the broker, which the first look meets.
+func (g *Gauge) ask(ctx context.Context, extra func() amount, settle func()) (Verdict, error) {
+	short := g.verdict(g.planned.plus(extra())) != Fits
+	if err := g.look(ctx, short, settle); err != nil {
+		return Untold, err
+	}
+	return g.verdict(g.planned.plus(extra())), nil
+}
+
+// Await returns once m may be sent. It fails with destination_full if the queue is full, or cannot be shown to have room.
+func (g *Gauge) Await(ctx context.Context, m *broker.Message, settle func()) error {
+	return g.await(ctx, func() (Verdict, error) { return g.Ask(ctx, m, settle) })
+}
+
+func (g *Gauge) await(ctx context.Context, ask func() (Verdict, error)) error {
+	var since time.Time
+	for {
+		verdict, err := ask()
+		if err != nil || verdict == Fits {
 			return err
 		}
-		counted := int64(backlog.Ready)
-		unseen := max(g.depth-counted, 0)
-		estimate := backlog.ReadyBytes + unseen*max(backlog.ReadyBytes/max(counted, 1), size, g.largest)
-		margin := counted == g.depth || estimate < *g.queue.MaxLengthBytes/4
-		if backlog.Describes(int(g.depth)) || backlog.Since(g.watched) && counted > 0 && margin {
-			g.bytes, g.weighed = estimate, true
-			return nil
+		if since.IsZero() {
+			since = time.Now()
 		}
-		if late {
-			return protocol.Errorf(protocol.CodeDestinationFull, "%q has a limit in bytes, and how near it is cannot be told", g.queue.Name).
-				WithHint("let it drain, or give it the overflow setting reject-publish")
+		if g.Stuck(verdict, time.Since(since)) {
+			return g.Explain(verdict)
 		}
-		if err := pause.For(ctx, 250*time.Millisecond); err != nil {
-			return err
-		}
-		if err := g.measure(ctx, settle); err != nil {
+		if err := pause.For(ctx, Poll); err != nil {
 			return err
 		}
 	}
-	return nil
+}
+
+// Stuck reports whether a verdict that has stood for so long is final, short of the queue being drained or mended.
+func (g *Gauge) Stuck(verdict Verdict, waited time.Duration) bool {
+	noStatistics := g.statistics.Off && g.trouble == nil
+	return verdict == Full || verdict == Doubtful && g.estimates || verdict != Watching && noStatistics || waited > patience
+}
+
+// Plan is Await and Add for a dry run. It reports whether m would fit after the messages planned before it.
+func (g *Gauge) Plan(ctx context.Context, m *broker.Message) (bool, error) {
+	g.estimates = true
+	err := g.Await(ctx, m, func() {})
+	if errors.Is(err, protocol.CodeDestinationFull) {
+		return false, nil
+	}
+	g.planned = g.planned.plus(amount{1, g.weight(m)})
+	return err == nil, err
+}
+
+// Explain words a verdict other than Fits as an error.
+func (g *Gauge) Explain(verdict Verdict) *protocol.Error {
+	const orReject = ", or give the queue the overflow setting reject-publish"
+	untold := func(why string) *protocol.Error {
+		return protocol.Errorf(protocol.CodeDestinationFull, "how near %q is to its length limit cannot be told: %s", g.queue.Name, why)
+	}
+	switch {
+	case verdict == Full || verdict == Watching:
+	case g.trouble != nil:
+		return untold(g.trouble.Error()).WithHint("run this again once the broker is healthy")
+	case g.statistics.Off:
+		return untold("that takes the management statistics, which are turned off").
+			WithHint("set management_agent.disable_metrics_collector and management.disable_stats to false in RabbitMQ" + orReject)
+	case verdict == Untold:
+		return untold("the management statistics are not up to date").
+			WithHint("check that RabbitMQ's collect_statistics_interval is 5000" + orReject)
+	}
+	why := ""
+	if g.inUse() || g.most.messages > g.ready {
+		why = ", counting unacknowledged and delayed messages and the headroom left to its other users"
+	}
+	hint := "let it drain and run this again, or have the job wait with `max_destination_depth`"
+	if verdict == Doubtful && g.consumers > 0 {
+		hint += "; a low prefetch on its consumers leaves more room"
+	}
+	return protocol.Errorf(protocol.CodeDestinationFull, "%q is full or too near its length limit%s", g.queue.Name, why).WithHint("%s", hint)
 }

@@ -8,31 +8,34 @@ import (
 
 const queuesRemembered = 1024
 
-// Memory passes what a Gauge knows on to the operation that follows at once, as an import's
-// next batch does. Otherwise each batch would wait for the statistics to show the last.
+// Memory passes what a Gauge knows on to the operation that follows at once, as an import's next
+// batch does. Otherwise each batch would wait for statistics. The caller must hold the queue's lock.
 type Memory struct {
-	// MaxGap is the longest time between two counts of a queue across which the knowledge holds.
+	// MaxGap is the longest time between two operations across which the knowledge holds.
 	MaxGap  time.Duration
-	byQueue *lru.Cache[[2]string, fill]
+	byQueue *lru.Cache[[2]string, room]
 }
 
 // NewMemory returns an empty Memory for the queues of one broker.
 func NewMemory() *Memory {
-	byQueue, _ := lru.New[[2]string, fill](queuesRemembered) // Only a size below 1 fails.
+	byQueue, _ := lru.New[[2]string, room](queuesRemembered) // Only a size below 1 fails.
 	return &Memory{time.Second, byQueue}
 }
 
-// Leave keeps what g knows.
+// Leave keeps what g knows, if a count would not tell as much. g must not be used afterwards.
 func (m *Memory) Leave(g *Gauge) {
-	if g.queue.MaxLengthBytes != nil {
-		m.byQueue.Add([2]string{g.queue.Vhost, g.queue.Name}, g.fill)
+	if g.queue.MaxLengthBytes != nil || g.queue.DelayedRetry != nil || g.consumers > 0 {
+		m.byQueue.Add([2]string{g.queue.Vhost, g.queue.Name}, g.room)
 	}
 }
 
-// Resume gives g what was left for its queue, if that is recent.
+// Resume gives a new Gauge what was left for its queue, if that is recent.
 func (m *Memory) Resume(g *Gauge) {
-	if last, ok := m.byQueue.Get([2]string{g.queue.Vhost, g.queue.Name}); ok && time.Since(last.measured) < m.MaxGap {
-		g.fill = last
-		g.measured = time.Time{} // The queue is counted again before the first message.
+	key := [2]string{g.queue.Vhost, g.queue.Name}
+	last, found := m.byQueue.Peek(key)
+	m.byQueue.Remove(key)
+	if found && time.Since(last.counted) < m.MaxGap {
+		last.queue = g.queue
+		g.room = last
 	}
 }

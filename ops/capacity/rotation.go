@@ -3,7 +3,6 @@ package capacity
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 
 	"github.com/warrener/warrener/internal/broker"
@@ -11,42 +10,66 @@ import (
 	"github.com/warrener/warrener/protocol"
 )
 
+// rotationBytes is about what the headers of a rotation add to a message.
+const rotationBytes = 256
+
 // Spare is the room that a queue has for copies that take the place of its own messages.
 type Spare struct {
 	// Shortage says why the queue cannot be rotated from end to end, and is empty if it can.
 	Shortage string
 
 	queue string
-	bytes int64 // by which the queue may grow
+	bytes int64 // by which the queue may grow, or MaxInt64 if its headers weigh nothing
 }
 
-// ForRotation finds a queue's Spare, before any of its messages is held.
+// ForRotation finds a queue's Spare, before any of its messages is held. It does no I/O for a queue without a length limit.
+// It waits for statistics where bytes matter: for a queue that rejects by bytes, and from RabbitMQ 4.3 for a quorum queue.
 func ForRotation(ctx context.Context, queue *mgmt.Queue, conn func(context.Context) (*broker.Conn, error), management *mgmt.Client) (*Spare, error) {
-	spare, g := &Spare{queue: queue.Name, bytes: math.MaxInt64}, NewGauge(queue, conn, management)
-	full := false
-	var err error
-	if queue.MaxLength != nil {
-		full, err = g.Reached(ctx, *queue.MaxLength, func() {})
+	spare, settings := &Spare{queue: queue.Name, bytes: math.MaxInt64}, *queue
+	g := NewGauge(&settings, conn, management)
+	if !g.Limited() {
+		return spare, nil
 	}
-	if err == nil && queue.MaxLengthBytes != nil && queue.Type == mgmt.Quorum {
-		var free int64
-		free, err = g.FreeBytes(ctx)
-		full = full || free <= 0
-		if g.weighsHeaders {
-			spare.bytes = free
+	connection, err := conn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	g.from43 = connection.AtLeast(4, 3)
+	if !g.weighsHeaders() {
+		// The copy weighs what its original did, so the messages that are not ready make no difference.
+		settings.RejectsPublish = true
+		if queue.DropsHead() {
+			settings.MaxLengthBytes = nil
+		}
+		if !g.Limited() {
+			return spare, nil
 		}
 	}
-	if full {
-		spare.Shortage = fmt.Sprintf("%q is at its length limit", queue.Name)
+	g.estimates = settings.RejectsPublish
+	growth := func() amount {
+		if g.weighsHeaders() {
+			return amount{bytes: g.ready * rotationBytes}
+		}
+		return amount{}
 	}
+	err = g.await(ctx, func() (Verdict, error) { return g.ask(ctx, growth, func() {}) })
 	if errors.Is(err, protocol.CodeDestinationFull) {
-		err = nil
+		spare.Shortage, err = protocol.AsError(err).Message, nil
+	}
+	if g.weighsHeaders() && queue.DropsHead() {
+		spare.bytes = 0
+		if !g.counted.IsZero() {
+			spare.bytes = *queue.MaxLengthBytes - g.headroom().bytes - g.most.bytes
+		}
 	}
 	return spare, err
 }
 
 // Take makes room for one copy. It fails with destination_full if the copy's headers could push a message out.
 func (s *Spare) Take(m *broker.Message) error {
+	if s.bytes == math.MaxInt64 {
+		return nil
+	}
 	s.bytes -= int64(m.MetadataSize())
 	if s.bytes < 0 {
 		return protocol.Errorf(protocol.CodeDestinationFull, "%q is too near its limit in bytes to take a message back", s.queue)

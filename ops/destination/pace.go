@@ -1,24 +1,21 @@
 package destination
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"golang.org/x/time/rate"
 
 	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/ops/capacity"
 	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/protocol"
 )
 
-const (
-	// depthPoll is how often a job that waits for a destination to drain looks at it.
-	depthPoll = 20 * time.Millisecond
-	// burst is how much of a second's messages may go out together.
-	burst = 0.02
-)
+// burst is how much of a second's messages may go out together.
+const burst = 0.02
 
 // Pace lets a copy go once its destinations have room for it and the job's pacing allows.
 type Pace struct {
@@ -48,11 +45,6 @@ func (p *Pace) Ahead() int { return p.ahead }
 // Delay is how long to wait before asking again about m, which goes to queues, or zero to send it now.
 // settle waits until every copy sent so far has its outcome.
 func (p *Pace) Delay(ctx context.Context, m *broker.Message, queues []string, settle func()) (time.Duration, error) {
-	if p.limiter != nil {
-		if missing := 1 - p.limiter.Tokens(); missing > 0 {
-			return time.Duration(missing/float64(p.limiter.Limit())*float64(time.Second)) + 1, nil
-		}
-	}
 	for _, name := range queues {
 		q, err := p.set.queue(ctx, name)
 		if errors.Is(err, protocol.CodeQueueNotFound) {
@@ -60,34 +52,42 @@ func (p *Pace) Delay(ctx context.Context, m *broker.Message, queues []string, se
 		} else if err != nil {
 			return 0, err
 		}
-		if wait, err := p.mustWait(ctx, q, m, settle); err != nil {
+		wait, err := p.mustWait(ctx, q, m, settle)
+		if err != nil {
 			return 0, err
 		} else if wait {
-			return depthPoll, nil
+			return capacity.Poll, nil
 		}
+	}
+	// The rate comes last, so that the gauges go on watching during a slow job's waits.
+	if p.limiter != nil {
+		if missing := 1 - p.limiter.Tokens(); missing > 0 {
+			return min(time.Duration(missing/float64(p.limiter.Limit())*float64(time.Second))+1, time.Second), nil
+		}
+	}
+	if slices.Contains(queues, p.set.use.Source) {
+		return 0, p.set.use.IntoSource(m)
 	}
 	return 0, nil
 }
 
 func (p *Pace) mustWait(ctx context.Context, q *queue, m *broker.Message, settle func()) (bool, error) {
 	switch {
-	case p.set.isSource(q):
-		return false, p.set.use.IntoSource(m)
-	case q.Type == mgmt.Stream:
+	case p.set.isSource(q) || q.Type == mgmt.Stream:
 		return false, nil
 	case p.maxDepth == 0:
-		return false, q.gauge.Admit(ctx, m, settle)
+		return false, q.gauge.Await(ctx, m, settle)
 	}
-	// The job waits at the queue's own limit too, if that is lower.
-	reached, err := q.gauge.Reached(ctx, min(p.maxDepth, *cmp.Or(q.MaxLength, &p.maxDepth)), settle)
+	reached, err := q.gauge.Reached(ctx, p.maxDepth, settle)
 	if err != nil || reached {
 		return reached, err
 	}
-	err = q.gauge.Admit(ctx, m, settle)
-	if errors.Is(err, protocol.CodeDestinationFull) && q.gauge.Depth() > 0 {
-		return true, nil // The queue is at its limit in bytes.
+	// The job waits at the queue's own limit too, unless no wait could help.
+	verdict, err := q.gauge.Ask(ctx, m, settle)
+	if err == nil && q.gauge.NeverFits(m) {
+		err = q.gauge.Explain(verdict)
 	}
-	return false, err
+	return verdict != capacity.Fits, err
 }
 
 // Sent books a copy that Delay has let go.

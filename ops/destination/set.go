@@ -63,6 +63,7 @@ type queue struct {
 	refusal error
 	loaded  time.Time
 	locked  bool
+	gauged  mgmt.Queue // the settings that the gauge goes by
 	gauge   *capacity.Gauge
 }
 
@@ -89,13 +90,16 @@ func (s *Set) queue(ctx context.Context, name string) (*queue, error) {
 	}
 	if q == nil {
 		q = &queue{alone: []string{name}}
-		q.gauge = capacity.NewGauge(&q.Queue, s.Conn, s.Management)
+		q.gauge = capacity.NewGauge(&q.gauged, s.Conn, s.Management)
 		s.queues[name] = q
 		if !s.use.DryRun {
 			s.KeepAlive(settings)
 		}
 	}
-	q.Queue, q.loaded = settings, time.Now()
+	q.Queue, q.gauged, q.loaded = settings, settings, time.Now()
+	if q.RejectsPublish && !s.use.DryRun {
+		q.gauged.MaxLengthBytes = nil // The queue says so itself when it is full, which spares the wait for statistics.
+	}
 	if err == nil {
 		err = s.vet(ctx, q)
 	}
@@ -109,11 +113,11 @@ func (s *Set) vet(ctx context.Context, q *queue) error {
 	switch {
 	case q.MessageTTL != nil && *q.MessageTTL == 0 && s.use.Forwards && !s.deadLettersArrive(ctx, q):
 		return protocol.Errorf(protocol.CodeUnsupportedQueue, "%q has a message TTL of 0, so it discards what no consumer takes at once", q.Name)
-	case !q.DropsHead() || q.locked || s.use.DryRun:
+	case !q.DropsHead() || q.locked:
 		return nil
 	case s.isSource(q) && s.use.KeepsOriginals:
 		return protocol.Errorf(protocol.CodeDestinationFull, "copies into %q itself could push its own messages out", q.Name)
-	case s.isSource(q):
+	case s.isSource(q) || s.use.DryRun:
 		return nil
 	}
 	// Another operation would use the same room, or hide messages from the count by holding them.

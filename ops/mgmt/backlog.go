@@ -2,49 +2,103 @@ package mgmt
 
 import (
 	"context"
-	"time"
+	"slices"
 )
 
-// StatisticsLag is how old statistics can be by default: a queue reports every five
-// seconds, and the broker collects the reports every five.
-const StatisticsLag = 12 * time.Second
-
-// Backlog is what a queue held some seconds ago. It is zero for a new queue, and where statistics are off.
+// Backlog is what a queue's statistics say, which is what it held some seconds ago. It is zero for a new queue.
 type Backlog struct {
-	Ready      int
-	ReadyBytes int64
-	// Paired says that the bytes go with that count. The two are collected apart, so either may be the newer.
-	Paired bool
-	Asked  time.Time
+	// Off says that the broker serves no statistics.
+	Off bool
+	// Sample differs between any two reports of the queue, and is zero before the first.
+	Sample int64
+
+	// Messages also covers those that wait for a delayed retry or for their dead-letter queue.
+	Messages, Ready, Unacknowledged int64
+	// The bytes are collected apart from the counts, so either may be the newer.
+	Bytes, ReadyBytes int64
+
+	Consumers int
+	// Prefetch has the most that each consumer may hold, or NoPrefetchLimit. It too is collected apart.
+	Prefetch []int64
+	// PublishRate is in messages a second.
+	PublishRate float64
 }
 
-// Describes reports whether ReadyBytes can be taken for the size of a queue that has so many messages ready.
-func (b Backlog) Describes(ready int) bool { return b.Paired && b.Ready == ready }
-
-// Since reports whether the statistics are surely from after t.
-func (b Backlog) Since(t time.Time) bool { return b.Asked.Sub(t) > StatisticsLag }
+// NoPrefetchLimit stands for a consumer that may hold any number of messages.
+const NoPrefetchLimit = -1
 
 type backlogRecord struct {
 	resource
-	Ready *int `json:"messages_ready"`
-
-	// These are collected together.
-	Bytes               *int64 `json:"message_bytes_ready"`
-	UnacknowledgedBytes int64  `json:"message_bytes_unacknowledged"`
-	Persistent          int    `json:"messages_persistent"`
-	DeadLettering       int    `json:"messages_dlx"`
+	Reductions     int64 `json:"reductions"`
+	Messages       int64 `json:"messages"`
+	Ready          int64 `json:"messages_ready"`
+	Unacknowledged int64 `json:"messages_unacknowledged"`
+	Bytes          int64 `json:"message_bytes"`
+	ReadyBytes     int64 `json:"message_bytes_ready"`
+	Consumers      int   `json:"consumers"`
+	// Details is a list even for a new queue, unless statistics are off.
+	Details []struct {
+		Acknowledges bool  `json:"ack_required"`
+		Prefetch     int64 `json:"prefetch_count"`
+	} `json:"consumer_details"`
+	Rates table `json:"message_stats"`
 }
 
 // Backlog reads the statistics of a queue.
 func (c *Client) Backlog(ctx context.Context, vhost, name string) (Backlog, error) {
-	const columns = "?columns=vhost,name,messages_ready,message_bytes_ready,message_bytes_unacknowledged,messages_persistent,messages_dlx"
-	asked := time.Now()
+	const columns = "?columns=vhost,name,reductions,messages,messages_ready,messages_unacknowledged," +
+		"message_bytes,message_bytes_ready,consumers,consumer_details,message_stats.publish_details"
 	stats, err := find[backlogRecord](ctx, c, "queues", resource{vhost, name}, columns)
-	if err != nil || stats.Ready == nil || stats.Bytes == nil {
+	if err != nil {
 		return Backlog{}, queueError(err, vhost, name)
 	}
-	return Backlog{
-		Ready: *stats.Ready, ReadyBytes: *stats.Bytes, Asked: asked,
-		Paired: stats.UnacknowledgedBytes == 0 && stats.Persistent-stats.DeadLettering == *stats.Ready,
-	}, nil
+	backlog := Backlog{
+		Off: stats.Details == nil && stats.Reductions == 0, Sample: stats.Reductions,
+		Messages: stats.Messages, Ready: stats.Ready, Unacknowledged: stats.Unacknowledged,
+		Bytes: stats.Bytes, ReadyBytes: stats.ReadyBytes, Consumers: stats.Consumers,
+	}
+	for _, consumer := range stats.Details {
+		switch {
+		case !consumer.Acknowledges:
+			consumer.Prefetch = 0
+		case consumer.Prefetch == 0:
+			consumer.Prefetch = NoPrefetchLimit
+		}
+		backlog.Prefetch = append(backlog.Prefetch, consumer.Prefetch)
+	}
+	if published := field[struct{ Rate float64 }](stats.Rates, "publish_details"); published != nil {
+		backlog.PublishRate = published.Rate
+	}
+	return backlog, nil
+}
+
+// Total asks a classic queue itself how many messages it has now, unacknowledged ones included. It needs no statistics.
+func (c *Client) Total(ctx context.Context, vhost, name string) (int64, error) {
+	const query = withoutStatistics + "&enable_queue_totals=true&columns=vhost,name,messages"
+	type record struct {
+		resource
+		Messages *int64 `json:"messages"`
+	}
+	id := resource{vhost, name}
+	totals, err := find[record](ctx, c, "queues", id, query)
+	if err == nil && totals.Messages == nil {
+		totals, err = findInList[record](ctx, c, "queues", id, query) // RabbitMQ 3.10 has totals only in listings.
+	}
+	if err != nil {
+		return 0, queueError(err, vhost, name)
+	}
+	if totals.Messages == nil {
+		return 0, unavailable("queue %q did not tell the management API its length", name)
+	}
+	return *totals.Messages, nil
+}
+
+// HasLeader reports whether a quorum queue's leader is running now.
+func (c *Client) HasLeader(ctx context.Context, vhost, name string) (bool, error) {
+	replicas, err := find[struct {
+		resource
+		Leader string   `json:"leader"`
+		Online []string `json:"online"`
+	}](ctx, c, "queues", resource{vhost, name}, withoutStatistics+"&enable_queue_totals=true&columns=vhost,name,leader,online")
+	return slices.Contains(replicas.Online, replicas.Leader), queueError(err, vhost, name)
 }

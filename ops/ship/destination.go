@@ -2,6 +2,7 @@ package ship
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -9,8 +10,10 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/ops/capacity"
 	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/ops/route"
+	"github.com/warrener/warrener/protocol"
 )
 
 // managementTime bounds a look at the management API, which holds up publishing.
@@ -22,8 +25,8 @@ type destination struct {
 	*transport
 	conn   *broker.Conn
 	router *route.Router
-	room   room
-	quorum bool
+	limits mgmt.Queue
+	gauge  *capacity.Gauge
 
 	checked      time.Time
 	limitsKnown  bool
@@ -31,37 +34,39 @@ type destination struct {
 }
 
 func newDestination(t *transport, conn *broker.Conn) *destination {
-	return &destination{transport: t, conn: conn, router: route.New(t.service.management, conn.Config.Vhost)}
+	d := &destination{transport: t, conn: conn, router: route.New(t.service.management, conn.Config.Vhost)}
+	d.gauge = capacity.NewGauge(&d.limits, func(context.Context) (*broker.Conn, error) { return conn, nil }, t.service.management)
+	return d
 }
 
 // overdue says that a busy pipeline should empty itself for a refresh.
 func (d *destination) overdue(now time.Time) bool { return now.Sub(d.checked) > 5*d.beat() }
 
-// refresh is called with no confirm outstanding, so that the queue's length counts all that was sent.
+// refresh declares and inspects the destination again, if the last time is over a beat ago.
 func (d *destination) refresh(ctx context.Context) error {
-	if time.Since(d.checked) > d.beat() {
-		if err := d.declare(); err != nil {
-			return broker.Explain(err)
-		}
-		if err := d.inspect(ctx); err != nil {
-			return err
-		}
-		d.checked = time.Now()
-	}
-	if !d.room.limited() {
-		d.room.measure(0)
+	if time.Since(d.checked) <= d.beat() {
 		return nil
 	}
-	queue, err := d.conn.Count(d.queue)
-	if err != nil {
+	if err := d.declare(); err != nil {
+		return broker.Explain(err)
+	}
+	if err := d.inspect(ctx); err != nil {
 		return err
 	}
-	d.room.measure(queue.Messages)
-	// A quorum queue without a leader answers so too. One confirm will show that it has one.
-	if d.quorum && queue.Messages == 0 && queue.Consumers == 0 {
-		d.room.messages = min(d.room.messages, 1)
-	}
+	d.checked = time.Now()
 	return nil
+}
+
+// watch keeps an eye on a limited queue between items, so that the next need not wait for statistics.
+func (d *destination) watch(ctx context.Context) error {
+	if d.limits.Expires != nil {
+		return nil // Counting its messages would keep the queue from expiring.
+	}
+	err := d.gauge.Watch(ctx)
+	if errors.Is(err, protocol.CodeQueueNotFound) {
+		return nil // The next item brings the queue back.
+	}
+	return err
 }
 
 // declare creates only what is missing, so what exists keeps its type and arguments.
@@ -117,7 +122,8 @@ func (d *destination) inspect(ctx context.Context) error {
 	if err != nil && !d.limitsKnown {
 		return fmt.Errorf("cannot learn the length limit and routes of %q: %w", d.queue, err)
 	}
-	if d.limitsKnown = true; err != nil {
+	d.limitsKnown = true
+	if err != nil {
 		d.inspectAfter = time.Now().Add(6 * managementTime)
 		d.log.Warn("shipping on with the queue's last known limits", "error", err)
 	}
@@ -143,21 +149,9 @@ func (d *destination) checkRoute(reached route.Result) error {
 }
 
 func (d *destination) readLimits(ctx context.Context) error {
-	management, vhost := d.service.management, d.conn.Config.Vhost
-	queue, err := management.Queue(ctx, vhost, d.queue)
-	if err != nil {
-		return err
+	queue, err := d.service.management.Queue(ctx, d.conn.Config.Vhost, d.queue)
+	if err == nil {
+		d.limits = queue
 	}
-	if queue.Type == mgmt.Stream { // its limit is how much history it keeps
-		queue = mgmt.Queue{}
-	}
-	d.room.maxMessages, d.room.maxBytes, d.room.overhead = queue.MaxLength, queue.MaxLengthBytes, 0
-	if d.quorum = queue.Type == mgmt.Quorum; queue.MaxLengthBytes == nil {
-		return nil
-	}
-	if d.quorum && d.conn.WeighsHeaders() {
-		d.room.overhead = d.envelope.MetadataSize()
-	}
-	d.room.statistics, err = management.Backlog(ctx, vhost, d.queue)
 	return err
 }

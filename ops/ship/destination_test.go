@@ -3,15 +3,12 @@ package ship
 import (
 	"fmt"
 	"net/url"
-	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrener/warrener/internal/testenv"
-	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -51,6 +48,28 @@ func TestFullQueueKeepsTheBacklogInRedis(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestItemsThatAConsumerHoldsCountAgainstTheLimit(t *testing.T) {
+	t.Parallel()
+	testenv.EachQueueType(t, func(t *testing.T, env *testenv.Env) {
+		r := newRig(t, env)
+		r.Declare(r.queue, amqp.Table{"x-max-length": int32(100)})
+		consumer := r.Channel()
+		must(t, consumer.Qos(50, 0, false))
+		_, err := consumer.Consume(r.queue, "", false, false, false, false, nil)
+		must(t, err)
+		r.push(numbered(0, 200)...)
+		agent := r.start()
+		agent.waitFailing("is full")
+		agent.stop()
+
+		must(t, consumer.Close())
+
+		shipped := 200 - len(r.inRedis())
+		r.WaitDepth(r.queue, shipped)
+		r.WantBodiesInAnyOrder(r.queue, numbered(0, 90)...)
+	})
 }
 
 func TestItemOverTheQueuesByteLimitGoesAside(t *testing.T) {
@@ -146,35 +165,12 @@ func TestManagementAPIIsNeededOnlyToBegin(t *testing.T) {
 	proxy.Refuse(true)
 	proxy.CutAll()
 	agent.waitFailing("is full")
-	wantItems(t, r.consume(3), []string{"a", "b", "c"})
-}
-
-func TestRoomCountsOlderMessagesOnlyOnceStatisticsCoverThem(t *testing.T) {
-	t.Parallel()
-	r := room{maxBytes: new(int64(1000))}
-	var left []int64
-	measure := func(ready int) {
-		r.measure(ready)
-		left = append(left, r.bytes)
+	channel := r.Channel()
+	for _, want := range []string{"a", "b"} {
+		delivery, _, err := channel.Get(r.queue, true)
+		must(t, err)
+		wantItems(t, []string{string(delivery.Body)}, []string{want})
 	}
-	measure(3) // of unknown size
-	later := time.Now().Add(2 * mgmt.StatisticsLag)
-	for _, r.statistics = range []mgmt.Backlog{
-		{Ready: 2, ReadyBytes: 20, Paired: true, Asked: later}, // too few
-		{Ready: 9, ReadyBytes: 90, Paired: true},               // perhaps of others, since consumed
-		{Ready: 3, ReadyBytes: 20},                             // a new count beside old bytes
-		{Ready: 4, ReadyBytes: 700, Asked: later},
-		{Ready: 3, ReadyBytes: 600, Paired: true},
-	} {
-		measure(3)
-	}
-	r.use(100)
-	r.use(50)
-	r.statistics.Ready, r.statistics.ReadyBytes = 5, 750
-	measure(5)
-	measure(2)
-	measure(1)
-	if want := []int64{0, 0, 0, 0, 300, 400, 250, 850, 950}; !slices.Equal(left, want) {
-		t.Errorf("bytes left: %v, want %v", left, want)
-	}
+	agent.waitShipped(3)
+	r.WantBodies(r.queue, "c")
 }

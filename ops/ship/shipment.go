@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/ops/capacity"
 )
 
 // shipment is the pipeline of one term. Its goroutine publishes while its feed talks to Redis.
@@ -53,13 +54,15 @@ func (t *transport) ship(ctx context.Context, end context.CancelCauseFunc, curre
 func (s *shipment) run(ctx context.Context, conn *broker.Conn) error {
 	stallCheck := time.NewTicker(s.service.leaseTime)
 	defer stallCheck.Stop()
+	watch := time.NewTicker(s.beat())
+	defer watch.Stop()
 	for {
-		s.feed.ask(ctx, s.destination.room.messages, s.publisher.Pending() == 0)
+		s.feed.ask(ctx, s.destination.gauge.Free(), s.publisher.Pending() == 0)
 		retry, err := s.publish(ctx)
 		if err != nil {
 			return err
 		}
-		s.feed.ask(ctx, s.destination.room.messages, s.publisher.Pending() == 0)
+		s.feed.ask(ctx, s.destination.gauge.Free(), s.publisher.Pending() == 0)
 		select {
 		case answer := <-s.feed.answers:
 			err = s.feed.receive(ctx, answer)
@@ -68,6 +71,10 @@ func (s *shipment) run(ctx context.Context, conn *broker.Conn) error {
 		case <-s.publisher.Ready():
 			err = s.collect()
 		case <-retry:
+		case <-watch.C:
+			if s.publisher.Pending() == 0 {
+				err = s.destination.watch(ctx)
+			}
 		case <-stallCheck.C:
 			// An alarm is waited out: what was sent would arrive twice if the connection were given up.
 			if conn.Blocked() {
@@ -93,29 +100,34 @@ func (s *shipment) publish(ctx context.Context) (retry <-chan time.Time, err err
 		if !idle && (s.singles > 0 || s.publisher.Full()) {
 			break
 		}
+		next, message, gauge := s.feed.waiting[0], s.envelope, s.destination.gauge
+		message.Body = next.body
+		verdict := capacity.Fits
 		if idle {
 			if err := s.destination.refresh(ctx); err != nil {
 				return nil, err
 			}
+			// With no confirm outstanding, the queue's length counts all that was sent.
+			if verdict, err = gauge.Ask(ctx, &message, func() {}); err != nil {
+				return nil, err
+			}
 			s.moved = time.Now()
 		}
-		now, next := time.Now(), s.feed.waiting[0]
+		now := time.Now()
 		switch {
-		case now.After(*s.term.safeUntil.Load()): // this process was stalled; the items may be another's by now
+		case now.After(*s.term.safeUntil.Load()): // This process was stalled, and the items may be another's by now.
 			return nil, errYield
-		case idle && s.destination.room.neverFits(len(next.body)):
+		case idle && gauge.NeverFits(&message):
 			s.feed.waiting = s.feed.waiting[1:]
 			s.tooLarge(next)
 			continue
-		case idle && !s.destination.room.fits(len(next.body)):
-			return s.waitForRoom(now), nil
-		case !idle && (s.destination.overdue(now) || !s.destination.room.fits(len(next.body))):
+		case verdict != capacity.Fits:
+			return s.waitForRoom(now, verdict), nil
+		case !idle && (s.destination.overdue(now) || !gauge.StillFits(&message)):
 			return nil, nil
 		}
 		s.feed.waiting = s.feed.waiting[1:]
-		s.destination.room.use(len(next.body))
-		message := s.envelope
-		message.Body = next.body
+		gauge.Add(&message)
 		// The connection's own deadline ends this, so that an outcome is not lost to a shutdown.
 		if err := s.publisher.Publish(context.WithoutCancel(ctx), message, next); err != nil {
 			return nil, err
@@ -129,13 +141,13 @@ func (s *shipment) publish(ctx context.Context) (retry <-chan time.Time, err err
 }
 
 // waitForRoom asks often at first, as a queue with a consumer is full only for moments.
-func (s *shipment) waitForRoom(now time.Time) <-chan time.Time {
+func (s *shipment) waitForRoom(now time.Time, verdict capacity.Verdict) <-chan time.Time {
 	if s.fullSince.IsZero() {
 		s.fullSince = now
 	}
 	waited := now.Sub(s.fullSince)
-	if waited > s.beat() {
-		s.term.hindrance.Store(new(fmt.Errorf("the queue %q is full, or too near its length limit", s.queue)))
+	if gauge := s.destination.gauge; waited > s.beat() && gauge.Stuck(verdict, waited) {
+		s.term.hindrance.Store(new(errors.New(gauge.Explain(verdict).Message)))
 	}
 	return time.After(min(time.Millisecond+waited/4, s.beat()/4))
 }
@@ -153,7 +165,6 @@ func (s *shipment) collect() error {
 			s.singles = max(s.singles-1, 0)
 			s.finish(sent)
 		case outcome == broker.TooLarge:
-			s.destination.room.forgetLast()
 			s.tooLarge(sent)
 		default:
 			s.broken = true
