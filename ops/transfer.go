@@ -4,12 +4,10 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sync"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrener/warrener/internal/broker"
-	"github.com/warrener/warrener/ops/capacity"
 	"github.com/warrener/warrener/ops/destination"
 	"github.com/warrener/warrener/ops/message"
 	"github.com/warrener/warrener/ops/mgmt"
@@ -43,16 +41,8 @@ func newTransfer(ctx context.Context, op *operation, removes bool, edit protocol
 	if t.body, err = edit.NewBody(); err != nil {
 		return nil, err
 	}
-	spare := sync.OnceValues(func() (*capacity.Spare, error) { return capacity.ForRotation(ctx, op.source, op.Conn, op.Management) })
-	intoSource := func(m *broker.Message) error {
-		spare, err := spare()
-		if err != nil {
-			return err
-		}
-		return spare.Take(m)
-	}
 	use := op.use
-	use.Forwards, use.Source, use.KeepsOriginals, use.IntoSource = true, op.source.Name, !removes, intoSource
+	use.Forwards, use.Source, use.KeepsOriginals = true, op.source.Name, !removes
 	t.to = destination.NewSet(op.Link, use)
 	t.forecast = t.to.Forecast()
 	conn, err := t.to.Conn(ctx)

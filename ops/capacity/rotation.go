@@ -47,10 +47,14 @@ func ForRotation(ctx context.Context, queue *mgmt.Queue, conn func(context.Conte
 	}
 	g.estimates = settings.RejectsPublish
 	growth := func() amount {
-		if g.weighsHeaders() {
-			return amount{bytes: g.ready * rotationBytes}
+		var extra amount
+		if queue.RejectsPublish {
+			extra.messages = 1 // At its limit, any publisher that was refused may take the place first.
 		}
-		return amount{}
+		if g.weighsHeaders() {
+			extra.bytes = g.ready * rotationBytes
+		}
+		return extra
 	}
 	err = g.await(ctx, func() (Verdict, error) { return g.ask(ctx, growth, func() {}) })
 	if errors.Is(err, protocol.CodeDestinationFull) {

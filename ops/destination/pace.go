@@ -65,8 +65,8 @@ func (p *Pace) Delay(ctx context.Context, m *broker.Message, queues []string, se
 			return min(time.Duration(missing/float64(p.limiter.Limit())*float64(time.Second))+1, time.Second), nil
 		}
 	}
-	if slices.Contains(queues, p.set.use.Source) {
-		return 0, p.set.use.IntoSource(m)
+	if source := p.set.queues[p.set.use.Source]; source != nil && source.spare != nil && slices.Contains(queues, source.Name) {
+		return 0, source.spare.Take(m)
 	}
 	return 0, nil
 }

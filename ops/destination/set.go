@@ -6,7 +6,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/warrener/warrener/internal/broker"
 	"github.com/warrener/warrener/ops/capacity"
 	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/ops/route"
@@ -44,8 +43,6 @@ type Use struct {
 	Source string
 	// KeepsOriginals says that a copy into Source makes it longer.
 	KeepsOriginals bool
-	// IntoSource is asked before each copy into Source, and fails if the copy cannot take its original's place.
-	IntoSource func(*broker.Message) error
 }
 
 // Set is the queues that one operation publishes to. It is for one goroutine.
@@ -65,6 +62,7 @@ type queue struct {
 	locked  bool
 	gauged  mgmt.Queue // the settings that the gauge goes by
 	gauge   *capacity.Gauge
+	spare   *capacity.Spare // set if it is the source, where each copy takes its original's place
 }
 
 // NewSet returns an empty Set. Closing the Link releases what the Set has taken.
@@ -117,8 +115,12 @@ func (s *Set) vet(ctx context.Context, q *queue) error {
 		return nil
 	case s.isSource(q) && s.use.KeepsOriginals:
 		return protocol.Errorf(protocol.CodeDestinationFull, "copies into %q itself could push its own messages out", q.Name)
-	case s.isSource(q) || s.use.DryRun:
+	case s.use.DryRun || q.spare != nil:
 		return nil
+	case s.isSource(q):
+		var err error
+		q.spare, err = capacity.ForRotation(ctx, &q.Queue, s.Conn, s.Management)
+		return err
 	}
 	// Another operation would use the same room, or hide messages from the count by holding them.
 	_, unlock, err := s.use.Locks.Lock(ctx, q.Vhost, q.Name)

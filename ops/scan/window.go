@@ -90,7 +90,7 @@ func (w *walk) planLane() (prefetch, quota int) {
 	}
 	if quota > smallWindow && !w.sizes.askedStatistics {
 		backlog := w.home.backlog(w.ctx, w.source.Name)
-		w.sizes.askedStatistics, w.sizes.queuedMessages, w.sizes.queuedBytes = true, backlog.Ready, backlog.ReadyBytes
+		w.sizes.askedStatistics, w.sizes.queuedMessages, w.sizes.queuedBytes = true, int(backlog.Ready), backlog.ReadyBytes
 	}
 	prefetch = min(quota, w.window())
 	want := w.held.plus(amount{int64(prefetch), int64(float64(prefetch) * w.sizes.next())})
