@@ -37,7 +37,7 @@ func NewDirect(config Config, log *slog.Logger) (*Direct, error) {
 }
 
 // User is the login under which every command runs.
-func (d *Direct) User() string { return d.core.dialer.URI().Username }
+func (d *Direct) User() string { return d.core.dialer.User() }
 
 // Vhost is the one that a command acts on unless it names another.
 func (d *Direct) Vhost() string { return d.core.parts.Vhost }

@@ -65,7 +65,7 @@ func (c *Client) Through(transport Transport) *Client {
 func (c *Client) UsesAgent() bool { return c.transport == Transport(c.amqp) }
 
 // User is the login, which every command carries as its user_id.
-func (c *Client) User() string { return c.amqp.dialer.URI().Username }
+func (c *Client) User() string { return c.amqp.dialer.User() }
 
 // Vhost is the URL's vhost, which a request without a vhost acts on.
 func (c *Client) Vhost() string { return c.amqp.dialer.URI().Vhost }

@@ -15,26 +15,28 @@ import (
 // Guard is safe for concurrent use.
 type Guard struct {
 	grants     map[string]protocol.Role
+	self       func() string
 	vhost      string
 	names      protocol.Names
 	management *mgmt.Client
 }
 
-// New checks the settings. The user self, the agent's own, may do everything.
-func New(settings Settings, self, controlVhost string, names protocol.Names, management *mgmt.Client) (*Guard, error) {
+// New checks the settings. The agent's own user may do everything; self gives its
+// name, which with a token or a certificate is known only once the agent has connected.
+func New(settings Settings, self func() string, controlVhost string, names protocol.Names, management *mgmt.Client) (*Guard, error) {
 	grants, err := settings.grants()
 	if err != nil {
 		return nil, err
 	}
-	if self != "" {
-		grants[self] = protocol.RoleAdmin
-	}
-	return &Guard{grants, controlVhost, names, management}, nil
+	return &Guard{grants, self, controlVhost, names, management}, nil
 }
 
 // Caller identifies the sender of one command by its user_id, which the broker has validated.
 func (g *Guard) Caller(ctx context.Context, userID string) (*Caller, error) {
 	caller := &Caller{user: userID, role: g.grants[userID], management: g.management, account: &mgmt.Account{}}
+	if userID != "" && userID == g.self() {
+		caller.role = protocol.RoleAdmin
+	}
 	switch {
 	case caller.role != "":
 		return caller, nil

@@ -139,7 +139,7 @@ func (f *follower) awaitHello(conn *broker.Conn, from int64) (check func(context
 			if err != nil || offsetOf(d) >= from {
 				return
 			}
-			if e := parse(d, f.user); e != nil && e.Kind == jobs.KindHello && e.Instance == f.instance {
+			if e := parse(d, f.dialer.User()); e != nil && e.Kind == jobs.KindHello && e.Instance == f.instance {
 				end(errNewStream)
 				return
 			}
@@ -148,7 +148,7 @@ func (f *follower) awaitHello(conn *broker.Conn, from int64) (check func(context
 }
 
 func (f *follower) take(d *amqp.Delivery) error {
-	e, offset := parse(d, f.user), offsetOf(d)
+	e, offset := parse(d, f.dialer.User()), offsetOf(d)
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
 	if offset < f.next {

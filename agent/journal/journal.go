@@ -31,7 +31,6 @@ const (
 type Journal struct {
 	dialer   *broker.Dialer
 	stream   string
-	user     string
 	instance string
 	log      *slog.Logger
 	lookups  *link.Link // publishes nothing, so an alarm leaves old jobs readable
@@ -50,7 +49,7 @@ type Journal struct {
 // New returns a Journal that feeds index. It works while Run does.
 func New(dialer *broker.Dialer, names protocol.Names, instance string, index *jobs.Index, log *slog.Logger) *Journal {
 	return &Journal{
-		dialer: dialer, stream: names.Journal(), user: dialer.URI().Username, instance: instance, log: log,
+		dialer: dialer, stream: names.Journal(), instance: instance, log: log,
 		lookups: link.New(dialer, "journal look-ups", nil), opened: make(chan struct{}),
 		tips: tipReader{turn: make(chan struct{}, 1)}, index: index, newSession: make(chan struct{}), writers: map[string]chan jobs.Verdict{},
 	}
@@ -67,7 +66,7 @@ func (j *Journal) Append(ctx context.Context, e *jobs.Entry) (jobs.Verdict, erro
 		return jobs.Verdict{}, err
 	}
 	message := amqp.Publishing{
-		Type: entryType, UserId: j.user, MessageId: rand.Text(), ContentType: string(protocol.JSON),
+		Type: entryType, UserId: j.dialer.User(), MessageId: rand.Text(), ContentType: string(protocol.JSON),
 		DeliveryMode: amqp.Persistent, Body: body,
 	}
 	readBack := make(chan jobs.Verdict, 1)

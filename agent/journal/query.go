@@ -70,7 +70,7 @@ func (j *Journal) Read(ctx context.Context, offsets []int64) (map[int64]*jobs.En
 				offset := offsetOf(d)
 				passed, wanted := slices.BinarySearch(offsets, offset)
 				if wanted {
-					found[offset] = parse(d, j.user)
+					found[offset] = parse(d, j.dialer.User())
 					passed++
 				}
 				offsets = offsets[passed:]

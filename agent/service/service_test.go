@@ -14,7 +14,7 @@ import (
 
 // newService has no broker, so a test must replace the handlers that it calls.
 func newService(t *testing.T) *Service {
-	guard, err := access.New(access.Settings{}, "self", "/", protocol.DefaultNames, nil)
+	guard, err := access.New(access.Settings{}, func() string { return "self" }, "/", protocol.DefaultNames, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

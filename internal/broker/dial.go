@@ -19,18 +19,23 @@ const dialTimeout = 10 * time.Second
 
 // Dialer opens connections to one broker or cluster.
 type Dialer struct {
-	nodes   []node
+	nodes   []node // as at the start; only their logins can change
+	urls    *Renewable[[]node]
 	tls     *tls.Config
 	last    atomic.Int32 // the node that answered last is tried first
 	blocked atomic.Int32
+
+	identity    atomic.Pointer[identity]
+	identifying chan struct{} // full while the broker is asked for the user's name
 }
 
 type node struct {
-	url string
-	uri amqp.URI
+	url   string
+	uri   amqp.URI
+	login Login
 }
 
-// URI is the first node's address. Every node has its user and vhost.
+// URI is the first node's address. Every node has its vhost. For the user's name, call User.
 func (d *Dialer) URI() amqp.URI { return d.nodes[0].uri }
 
 // URIs are the addresses of all nodes.
@@ -53,17 +58,21 @@ func (d *Dialer) Blocked() bool { return d.blocked.Load() > 0 }
 func (d *Dialer) Dial(ctx context.Context, vhost, purpose string) (*Conn, error) {
 	var failure error
 	first := int(d.last.Load())
-	for i := range d.nodes {
-		index := (first + i) % len(d.nodes)
-		conn, err := d.dialNode(ctx, d.nodes[index], vhost, purpose)
+	nodes := d.urls.Get()
+	for i := range nodes {
+		index := (first + i) % len(nodes)
+		conn, err := d.dialNode(ctx, nodes[index], vhost, purpose)
 		if err == nil {
 			d.last.Store(int32(index))
+			if login := nodes[index].login; login.IsToken() && d.urls.file != "" {
+				go d.renewToken(conn, index, login)
+			}
 			return conn, nil
 		}
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
-		failure = cmp.Or[error](failure, explainDial(d.nodes[index].uri, vhost, err))
+		failure = cmp.Or[error](failure, explainDial(nodes[index], vhost, err))
 	}
 	return nil, failure
 }
@@ -71,6 +80,14 @@ func (d *Dialer) Dial(ctx context.Context, vhost, purpose string) (*Conn, error)
 func (d *Dialer) dialNode(ctx context.Context, node node, vhost, purpose string) (*Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
+	user, err := d.userOf(ctx, node, vhost)
+	if err != nil {
+		return nil, err
+	}
+	return d.connect(ctx, node, vhost, purpose, user)
+}
+
+func (d *Dialer) connect(ctx context.Context, node node, vhost, purpose, user string) (*Conn, error) {
 	started := time.Now()
 	raw, err := new(net.Dialer).DialContext(ctx, "tcp", address(node.uri))
 	if err != nil {
@@ -96,7 +113,7 @@ func (d *Dialer) dialNode(ctx context.Context, node node, vhost, purpose string)
 		_ = socket.Close()
 		return nil, err
 	}
-	return newConn(connection, socket, node.uri.Username, &d.blocked), nil
+	return newConn(connection, socket, user, &d.blocked), nil
 }
 
 // secure starts TLS if the URL asks for it.
@@ -113,17 +130,32 @@ func (d *Dialer) secure(ctx context.Context, socket *socket, uri amqp.URI) error
 
 func address(uri amqp.URI) string { return net.JoinHostPort(uri.Host, strconv.Itoa(uri.Port)) }
 
-func explainDial(uri amqp.URI, vhost string, err error) *protocol.Error {
+func explainDial(node node, vhost string, err error) *protocol.Error {
+	if explained, ok := errors.AsType[*protocol.Error](err); ok {
+		return explained
+	}
+	uri := node.uri
 	refusal, _ := errors.AsType[*amqp.Error](err)
 	switch {
 	case errors.Is(err, amqp.ErrVhost) || refusal != nil && refusal.Code == amqp.NotAllowed:
-		return protocol.Errorf(protocol.CodeForbidden, "RabbitMQ does not let %q into vhost %q: %s",
-			uri.Username, cmp.Or(vhost, uri.Vhost), refusal.Reason).
+		return protocol.Errorf(protocol.CodeForbidden, "RabbitMQ does not let %s into vhost %q: %s",
+			node.login, cmp.Or(vhost, uri.Vhost), refusal.Reason).
 			WithHint("check that the vhost exists and that the user has permissions in it")
 	case refusal != nil && refusal.Code == amqp.AccessRefused:
-		return protocol.Errorf(protocol.CodeBrokerUnavailable, "RabbitMQ at %s refused the login of %q", address(uri), uri.Username).
-			WithHint("check the user and password in WARRENER_AMQP_URL")
+		return protocol.Errorf(protocol.CodeBrokerUnavailable, "RabbitMQ at %s refused the login of %s", address(uri), node.login).
+			WithHint("%s", loginHint(node.login))
 	}
 	return protocol.Errorf(protocol.CodeBrokerUnavailable, "cannot reach RabbitMQ at %s: %v", address(uri), err).
 		WithHint("check that it is running, and WARRENER_AMQP_URL")
+}
+
+func loginHint(login Login) string {
+	switch {
+	case login.Certificate:
+		return "check WARRENER_TLS_CERT_FILE and WARRENER_TLS_KEY_FILE, that the broker offers the EXTERNAL mechanism, " +
+			"and that it has a user named after the certificate"
+	case login.IsToken():
+		return "the token may have expired; write a URL with a fresh one into the file that WARRENER_AMQP_URL_FILE names"
+	}
+	return "check the user and password in WARRENER_AMQP_URL"
 }

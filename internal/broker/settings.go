@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -26,7 +27,7 @@ const DefaultURL = "amqp://guest:guest@localhost:5672/"
 // with envconfig, under the prefix WARRENER.
 type Settings struct {
 	AmqpURL     string `split_words:"true" desc:"Broker and control vhost; for a cluster several, separated by commas. Default amqp://guest:guest@localhost:5672/."`
-	AmqpURLFile string `split_words:"true" desc:"A file that holds WARRENER_AMQP_URL."`
+	AmqpURLFile string `split_words:"true" desc:"A file that holds WARRENER_AMQP_URL. A new password or token in it is used without a restart."`
 	Name        string `default:"warrener" desc:"Prefix of every exchange and queue that the agent declares."`
 	TLSCaFile   string `split_words:"true" desc:"PEM certificates to trust for amqps and https, in place of the system's."`
 	TLSCertFile string `split_words:"true" desc:"PEM client certificate for amqps and https."`
@@ -46,7 +47,8 @@ func (s Settings) Names() (protocol.Names, error) {
 
 // Secret returns the setting called name, given either itself or as name_FILE.
 func Secret(name, value, file string) (string, error) {
-	if file = strings.TrimSpace(file); file == "" {
+	file = strings.TrimSpace(file)
+	if file == "" {
 		return strings.TrimSpace(value), nil
 	}
 	if value != "" {
@@ -56,7 +58,8 @@ func Secret(name, value, file string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("%s_FILE: %w", name, err)
 	}
-	if value = strings.TrimSpace(strings.TrimPrefix(string(content), "\uFEFF")); value == "" {
+	value = strings.TrimSpace(strings.TrimPrefix(string(content), "\uFEFF"))
+	if value == "" {
 		return "", fmt.Errorf("%s_FILE: %s is empty", name, file)
 	}
 	return value, nil
@@ -71,14 +74,12 @@ func SplitURLs(list, scheme string) []string {
 
 // Dialer checks the settings and returns a Dialer for them.
 func (s Settings) Dialer() (*Dialer, error) {
-	urls, err := Secret("WARRENER_AMQP_URL", s.AmqpURL, s.AmqpURLFile)
+	urls, err := NewRenewable("WARRENER_AMQP_URL", s.AmqpURL, s.AmqpURLFile, parseNodes, sameAddresses)
 	if err != nil {
 		return nil, err
 	}
-	dialer := &Dialer{}
-	if dialer.nodes, err = parseNodes(urls); err != nil {
-		return nil, fmt.Errorf("WARRENER_AMQP_URL: %w", err)
-	}
+	dialer := &Dialer{urls: urls, nodes: urls.Get(), identifying: make(chan struct{}, 1)}
+	dialer.identity.Store(&identity{})
 	dialer.tls, err = s.tlsConfig()
 	return dialer, err
 }
@@ -102,9 +103,15 @@ func parseNodes(urls string) ([]node, error) {
 		if i > 0 && (uri.Vhost != nodes[0].uri.Vhost || uri.Username != nodes[0].uri.Username) {
 			return nil, fmt.Errorf("entry %d has another user or vhost than the first", i+1)
 		}
-		nodes = append(nodes, node{url, uri})
+		nodes = append(nodes, node{url, uri, amqpLogin(url, uri)})
 	}
 	return nodes, nil
+}
+
+func sameAddresses(a, b []node) bool {
+	return slices.EqualFunc(a, b, func(a, b node) bool {
+		return a.uri.Scheme == b.uri.Scheme && address(a.uri) == address(b.uri) && a.uri.Vhost == b.uri.Vhost
+	})
 }
 
 var wellSplit = regexp.MustCompile(`^\w+://[^/?#]*([/?#][^@]*)?$`)

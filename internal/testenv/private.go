@@ -34,6 +34,7 @@ type RedisServer struct {
 }
 
 // StartBroker starts a node with extra rabbitmq.conf lines, in which @PORT@ stands for a free port.
+// The line "plugin NAME" enables a plugin.
 // It takes several seconds of both cores, so use it only to break or reconfigure a broker.
 func StartBroker(t testing.TB, config ...string) *Broker {
 	t.Helper()

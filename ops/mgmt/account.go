@@ -59,7 +59,8 @@ func (c *Client) Account(ctx context.Context, user string) (*Account, error) {
 	return c.accounts.get(ctx, user)
 }
 
-type userRecord struct {
+// User is a user's name and tags.
+type User struct {
 	Name string   `json:"name"`
 	Tags []string `json:"tags"`
 }
@@ -71,7 +72,7 @@ func (c *Client) loadAccount(ctx context.Context, user string) (*Account, error)
 	account := &Account{Known: true}
 	var group errgroup.Group
 	group.Go(func() error {
-		record, err := get[userRecord](ctx, c, Path("users", user))
+		record, err := get[User](ctx, c, Path("users", user))
 		account.Tags = record.Tags
 		return err
 	})
@@ -83,9 +84,11 @@ func (c *Client) loadAccount(ctx context.Context, user string) (*Account, error)
 		account.Topics, err = get[[]TopicPermission](ctx, c, Path("users", user, "topic-permissions"))
 		return err
 	})
-	if err := group.Wait(); errors.Is(err, errNotFound) || errors.Is(err, protocol.CodeForbidden) {
+	err := group.Wait()
+	if errors.Is(err, errNotFound) || errors.Is(err, protocol.CodeForbidden) {
 		return &Account{}, nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	return account, nil
@@ -99,7 +102,7 @@ func (c *Client) Impersonates(ctx context.Context, user string) bool {
 
 func (c *Client) loadImpersonates(ctx context.Context, user string) (bool, error) {
 	// Any user may read its own tags; only an administrator may read another's.
-	record, err := get[userRecord](ctx, c, "/whoami")
+	record, err := c.Self(ctx)
 	if err == nil && record.Name != user {
 		account, err := c.Account(ctx, user)
 		return err == nil && slices.Contains(account.Tags, "impersonator"), nil

@@ -13,6 +13,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -38,10 +39,15 @@ type Client struct {
 
 // shared is what a Client has in common with those that Reserving derives from it.
 type shared struct {
+	dialer    *broker.Dialer
 	nodes     []node
 	first     atomic.Int32 // the node to try first
 	transport *http.Transport
 	timeout   time.Duration
+
+	// members are a Client for each of the nodes alone, since Verify must ask every one.
+	members func() []*Client
+	proved  atomic.Bool // of a member: it is known to be the dialer's broker
 
 	// reportsPolicies is set while the broker gives a queue's effective policy without delay, as 4.2.5 does.
 	reportsPolicies atomic.Bool
@@ -61,6 +67,7 @@ func New(settings Settings, dialer *broker.Dialer) (*Client, error) {
 		return nil, errors.New("WARRENER_MANAGEMENT_TIMEOUT must not be negative")
 	}
 	c := &Client{shared: &shared{
+		dialer:  dialer,
 		nodes:   nodes,
 		timeout: cmp.Or(settings.ManagementTimeout, defaultTimeout),
 		transport: &http.Transport{
@@ -71,11 +78,23 @@ func New(settings Settings, dialer *broker.Dialer) (*Client, error) {
 			DisableCompression:  true,
 		},
 	}}
+	c.makeCaches()
+	c.members = sync.OnceValue(func() []*Client {
+		members := make([]*Client, len(nodes))
+		for i := range nodes {
+			members[i] = &Client{shared: &shared{dialer: dialer, nodes: nodes[i : i+1], transport: c.transport, timeout: c.timeout}}
+			members[i].makeCaches()
+		}
+		return members
+	})
+	return c, nil
+}
+
+func (c *Client) makeCaches() {
 	c.versions = newCache(time.Minute, c.loadMajor)
 	c.accounts = newCache(PermissionsTTL, c.loadAccount)
 	c.impersonators = newCache(PermissionsTTL, c.loadImpersonates)
 	c.exchangeTypes = newCache(PermissionsTTL, c.loadExchangeType)
-	return c, nil
 }
 
 // SmallResponse is the most bytes that are read without reserving memory.
@@ -141,7 +160,7 @@ func (c *Client) send(ctx context.Context, to node, method, path string, body []
 	if err != nil {
 		return Response{}, err
 	}
-	request.SetBasicAuth(to.user, to.password)
+	to.authorize(request)
 	request.Header.Set("Content-Type", "application/json")
 	// A bare transport follows no redirects.
 	response, err := c.transport.RoundTrip(request)

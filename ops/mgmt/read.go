@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/warrener/warrener/protocol"
@@ -17,8 +16,6 @@ import (
 
 // maxListing is room for about a million queues or bindings.
 const maxListing = 256 << 20
-
-const versionPath = "/overview" + withoutStatistics + "&columns=rabbitmq_version"
 
 // errNotFound stays in this package: each caller knows what was missing.
 var errNotFound = errors.New("not found")
@@ -57,7 +54,7 @@ func get[T any](ctx context.Context, c *Client, path string) (T, error) {
 	if hidesVhost(response) {
 		return value, vhostForbidden("it has no permissions in that virtual host")
 	}
-	if response.Status == http.StatusNotFound && path != versionPath {
+	if response.Status == http.StatusNotFound && path != overviewPath {
 		// With a wrong path prefix nothing is found, not even the version.
 		_, err := c.major(ctx)
 		return value, cmp.Or(err, errNotFound)
@@ -82,8 +79,8 @@ func hidesVhost(response Response) bool {
 }
 
 func vhostForbidden(reason string) error {
-	return protocol.Errorf(protocol.CodeForbidden, "the management API refused the agent's user: %s", reason).
-		WithHint("give the agent's user permissions in that vhost")
+	return protocol.Errorf(protocol.CodeForbidden, "the management API refused Warrener's user: %s", reason).
+		WithHint("give that user permissions in the vhost")
 }
 
 func refusal(response Response) error {
@@ -94,9 +91,12 @@ func refusal(response Response) error {
 		return unavailable("the management API answered with status %d", response.Status)
 	case strings.Contains(body.Reason, "virtual host") || strings.Contains(body.Reason, "administrator"):
 		return vhostForbidden(body.Reason)
+	case body.Reason == "Not management user":
+		return causedError{ErrUntagged, unavailable("the management API refused the login, whose user lacks the management tag").
+			WithHint("give the user that tag, beside any that it has")}
 	}
-	return unavailable("the management API refused the agent's login").
-		WithHint("check the login in WARRENER_MANAGEMENT_URL, and that the user has the management tag")
+	return unavailable("the management API refused the login").
+		WithHint("check the login in WARRENER_MANAGEMENT_URL, or else in WARRENER_AMQP_URL, and that the user has the management tag")
 }
 
 // list gives everything of a kind in vhost, or in all vhosts if that is empty. A missing vhost has nothing.
@@ -134,21 +134,4 @@ func findInList[T named](ctx context.Context, c *Client, kind string, id resourc
 		err = errNotFound
 	}
 	return *new(T), err
-}
-
-func (c *Client) major(ctx context.Context) (int, error) { return c.versions.get(ctx, struct{}{}) }
-
-func (c *Client) loadMajor(ctx context.Context, _ struct{}) (int, error) {
-	overview, err := get[struct {
-		Version string `json:"rabbitmq_version"`
-	}](ctx, c, versionPath)
-	if err != nil {
-		return 0, err
-	}
-	first, _, _ := strings.Cut(overview.Version, ".")
-	major, err := strconv.Atoi(first)
-	if err != nil {
-		return 0, unavailable("the management API gives %q as RabbitMQ's version", overview.Version)
-	}
-	return major, nil
 }
