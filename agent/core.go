@@ -11,6 +11,7 @@ import (
 	"github.com/warrener/warrener/internal/broker"
 	configfile "github.com/warrener/warrener/internal/config"
 	"github.com/warrener/warrener/ops"
+	"github.com/warrener/warrener/ops/body"
 	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/ops/ship"
 )
@@ -60,6 +61,7 @@ func newCore(config Config, log *slog.Logger) (*core, error) {
 	messages := ops.NewMessages(ops.Config{
 		Names: names, Vhost: vhost, Pool: pool, Management: management, Locks: locks,
 		HoldMessages: config.HoldMessages, HoldBytes: config.HoldBytes,
+		Schemas: func() *body.Schemas { return file.Current().Protobuf.Schemas() },
 	})
 	return &core{file: file, dialer: dialer, locks: locks, parts: service.Config{
 		Instance: instance, Names: names, Vhost: vhost, Pool: pool, Management: management, Guard: guard,

@@ -604,6 +604,22 @@ components:
         rotated: {type: integer, description: Kept messages that were republished to their queue.}
         published: {type: integer, description: Copies that the broker confirmed at a destination.}
         filter_errors: {type: integer, description: Messages on which the filter failed. They did not match.}
+        hint: {type: string, description: What the messages showed to be wrong with the filter or the edit.}
+        edits:
+          type: ["null", array]
+          items:
+            type: object
+            properties:
+              checksum: {type: string}
+              before:
+                type: ["null", string]
+                description: The decoded text; null if the body has none.
+              after:
+                type: ["null", string]
+              truncated: {type: boolean, description: Both texts are excerpts that start shortly before the first change.}
+            required: [checksum, before, after]
+            additionalProperties: false
+          description: 'From a dry run that edits bodies: the first few, before and after.'
         skipped:
           type: object
           description: Matches left in the queue, by reason.
@@ -721,6 +737,7 @@ components:
               items: {type: string}
               description: One message for each checksum, wherever it is. The first 16 or more digits of one will do.
             where: {type: string, description: Only messages that match this CEL filter.}
+            search: {type: string, description: 'Only messages with this text, in any letter case, in their body, headers, properties or routing key.'}
             limit: {type: integer, description: Act on at most this many matches. Skipped ones do not count.}
             all: {type: boolean, description: Every message.}
           description: As given, but with at most 20 checksums and 4096 bytes of where.
@@ -731,6 +748,10 @@ components:
           type: ["null", string]
         to_routing_key:
           type: ["null", string]
+        edited:
+          type: ["null", array]
+          items: {type: string}
+          description: 'What the command edited: headers, body or both. The edit itself is not recorded.'
         instance: {type: string, description: The replica that ran it.}
         started: {type: string, format: date-time}
         ended:
@@ -763,6 +784,22 @@ components:
             rotated: {type: integer, description: Kept messages that were republished to their queue.}
             published: {type: integer, description: Copies that the broker confirmed at a destination.}
             filter_errors: {type: integer, description: Messages on which the filter failed. They did not match.}
+            hint: {type: string, description: What the messages showed to be wrong with the filter or the edit.}
+            edits:
+              type: ["null", array]
+              items:
+                type: object
+                properties:
+                  checksum: {type: string}
+                  before:
+                    type: ["null", string]
+                    description: The decoded text; null if the body has none.
+                  after:
+                    type: ["null", string]
+                  truncated: {type: boolean, description: Both texts are excerpts that start shortly before the first change.}
+                required: [checksum, before, after]
+                additionalProperties: false
+              description: 'From a dry run that edits bodies: the first few, before and after.'
             skipped:
               type: object
               description: Matches left in the queue, by reason.
@@ -817,6 +854,7 @@ components:
                     items: {type: string}
                     description: One message for each checksum, wherever it is. The first 16 or more digits of one will do.
                   where: {type: string, description: Only messages that match this CEL filter.}
+                  search: {type: string, description: 'Only messages with this text, in any letter case, in their body, headers, properties or routing key.'}
                   limit: {type: integer, description: Act on at most this many matches. Skipped ones do not count.}
                   all: {type: boolean, description: Every message.}
                 description: As given, but with at most 20 checksums and 4096 bytes of where.
@@ -827,6 +865,10 @@ components:
                 type: ["null", string]
               to_routing_key:
                 type: ["null", string]
+              edited:
+                type: ["null", array]
+                items: {type: string}
+                description: 'What the command edited: headers, body or both. The edit itself is not recorded.'
               instance: {type: string, description: The replica that ran it.}
               started: {type: string, format: date-time}
               ended:
@@ -859,6 +901,22 @@ components:
                   rotated: {type: integer, description: Kept messages that were republished to their queue.}
                   published: {type: integer, description: Copies that the broker confirmed at a destination.}
                   filter_errors: {type: integer, description: Messages on which the filter failed. They did not match.}
+                  hint: {type: string, description: What the messages showed to be wrong with the filter or the edit.}
+                  edits:
+                    type: ["null", array]
+                    items:
+                      type: object
+                      properties:
+                        checksum: {type: string}
+                        before:
+                          type: ["null", string]
+                          description: The decoded text; null if the body has none.
+                        after:
+                          type: ["null", string]
+                        truncated: {type: boolean, description: Both texts are excerpts that start shortly before the first change.}
+                      required: [checksum, before, after]
+                      additionalProperties: false
+                    description: 'From a dry run that edits bodies: the first few, before and after.'
                   skipped:
                     type: object
                     description: Matches left in the queue, by reason.
@@ -895,6 +953,7 @@ components:
           items: {type: string}
           description: One message for each checksum, wherever it is. The first 16 or more digits of one will do.
         where: {type: string, description: Only messages that match this CEL filter.}
+        search: {type: string, description: 'Only messages with this text, in any letter case, in their body, headers, properties or routing key.'}
         limit: {type: integer, description: Act on at most this many matches. Skipped ones do not count.}
         all: {type: boolean, description: Every message.}
         dry_run: {type: boolean, description: Count what would happen and change nothing.}
@@ -966,6 +1025,19 @@ components:
                   convention: {type: string, description: 'The framework that was recognised, or x-death.'}
                 required: [queue, exchange, routing_key, reason, error, deaths, convention]
                 additionalProperties: false
+              decoded:
+                type: ["null", object]
+                properties:
+                  via:
+                    type: ["null", array]
+                    items: {type: string}
+                    description: The steps from the stored bytes to the text, such as gzip, iso-8859-1 or msgpack.
+                  text: {type: string, description: 'For msgpack and protobuf, their JSON.'}
+                  truncated: {type: boolean, description: Only the start of the text is here.}
+                description: 'In a list: the body as text, unless it is stored as that text.'
+                required: [via, text]
+                additionalProperties: false
+              decode_error: {type: string, description: 'In a list: why the body cannot be read as it is labelled.'}
             additionalProperties: false
         job: {type: string, description: 'The job''s id, if the command was one.'}
         dry_run: {type: boolean, description: Nothing was changed; destinations says what would have been.}
@@ -988,6 +1060,22 @@ components:
         rotated: {type: integer, description: Kept messages that were republished to their queue.}
         published: {type: integer, description: Copies that the broker confirmed at a destination.}
         filter_errors: {type: integer, description: Messages on which the filter failed. They did not match.}
+        hint: {type: string, description: What the messages showed to be wrong with the filter or the edit.}
+        edits:
+          type: ["null", array]
+          items:
+            type: object
+            properties:
+              checksum: {type: string}
+              before:
+                type: ["null", string]
+                description: The decoded text; null if the body has none.
+              after:
+                type: ["null", string]
+              truncated: {type: boolean, description: Both texts are excerpts that start shortly before the first change.}
+            required: [checksum, before, after]
+            additionalProperties: false
+          description: 'From a dry run that edits bodies: the first few, before and after.'
         skipped:
           type: object
           description: Matches left in the queue, by reason.
@@ -1018,6 +1106,7 @@ components:
           items: {type: string}
           description: One message for each checksum, wherever it is. The first 16 or more digits of one will do.
         where: {type: string, description: Only messages that match this CEL filter.}
+        search: {type: string, description: 'Only messages with this text, in any letter case, in their body, headers, properties or routing key.'}
         limit: {type: integer, description: Act on at most this many matches. Skipped ones do not count.}
         all: {type: boolean, description: Every message.}
         dry_run: {type: boolean, description: Count what would happen and change nothing.}
@@ -1040,10 +1129,13 @@ components:
           type: ["null", array]
           items: {type: string}
           description: Headers to remove.
+        patch:
+          type: [object, string]
+          description: A JSON merge patch for every selected body. A null removes a member.
         body:
           type: ["null", string]
-          description: A new body, when exactly one checksum is selected.
-        body_encoding: {type: string, description: 'How body is given: text (the default) or base64.'}
+          description: A new body, when exactly one checksum is selected. Text is encoded as the message is labelled.
+        body_encoding: {type: string, description: 'How body is given: text (the default), or base64 for the exact bytes to store.'}
         rate: {type: number, description: Send at most this many messages a second.}
         max_destination_depth: {type: integer, description: Wait while a destination holds this many messages.}
         canary:
@@ -1117,6 +1209,19 @@ components:
                   convention: {type: string, description: 'The framework that was recognised, or x-death.'}
                 required: [queue, exchange, routing_key, reason, error, deaths, convention]
                 additionalProperties: false
+              decoded:
+                type: ["null", object]
+                properties:
+                  via:
+                    type: ["null", array]
+                    items: {type: string}
+                    description: The steps from the stored bytes to the text, such as gzip, iso-8859-1 or msgpack.
+                  text: {type: string, description: 'For msgpack and protobuf, their JSON.'}
+                  truncated: {type: boolean, description: Only the start of the text is here.}
+                description: 'In a list: the body as text, unless it is stored as that text.'
+                required: [via, text]
+                additionalProperties: false
+              decode_error: {type: string, description: 'In a list: why the body cannot be read as it is labelled.'}
             additionalProperties: false
       required: [messages]
       additionalProperties: false
@@ -1187,6 +1292,19 @@ components:
                   convention: {type: string, description: 'The framework that was recognised, or x-death.'}
                 required: [queue, exchange, routing_key, reason, error, deaths, convention]
                 additionalProperties: false
+              decoded:
+                type: ["null", object]
+                properties:
+                  via:
+                    type: ["null", array]
+                    items: {type: string}
+                    description: The steps from the stored bytes to the text, such as gzip, iso-8859-1 or msgpack.
+                  text: {type: string, description: 'For msgpack and protobuf, their JSON.'}
+                  truncated: {type: boolean, description: Only the start of the text is here.}
+                description: 'In a list: the body as text, unless it is stored as that text.'
+                required: [via, text]
+                additionalProperties: false
+              decode_error: {type: string, description: 'In a list: why the body cannot be read as it is labelled.'}
             additionalProperties: false
           description: Messages as list and export give them. Each goes out with its own routing_key.
         to_queue: {type: string, description: 'Reach only this queue, whatever the routing keys. The target stays empty.'}
@@ -1242,6 +1360,7 @@ components:
           items: {type: string}
           description: One message for each checksum, wherever it is. The first 16 or more digits of one will do.
         where: {type: string, description: Only messages that match this CEL filter.}
+        search: {type: string, description: 'Only messages with this text, in any letter case, in their body, headers, properties or routing key.'}
         limit: {type: integer, description: Act on at most this many matches. Skipped ones do not count.}
         all: {type: boolean, description: Every message.}
         dry_run: {type: boolean, description: Count what would happen and change nothing.}
@@ -1259,10 +1378,13 @@ components:
           type: ["null", array]
           items: {type: string}
           description: Headers to remove.
+        patch:
+          type: [object, string]
+          description: A JSON merge patch for every selected body. A null removes a member.
         body:
           type: ["null", string]
-          description: A new body, when exactly one checksum is selected.
-        body_encoding: {type: string, description: 'How body is given: text (the default) or base64.'}
+          description: A new body, when exactly one checksum is selected. Text is encoded as the message is labelled.
+        body_encoding: {type: string, description: 'How body is given: text (the default), or base64 for the exact bytes to store.'}
         rate: {type: number, description: Send at most this many messages a second.}
         max_destination_depth: {type: integer, description: Wait while a destination holds this many messages.}
         canary:
@@ -1287,6 +1409,7 @@ components:
           items: {type: string}
           description: One message for each checksum, wherever it is. The first 16 or more digits of one will do.
         where: {type: string, description: Only messages that match this CEL filter.}
+        search: {type: string, description: 'Only messages with this text, in any letter case, in their body, headers, properties or routing key.'}
         limit: {type: integer, description: Act on at most this many matches. Skipped ones do not count.}
         all: {type: boolean, description: Every message.}
         dry_run: {type: boolean, description: Count what would happen and change nothing.}
@@ -1340,6 +1463,7 @@ components:
           items: {type: string}
           description: One message for each checksum, wherever it is. The first 16 or more digits of one will do.
         where: {type: string, description: Only messages that match this CEL filter.}
+        search: {type: string, description: 'Only messages with this text, in any letter case, in their body, headers, properties or routing key.'}
         limit: {type: integer, description: Act on at most this many matches. Skipped ones do not count.}
         all: {type: boolean, description: Every message.}
         dry_run: {type: boolean, description: Count what would happen and change nothing.}
@@ -1373,6 +1497,14 @@ components:
                 items:
                   type: ["null", string]
                 description: One value for each expression, as text cut to 256 bytes; null where the expression fails or gives null.
+              route:
+                type: ["null", object]
+                properties:
+                  exchange: {type: string}
+                  routing_key: {type: string}
+                description: In the default summary, what the messages were published with, if their origin names no queue.
+                required: [exchange, routing_key]
+                additionalProperties: false
               count: {type: integer}
               oldest:
                 type: ["null", string]
@@ -1406,6 +1538,22 @@ components:
         rotated: {type: integer, description: Kept messages that were republished to their queue.}
         published: {type: integer, description: Copies that the broker confirmed at a destination.}
         filter_errors: {type: integer, description: Messages on which the filter failed. They did not match.}
+        hint: {type: string, description: What the messages showed to be wrong with the filter or the edit.}
+        edits:
+          type: ["null", array]
+          items:
+            type: object
+            properties:
+              checksum: {type: string}
+              before:
+                type: ["null", string]
+                description: The decoded text; null if the body has none.
+              after:
+                type: ["null", string]
+              truncated: {type: boolean, description: Both texts are excerpts that start shortly before the first change.}
+            required: [checksum, before, after]
+            additionalProperties: false
+          description: 'From a dry run that edits bodies: the first few, before and after.'
         skipped:
           type: object
           description: Matches left in the queue, by reason.

@@ -26,9 +26,9 @@ func (m *Messages) List(ctx context.Context, call Call, request protocol.ListReq
 	messages, bytes := []protocol.Message{}, 0
 	counts, err := m.read(ctx, call, request.Selection, request.Run, reading, func(ctx context.Context, op *operation) (protocol.Counts, error) {
 		op.task.Act = func(ctx context.Context, taken *message.Message) (scan.Step, error) {
-			wire := taken.Wire(cmp.Or(request.MaxBody, protocol.DefaultMaxBody))
+			wire := taken.Listed(cmp.Or(request.MaxBody, protocol.DefaultMaxBody), op.bodies)
 			if len(messages) == 0 && wire.EncodedSize() > replyBytes {
-				wire = taken.Wire(replyBytes / 8)
+				wire = taken.Listed(replyBytes/16, op.bodies)
 			}
 			if bytes += wire.EncodedSize(); bytes > replyBytes {
 				return scan.Step{}, scan.Stop(protocol.StoppedReplySize)
@@ -46,18 +46,21 @@ func (m *Messages) List(ctx context.Context, call Call, request protocol.ListReq
 
 // Summary counts the selected messages by kind.
 func (m *Messages) Summary(ctx context.Context, call Call, request protocol.SummaryRequest) (protocol.SummaryResult, error) {
-	summary, err := filter.NewSummary(request.GroupBy, request.MaxGroups, request.Where)
-	if err != nil {
-		return protocol.SummaryResult{}, err
-	}
+	var result protocol.SummaryResult
 	counts, err := m.read(ctx, call, request.Selection, request.Run, reading, func(ctx context.Context, op *operation) (protocol.Counts, error) {
+		summary, err := filter.NewSummary(request.GroupBy, request.MaxGroups, request.Selection, op.bodies)
+		if err != nil {
+			return protocol.Counts{}, err
+		}
+		defer func() { result.Summary = summary.Result() }()
 		op.task.Act = func(_ context.Context, taken *message.Message) (scan.Step, error) {
 			summary.Add(taken)
 			return scan.Step{}, nil
 		}
 		return op.walk(ctx, op.task)
 	})
-	return protocol.SummaryResult{Summary: summary.Result(), Counts: counts}, err
+	result.Counts = counts
+	return result, err
 }
 
 // Export sends the selected messages whole, in pages. One that no reply can hold is skipped.

@@ -1,11 +1,13 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
 
 	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/ops/body"
 	"github.com/warrener/warrener/ops/capacity"
 	"github.com/warrener/warrener/ops/destination"
 	"github.com/warrener/warrener/ops/filter"
@@ -26,6 +28,8 @@ type Config struct {
 	Locks        Locker
 	HoldMessages int
 	HoldBytes    int64
+	// Schemas gives the protobuf types of the moment. It may be nil.
+	Schemas func() *body.Schemas
 }
 
 // Messages carries out the messages.* methods. Those that read a queue are one
@@ -62,6 +66,7 @@ type operation struct {
 	use       destination.Use
 	scanner   *scan.Scanner
 	selection protocol.Selection
+	bodies    *body.Decoder
 	dryRun    bool
 	task      scan.Task
 }
@@ -76,7 +81,12 @@ const (
 func (m *Messages) read(ctx context.Context, call Call, selection protocol.Selection, run protocol.Run, conns int,
 	work func(context.Context, *operation) (protocol.Counts, error),
 ) (counts protocol.Counts, err error) {
-	picked, err := compile(selection)
+	bodies := m.newDecoder()
+	content, err := filter.Compile(selection, bodies)
+	if err != nil {
+		return protocol.Counts{}, err
+	}
+	picked, err := pick(selection)
 	if call.Plan != nil {
 		// The dry run has applied the selection. Applied again, it could pick other messages.
 		selection, picked = protocol.Selection{}, scan.Selection{Wanted: call.Plan.Wanted()}
@@ -101,12 +111,15 @@ func (m *Messages) read(ctx context.Context, call Call, selection protocol.Selec
 	if source.Type != mgmt.Classic && source.Type != mgmt.Quorum && source.Type != mgmt.Stream {
 		return protocol.Counts{}, protocol.Errorf(protocol.CodeUnsupportedQueue, "%q is a queue of the unknown type %q", source.Name, source.Type)
 	}
+	if selection.Filters() {
+		picked.Where = func(taken *message.Message) (bool, error) { return content.Match(ctx, taken) }
+	}
 	// A quorum queue has no stable head, so there first is looked for everywhere.
 	picked.Head = selection.First != "" && source.Type != mgmt.Quorum
 
 	op := &operation{
 		Link: place.Open(ctx), source: &source,
-		call: call, use: m.use(call, run.DryRun), scanner: m.scanner, selection: selection, dryRun: run.DryRun,
+		call: call, use: m.use(call, run.DryRun), scanner: m.scanner, selection: selection, bodies: bodies, dryRun: run.DryRun,
 	}
 	defer op.Close()
 	op.KeepAlive(source)
@@ -115,7 +128,7 @@ func (m *Messages) read(ctx context.Context, call Call, selection protocol.Selec
 		op.task.Rotation = scan.RotateWhenSpent
 	}
 	counts, err = work(ctx, op)
-	counts.DryRun = run.DryRun
+	counts.DryRun, counts.Hint = run.DryRun, cmp.Or(counts.Hint, content.Hint())
 	if call.Plan != nil && counts.Complete {
 		counts.Missing = len(call.Plan.IDs) - counts.Matched
 	}
@@ -154,21 +167,22 @@ func (m *Messages) lockSource(ctx context.Context, call Call, conns int) (turn, 
 	return taken, settings, settingsErr
 }
 
-func compile(selection protocol.Selection) (scan.Selection, error) {
+// newDecoder returns the decoder of one command's bodies.
+func (m *Messages) newDecoder() *body.Decoder {
+	if m.config.Schemas == nil {
+		return body.NewDecoder(nil)
+	}
+	return body.NewDecoder(m.config.Schemas())
+}
+
+// pick is the part of a selection that does not go by what messages hold.
+func pick(selection protocol.Selection) (scan.Selection, error) {
 	picked := scan.Selection{Limit: selection.Limit}
 	prefixes, err := selection.Prefixes()
 	if prefixes != nil {
 		picked.Wanted = plan.Want(prefixes)
 	}
-	if err != nil || selection.Where == "" {
-		return picked, err
-	}
-	where, err := filter.Compile(selection.Where)
-	if err != nil {
-		return picked, err
-	}
-	picked.Where = where.Match
-	return picked, nil
+	return picked, err
 }
 
 // notFound is the error, if any, for a selection that matched nothing.
@@ -211,7 +225,7 @@ func (o *operation) willChange(removes bool) error {
 		return o.task.ReadOnly
 	}
 	o.task.Changes, o.task.Removes, o.task.Rotation = true, removes, scan.RotateWhenSpent
-	if s := o.selection; s.Where != "" && s.Limit == 0 && s.First == "" && s.Checksums == nil {
+	if s := o.selection; s.Filters() && s.Limit == 0 && s.First == "" && s.Checksums == nil {
 		o.task.Rotation = scan.RotateIfDeep
 	}
 	return nil

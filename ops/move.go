@@ -38,7 +38,9 @@ func (m *Messages) forward(ctx context.Context, call Call, request protocol.Move
 		}
 		return t.run(ctx, func(ctx context.Context, taken *message.Message) (scan.Step, error) {
 			out := taken.Copy()
-			t.finish(&out)
+			if skip, err := t.finish(&out); skip != "" || err != nil {
+				return scan.Step{Skip: skip}, err
+			}
 			if removes {
 				out.Count(protocol.HeaderMoveCount)
 			}

@@ -41,10 +41,12 @@ type requeue struct {
 func (r *requeue) act(ctx context.Context, taken *message.Message) (scan.Step, error) {
 	out := taken.Copy()
 	plan := origin.Retry(&taken.Delivery, taken.Queue, (*amqp.Publishing)(&out))
-	if plan.Skip != "" && r.request.ToQueue == "" && !r.edits(plan.Deadline) {
+	if plan.Skip != "" && r.request.ToQueue == "" && !r.editor.Touches(plan.Deadline) {
 		return scan.Step{Skip: plan.Skip}, nil
 	}
-	r.finish(&out)
+	if skip, err := r.finish(&out); skip != "" || err != nil {
+		return scan.Step{Skip: skip}, err
+	}
 	out.Count(protocol.HeaderRequeueCount)
 	to, err := r.home(ctx, plan, out.Headers)
 	if err != nil {

@@ -2,13 +2,12 @@ package ops
 
 import (
 	"context"
-	"maps"
-	"slices"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrener/warrener/internal/broker"
 	"github.com/warrener/warrener/ops/destination"
+	"github.com/warrener/warrener/ops/edit"
 	"github.com/warrener/warrener/ops/message"
 	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/ops/origin"
@@ -23,22 +22,16 @@ type transfer struct {
 	forecast *destination.Forecast // of a dry run
 	removes  bool
 	canary   *protocol.Canary
-
-	setHeaders    amqp.Table
-	removeHeaders []string
-	body          []byte // nil keeps each message's own
+	editor   *edit.Editor
 }
 
-func newTransfer(ctx context.Context, op *operation, removes bool, edit protocol.Edit, pacing protocol.Pacing) (*transfer, error) {
-	t := &transfer{operation: op, removes: removes, canary: pacing.Canary, removeHeaders: edit.RemoveHeaders}
+func newTransfer(ctx context.Context, op *operation, removes bool, changes protocol.Edit, pacing protocol.Pacing) (*transfer, error) {
+	t := &transfer{operation: op, removes: removes, canary: pacing.Canary}
 	err := op.willChange(removes)
 	if err != nil {
 		return nil, err
 	}
-	if t.setHeaders, err = edit.SetHeaders.Table(); err != nil {
-		return nil, err
-	}
-	if t.body, err = edit.NewBody(); err != nil {
+	if t.editor, err = edit.New(changes, op.bodies); err != nil {
 		return nil, err
 	}
 	use := op.use
@@ -49,7 +42,7 @@ func newTransfer(ctx context.Context, op *operation, removes bool, edit protocol
 	if err != nil {
 		return nil, err
 	}
-	if err := conn.Check(&broker.Message{Publishing: amqp.Publishing{Headers: t.setHeaders}}); err != nil {
+	if err := conn.Check(&broker.Message{Publishing: amqp.Publishing{Headers: t.editor.Headers()}}); err != nil {
 		return nil, protocol.Errorf(protocol.CodeBadRequest, "set_headers: %v", err)
 	}
 	if !op.dryRun {
@@ -58,29 +51,15 @@ func newTransfer(ctx context.Context, op *operation, removes bool, edit protocol
 	return t, nil
 }
 
-// finish makes the changes that every outgoing copy gets.
-func (t *transfer) finish(out *message.Copy) {
-	for _, name := range t.removeHeaders {
-		delete(out.Headers, name)
-	}
-	maps.Copy(out.Headers, t.setHeaders)
-	if t.body != nil {
-		out.Body = t.body
-	}
-	if len(t.setHeaders)+len(t.removeHeaders) > 0 || t.body != nil {
-		out.HideUserID() // its user did not publish what it now says
-	}
+// finish makes the changes that every outgoing copy gets. With a reason to skip it or an error, it must not be sent.
+func (t *transfer) finish(out *message.Copy) (skip string, err error) {
+	skip, err = t.editor.Apply(out)
 	if t.source.Type == mgmt.Quorum {
 		out.DeliveryMode = amqp.Persistent // a quorum queue had it on disk whatever it said
 	}
 	t.to.Disarm(out)
 	out.Headers[protocol.HeaderJob] = t.call.ID
-}
-
-// edits reports whether the command sets or removes that header.
-func (t *transfer) edits(header string) bool {
-	_, set := t.setHeaders[header]
-	return header != "" && (set || slices.Contains(t.removeHeaders, header))
+	return skip, err
 }
 
 func (t *transfer) step(ctx context.Context, to *destination.Address, taken *message.Message, out message.Copy) (scan.Step, error) {
@@ -92,6 +71,7 @@ func (t *transfer) step(ctx context.Context, to *destination.Address, taken *mes
 	case t.to.Check(outgoing) != nil:
 		return scan.Step{Skip: protocol.SkippedUnpublishable}, nil
 	case t.dryRun:
+		t.editor.Sample(taken, &out)
 		return scan.Step{Queues: to.Queues}, t.forecast.Add(ctx, outgoing, to.Queues)
 	}
 	return scan.Step{Remove: t.removes, Copy: outgoing, Queues: to.Queues}, nil
@@ -105,6 +85,7 @@ func (t *transfer) run(ctx context.Context, act func(context.Context, *message.M
 	}
 	counts, err := walk(ctx)
 	counts.Fits = t.forecast.Fits()
+	counts.Edits, counts.Hint = t.editor.Samples(), t.editor.Hint()
 	if gone := t.to.Deleted(ctx, err); gone != nil {
 		counts.Stopped, err = string(gone.Code), gone
 	}

@@ -70,6 +70,9 @@ func bind(at *path, value any, into reflect.Value) error {
 	case *Headers:
 		*to, ok = value.(map[string]any)
 		want = "an object"
+	case *Patch:
+		*to, ok = asPatch(value)
+		want = "an object"
 	case *wireTypes:
 		*to, ok = asTypes(value)
 		want = "an object of strings"

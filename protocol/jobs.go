@@ -33,6 +33,7 @@ type Job struct {
 	ToQueue       string    `json:"to_queue,omitempty"`
 	ToExchange    *string   `json:"to_exchange,omitempty"`
 	ToRoutingKey  *string   `json:"to_routing_key,omitempty"`
+	Edited        []string  `json:"edited,omitempty" help:"What the command edited: headers, body or both. The edit itself is not recorded."`
 	Instance      string    `json:"instance" help:"The replica that ran it."`
 	Started       Time      `json:"started"`
 	Ended         *Time     `json:"ended,omitempty"`
@@ -41,9 +42,10 @@ type Job struct {
 	Error         *Error    `json:"error,omitempty"`
 }
 
-// JobOf returns what a job's record says of its request: the selection and the destination.
+// JobOf returns what a job's record says of its request: the selection, the destination and what is edited.
 func JobOf(request any) (job Job) {
 	job.Selection, _ = SelectionOf(request)
+	job.Edited = EditOf(request).Parts()
 	if sending, ok := request.(interface{ nameDestination(*Job) }); ok {
 		sending.nameDestination(&job)
 	}
@@ -55,6 +57,21 @@ func (r MoveRequest) nameDestination(job *Job) {
 }
 func (r RequeueRequest) nameDestination(job *Job) { job.ToQueue = r.ToQueue }
 func (r PublishRequest) nameDestination(job *Job) { job.ToQueue = r.ToQueue }
+
+// WithoutQuotes returns the job without the texts that can quote a message, such as a filter that names a header's value.
+func (j Job) WithoutQuotes() Job {
+	texts := []*string{&j.Selection.Where, &j.Selection.Search}
+	if j.Result != nil {
+		j.Result = new(*j.Result)
+		j.Result.Edits, texts = nil, append(texts, &j.Result.Hint)
+	}
+	for _, text := range texts {
+		if *text != "" {
+			*text = "(see jobs.get)"
+		}
+	}
+	return j
+}
 
 // Accepted is the body of a 202 reply.
 type Accepted struct {

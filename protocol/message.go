@@ -20,6 +20,15 @@ type Message struct {
 	Size        int // of the whole body
 	Truncated   bool
 	Origin      *Origin
+	Decoded     *Decoded // only in a list
+	DecodeError string   // only in a list
+}
+
+// Decoded is the text of a body whose stored bytes are not that text.
+type Decoded struct {
+	Via       []string `json:"via" help:"The steps from the stored bytes to the text, such as gzip, iso-8859-1 or msgpack."`
+	Text      string   `json:"text" help:"For msgpack and protobuf, their JSON."`
+	Truncated bool     `json:"truncated,omitempty" help:"Only the start of the text is here."`
 }
 
 // Properties are a message's AMQP properties other than its headers.
@@ -98,13 +107,15 @@ type wireMessage[Body string | []byte] struct {
 	Size         int            `json:"size" help:"Bytes in the whole body."`
 	Truncated    bool           `json:"truncated" help:"Only the start of the body is here."`
 	Origin       *Origin        `json:"origin,omitempty"`
+	Decoded      *Decoded       `json:"decoded,omitempty" help:"In a list: the body as text, unless it is stored as that text."`
+	DecodeError  string         `json:"decode_error,omitempty" help:"In a list: why the body cannot be read as it is labelled."`
 }
 
 func toWire[Body string | []byte](m *Message, body Body, encoding string) *wireMessage[Body] {
 	wire := &wireMessage[Body]{
 		Checksum: m.Checksum, Exchange: m.Exchange, RoutingKey: m.RoutingKey, Redelivered: m.Redelivered,
 		Properties: m.Properties.toWire(), Types: wireTypes{}, Body: body, BodyEncoding: encoding,
-		Size: m.Size, Truncated: m.Truncated,
+		Size: m.Size, Truncated: m.Truncated, Decoded: m.Decoded, DecodeError: m.DecodeError,
 	}
 	wire.Headers = wire.Types.plainTable(newPointer("/headers"), m.Headers)
 	for _, field := range wire.texts() {
@@ -156,7 +167,7 @@ func (wire *wireMessage[Body]) restore(m *Message) error {
 	*m = Message{
 		Checksum: wire.Checksum, Exchange: wire.Exchange, RoutingKey: wire.RoutingKey, Redelivered: wire.Redelivered,
 		Properties: wire.Properties.restore(), Headers: headers, Body: body,
-		Size: wire.Size, Truncated: wire.Truncated, Origin: wire.Origin,
+		Size: wire.Size, Truncated: wire.Truncated, Origin: wire.Origin, Decoded: wire.Decoded, DecodeError: wire.DecodeError,
 	}
 	return err
 }

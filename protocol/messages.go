@@ -162,6 +162,8 @@ type Counts struct {
 	Rotated      int            `json:"rotated" help:"Kept messages that were republished to their queue."`
 	Published    int            `json:"published" help:"Copies that the broker confirmed at a destination."`
 	FilterErrors int            `json:"filter_errors" help:"Messages on which the filter failed. They did not match."`
+	Hint         string         `json:"hint,omitempty" help:"What the messages showed to be wrong with the filter or the edit."`
+	Edits        []EditSample   `json:"edits,omitempty" help:"From a dry run that edits bodies: the first few, before and after."`
 	Skipped      map[string]int `json:"skipped" help:"Matches left in the queue, by reason."`
 	Destinations map[string]int `json:"destinations" help:"Copies by the queue that they reached."`
 	Complete     bool           `json:"complete" help:"False if the selection may have matches that were not looked at."`
@@ -203,5 +205,7 @@ const (
 	SkippedAmbiguousOrigin = "ambiguous_origin"
 	SkippedForbidden       = "forbidden"
 	SkippedUnpublishable   = "unpublishable"
+	SkippedUnpatchable     = "unpatchable"
+	SkippedUnencodable     = "unencodable"
 	SkippedTooLarge        = "too_large"
 )

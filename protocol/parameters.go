@@ -3,6 +3,8 @@ package protocol
 import (
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 )
 
 // Scope is the parameter that every method but the HTTP ones takes.
@@ -27,6 +29,7 @@ type Selection struct {
 	First     string   `json:"first,omitempty" nonzero:"" help:"Only the head message, and only if it has this checksum."`
 	Checksums []string `json:"checksums,omitempty" nonzero:"" help:"One message for each checksum, wherever it is. The first 16 or more digits of one will do."`
 	Where     string   `json:"where,omitempty" nonzero:"" help:"Only messages that match this CEL filter."`
+	Search    string   `json:"search,omitempty" nonzero:"" help:"Only messages with this text, in any letter case, in their body, headers, properties or routing key."`
 	Limit     int      `json:"limit,omitempty" nonzero:"" help:"Act on at most this many matches. Skipped ones do not count."`
 	All       bool     `json:"all,omitempty" help:"Every message."`
 }
@@ -44,7 +47,18 @@ func SelectionOf(request any) (Selection, bool) {
 
 // Narrows reports whether the selection can leave any message out.
 func (s Selection) Narrows() bool {
-	return s.First != "" || s.Checksums != nil || s.Where != "" || s.Limit != 0
+	return s.First != "" || s.Checksums != nil || s.Filters() || s.Limit != 0
+}
+
+// Filters reports whether the selection goes by what messages hold.
+func (s Selection) Filters() bool { return s.Where != "" || s.Search != "" }
+
+// MaxSearch is the most bytes in a search.
+const MaxSearch = 1024
+
+// TrimSearch removes what pasting adds around a text: spaces, line ends and a byte order mark.
+func TrimSearch(text string) string {
+	return strings.TrimFunc(text, func(r rune) bool { return unicode.IsSpace(r) || r == '\uFEFF' })
 }
 
 // Require refuses an empty selection, as every method that changes a queue does.
@@ -53,7 +67,7 @@ func (s Selection) Require() error {
 		return nil
 	}
 	return Errorf(CodeBadRequest, "the command selects no messages").
-		WithHint("give `first`, `checksums`, `where` or `limit`; or `all`, to act on every message")
+		WithHint("give `first`, `checksums`, `where`, `search` or `limit`; or `all`, to act on every message")
 }
 
 func (s Selection) validate() error {
@@ -62,6 +76,10 @@ func (s Selection) validate() error {
 		return Errorf(CodeBadRequest, "`first` and `checksums` exclude each other")
 	case s.Checksums != nil && len(s.Checksums) == 0:
 		return Errorf(CodeBadRequest, "checksums must not be empty")
+	case s.Search != "" && TrimSearch(s.Search) == "":
+		return Errorf(CodeBadRequest, "`search` must not be blank").WithHint("give it a value, or leave it out")
+	case len(s.Search) > MaxSearch || !utf8.ValidString(s.Search):
+		return Errorf(CodeBadRequest, "`search` must be UTF-8 text of at most %d bytes", MaxSearch)
 	case s.Limit < 0:
 		return mustBe("limit", "at least 1")
 	}
@@ -117,37 +135,4 @@ func (p Pacing) validate() error {
 			WithHint("for example a count of 10 and a wait of 30s")
 	}
 	return nil
-}
-
-// Edit changes messages on their way.
-type Edit struct {
-	SetHeaders    Headers  `json:"set_headers,omitempty" help:"Headers to add or replace."`
-	RemoveHeaders []string `json:"remove_headers,omitempty" help:"Headers to remove."`
-	Body          *string  `json:"body,omitempty" help:"A new body, when exactly one checksum is selected."`
-	BodyEncoding  string   `json:"body_encoding,omitempty" help:"How body is given: text (the default) or base64."`
-}
-
-// NewBody returns the bytes of Body, or nil if it is not set.
-func (e Edit) NewBody() ([]byte, error) {
-	if e.Body == nil {
-		return nil, nil
-	}
-	return decodeBody(*e.Body, e.BodyEncoding)
-}
-
-func (e Edit) validate(selection Selection) error {
-	if e.Body != nil && selection.First == "" && len(selection.Checksums) != 1 {
-		return Errorf(CodeBadRequest, "a new body needs exactly one selected checksum").
-			WithHint("give `first`, or `checksums` with one entry")
-	}
-	for name := range e.SetHeaders {
-		if name == "CC" || name == "BCC" || name == "x-death" || strings.HasPrefix(name, "x-warrener-") {
-			return Errorf(CodeBadRequest, "set_headers cannot set %q: it steers the broker or the agent", name)
-		}
-	}
-	if _, err := e.SetHeaders.Table(); err != nil {
-		return err
-	}
-	_, err := e.NewBody()
-	return err
 }

@@ -23,6 +23,13 @@ func (m *Message) EncodedSize() int {
 	if o := m.Origin; o != nil {
 		texts = append(texts, o.Queue, o.Exchange, o.RoutingKey, o.Reason, o.Error, o.Convention)
 	}
+	if d := m.Decoded; d != nil {
+		const framing = 256 // field names and the steps in via
+		size += framing + escapedSize(d.Text)
+	}
+	if m.DecodeError != "" {
+		texts = append(texts, m.DecodeError)
+	}
 	for _, text := range texts {
 		size += 3 * escapedSize(text) // an invalid byte becomes three
 	}

@@ -34,10 +34,14 @@ func abridge(job protocol.Job) protocol.Job {
 }
 
 func abridgeCounts(counts *protocol.Counts) *protocol.Counts {
-	if counts == nil || len(counts.Destinations) <= maxDestinations {
-		return counts
+	if counts == nil {
+		return nil
 	}
 	all, short := counts.Destinations, *counts
+	short.Edits = nil // they quote bodies
+	if len(all) <= maxDestinations {
+		return &short
+	}
 	short.Destinations = map[string]int{}
 	largestFirst := func(a, b string) int { return cmp.Or(all[b]-all[a], cmp.Compare(a, b)) }
 	for i, name := range slices.SortedFunc(maps.Keys(all), largestFirst) {

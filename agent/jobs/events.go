@@ -35,10 +35,7 @@ func NewEvents(dialer *broker.Dialer, names protocol.Names, log *slog.Logger) *E
 
 // Announce never blocks.
 func (e *Events) Announce(job protocol.Job) {
-	if job.Selection.Where != "" {
-		// A filter can quote a header's value, and a subscriber needs no right to the queue.
-		job.Selection.Where = "(see jobs.get)"
-	}
+	job = job.WithoutQuotes() // a subscriber needs no right to the queue
 	select {
 	case e.waiting <- job:
 	default:

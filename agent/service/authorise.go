@@ -52,7 +52,7 @@ func (c *Command) checkCombination() error {
 // checkJob refuses what the command alone shows to be wrong, which would otherwise be accepted and recorded as a job.
 func (c *Command) checkJob() error {
 	if selection, _ := protocol.SelectionOf(c.request); selection.Where != "" {
-		if _, err := filter.Compile(selection.Where); err != nil {
+		if _, err := filter.Compile(selection, nil); err != nil {
 			return err
 		}
 	}

@@ -47,7 +47,7 @@ func (f *exportFlags) deleteRestorable(s *session, c call, counts *protocol.Coun
 	defer file.Close()
 	// The filter stays: a twin with another routing key has the same checksum, and may not be in the file.
 	request := c.request.(protocol.ScanRequest)
-	request.Selection = protocol.Selection{Where: request.Where}
+	request.Selection = protocol.Selection{Where: request.Where, Search: request.Search}
 	flush := func() error {
 		if len(request.Checksums) == 0 {
 			return nil

@@ -20,6 +20,8 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+
+	"github.com/warrener/warrener/ops/body"
 )
 
 // maxFileSize keeps a wrong path, such as a log's, from filling the memory.
@@ -27,7 +29,8 @@ const maxFileSize = 1 << 20
 
 // Config is the file's content. The zero value stands for no file. It is shared, so it must not be changed.
 type Config struct {
-	Brokers map[string]Broker `json:"brokers,omitempty" help:"Brokers by name, for --broker."`
+	Brokers  map[string]Broker     `json:"brokers,omitempty" help:"Brokers by name, for --broker."`
+	Protobuf body.ProtobufSettings `json:"protobuf,omitempty" help:"The types of protobuf bodies."`
 }
 
 // Load reads and checks the file at path. The empty path gives the zero Config.

@@ -68,6 +68,9 @@ func Selection(selection protocol.Selection, checksums int) string {
 	if selection.Where != "" {
 		parts = append(parts, "messages that match "+selection.Where)
 	}
+	if selection.Search != "" {
+		parts = append(parts, fmt.Sprintf("messages that contain %q", selection.Search))
+	}
 	if len(parts) == 0 {
 		parts = append(parts, "all messages")
 	}

@@ -1,6 +1,7 @@
 package filter
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"path"
@@ -29,14 +30,17 @@ func BenchmarkMatch(b *testing.B) {
 		{"text", `text.contains("gold")`},
 		{"body", `body.customer.tier == "gold"`},
 		{"loop", `body.items.exists(i, i.quantity == 2)`},
+		{"search", `search("GOLD")`},
 		{"pattern", `pattern(headers.error) == "order # of customer # was not found at #"`},
 	} {
 		b.Run(bench[0], func(b *testing.B) {
 			filter, order := compile(b, bench[1]), kibibyteOrder()
 			var m message.Message
+			twin := slices.Clone(order.Body)
 			for b.Loop() {
-				m = order // forgets the origin
-				if match, err := filter.Match(&m); !match {
+				order.Body, twin = twin, order.Body // or the decoder would remember the body
+				m = order                           // forgets the origin
+				if match, err := filter.Match(context.Background(), &m); !match {
 					b.Fatal("no match:", err)
 				}
 			}
@@ -64,8 +68,10 @@ func BenchmarkBody(b *testing.B) {
 			for _, bench := range [][2]string{{"field", `body.customer.tier == "gold"`}, {"loop", `body.items.all(i, i.quantity == 2)`}} {
 				b.Run(fmt.Sprint(path.Base(string(codec)), " ", kibibytes, " KiB ", bench[0]), func(b *testing.B) {
 					filter := compile(b, bench[1])
+					twin := slices.Clone(order.Body)
 					for b.Loop() {
-						if match, err := filter.Match(&order); !match {
+						order.Body, twin = twin, order.Body
+						if match, err := filter.Match(context.Background(), &order); !match {
 							b.Fatal("no match:", err)
 						}
 					}

@@ -4,6 +4,7 @@ import (
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
+	"cel.dev/cel-go/interpreter"
 )
 
 // Work is counted in bytes handled. A larger body allows more of it.
@@ -18,11 +19,18 @@ const (
 // budget is the work that may be done on one message.
 type budget struct{ allowed, spent int64 }
 
-func (b *budget) allowFor(body []byte) {
-	b.allowed = max(b.allowed, min(baseWork+workPerBodyByte*int64(len(body)), maxWork))
+func (b *budget) allowFor(bodyBytes int) {
+	b.allowed = max(b.allowed, min(baseWork+workPerBodyByte*int64(bodyBytes), maxWork))
 }
 
 func (b *budget) exhausted() bool { return b.spent > b.allowed }
+
+// enforce ends the evaluation, in CEL's own way, once the budget is spent. An error value could be absorbed by || or orNull.
+func (b *budget) enforce() {
+	if b.exhausted() {
+		panic(interpreter.EvalCancelledError{Cause: interpreter.CostLimitExceeded, Message: "too much work"})
+	}
+}
 
 // A tariff spends what an operation will do with a value, times a factor.
 type tariff func(b *budget, value ref.Val, times int64)
@@ -43,7 +51,8 @@ func (b *budget) spendWhole(value ref.Val, times int64) {
 		table, isMap := v.(traits.Mapper)
 		for members := v.Iterator(); !b.exhausted() && members.HasNext() == types.True; {
 			member := members.Next()
-			if b.spendWhole(member, times); isMap {
+			b.spendWhole(member, times)
+			if isMap {
 				b.spendWhole(table.Get(member), times)
 			}
 		}

@@ -19,13 +19,13 @@ type column struct {
 	needsOrNull, hasHugeDouble bool
 }
 
-func newColumn(parameter, source string, from *budget) (*column, error) {
+func newColumn(parameter, source string, in *scope) (*column, error) {
 	parsed, err := check(parameter, source)
 	if err != nil {
-		return nil, err
+		return nil, withAdvice(err, source)
 	}
 	c := &column{bare: parsed.embed(0), operand: parsed.embed(operators.Precedence(operators.Equals))}
-	c.program, err = parsed.plan(from)
+	c.program, err = parsed.plan(in)
 	return c, err
 }
 
@@ -38,7 +38,8 @@ func (c *column) value(in *scope) ref.Val {
 	case *types.Err, *types.Optional:
 		c.needsOrNull, result = true, orNull(result)
 	}
-	if in.budget.spendWhole(result, 1); in.budget.exhausted() {
+	in.budget.spendWhole(result, 1)
+	if in.budget.exhausted() {
 		return nil
 	}
 	if _, isDouble := result.(types.Double); isDouble && isHuge(result) {

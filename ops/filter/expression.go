@@ -3,20 +3,22 @@ package filter
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode/utf8"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common"
 	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/types"
 
 	"github.com/warrener/warrener/protocol"
 )
 
-const example = `origin.queue == "orders"`
+const (
+	example       = `origin.queue == "orders"`
+	byteOrderMark = "\uFEFF"
+)
 
 // expression is a caller's CEL that has passed the type check.
 type expression struct {
@@ -27,7 +29,8 @@ type expression struct {
 }
 
 func check(parameter, source string) (*expression, error) {
-	switch source = strings.TrimPrefix(source, "\uFEFF"); {
+	source = strings.TrimPrefix(source, byteOrderMark)
+	switch {
 	case len(source) > maxSourceBytes:
 		return nil, badFilter(parameter, "it is %d bytes long; the limit is %d", len(source), maxSourceBytes)
 	case !utf8.ValidString(source):
@@ -41,23 +44,38 @@ func check(parameter, source string) (*expression, error) {
 	}
 	e := &expression{parameter: parameter, source: source, env: env}
 	var issues *cel.Issues
-	if e.ast, issues = env.Parse(markUnsigned(source)); issues.Err() != nil {
+	e.ast, issues = env.Parse(markUnsigned(source))
+	if issues.Err() != nil {
 		return nil, e.explain(issues)
 	}
 	if err := e.refuseUnbounded(); err != nil {
 		return nil, err
 	}
-	if e.ast, issues = env.Check(e.ast); issues.Err() != nil {
+	e.ast, issues = env.Check(e.ast)
+	if issues.Err() != nil {
 		return nil, e.explain(issues)
 	}
 	return e, nil
+}
+
+// checkCondition also insists on a result of true or false.
+func checkCondition(source string) (*expression, error) {
+	parsed, err := check("where", source)
+	if err != nil {
+		return nil, err
+	}
+	if result := parsed.ast.OutputType(); result.Kind() != types.BoolKind && result.Kind() != types.DynKind {
+		return nil, parsed.mistakeAt(parsed.root(), "the result is of type %s, not true or false", result).
+			WithHint("compare it with something, as in %s", example)
+	}
+	return parsed, nil
 }
 
 // tokens matches comments, strings in each of CEL's spellings, names and numbers.
 const tokens = "(?s)//[^\n]*|`[^`]*`" + `|[bB]?[rR](?:""".*?"""|'''.*?'''|"[^"]*"|'[^']*')` +
 	`|"""(?:\\.|.)*?"""|'''(?:\\.|.)*?'''|"(?:\\.|[^"])*"|'(?:\\.|[^'])*'|-?[\w.]+`
 
-var tokenPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(tokens) })
+var tokenPattern = lazyPattern(tokens)
 
 // markUnsigned adds the suffix u that CEL wants on a whole number from 2^63 up, so that any id can be pasted in.
 func markUnsigned(source string) string {
@@ -75,14 +93,7 @@ func (e *expression) root() ast.Expr { return e.ast.NativeRep().Expr() }
 func (e *expression) explain(issues *cel.Issues) *protocol.Error {
 	first := issues.Errors()[0]
 	problem := strings.TrimSuffix(first.Message, " (in container '')")
-	err := e.mistake(first.Location, problem)
-	switch {
-	case strings.HasPrefix(problem, "undefined field"):
-		return err.WithHint("origin has %s; properties has %s", names(records[originType]), names(records[propertiesType]))
-	case strings.HasPrefix(problem, "undeclared reference"):
-		return err.WithHint(`the variables are %s; text needs quotes, as does a name with a dash: headers["x-tenant"] == "acme"`, names(variables))
-	}
-	return err
+	return e.mistake(first.Location, problem)
 }
 
 func names[V any](table map[string]V) string {

@@ -1,53 +1,98 @@
-// Package filter selects and groups messages with CEL expressions.
+// Package filter selects and groups messages with CEL expressions and plain text.
 //
 // An expression is checked before it sees a message, and the work that it may
 // do on one is bounded. A message on which it fails does not match.
 package filter
 
 import (
+	"context"
 	"errors"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/types"
 
+	"github.com/warrener/warrener/ops/body"
 	"github.com/warrener/warrener/ops/message"
+	"github.com/warrener/warrener/protocol"
 )
 
 // errFailed stands in for CEL's own errors, which can quote the message.
 var errFailed = errors.New("the filter failed on this message")
 
-// Filter is a compiled where. It serves one goroutine.
+// Filter is a selection's where and search. It serves one goroutine.
 type Filter struct {
-	scope   *scope
-	program cel.Program
+	scope  *scope
+	where  cel.Program // nil without a where
+	search *search     // nil without a search
+
+	matched, failed bool // on any message so far
 }
 
-// Compile checks a filter and fixes its now. A mistake is a bad_filter with its position.
-func Compile(where string) (*Filter, error) {
-	parsed, err := check("where", where)
+// Compile checks a selection's where and fixes its now. A mistake is a
+// bad_filter with its position, and with what to type instead where that is clear.
+func Compile(selection protocol.Selection, bodies *body.Decoder) (*Filter, error) {
+	f := &Filter{scope: newScope(bodies)}
+	if selection.Search != "" {
+		f.search = newSearch(selection.Search)
+	}
+	if selection.Where == "" {
+		return f, nil
+	}
+	parsed, err := checkWhere(selection.Where)
 	if err != nil {
 		return nil, err
 	}
-	if result := parsed.ast.OutputType(); result.Kind() != types.BoolKind && result.Kind() != types.DynKind {
-		return nil, parsed.mistakeAt(parsed.root(), "the result is of type %s, not true or false", result).
-			WithHint("compare it with something, as in %s", example)
-	}
-	scope := newScope()
-	program, err := parsed.plan(&scope.budget)
-	if err != nil {
-		return nil, err
-	}
-	return &Filter{scope, program}, nil
+	f.where, err = parsed.plan(f.scope)
+	return f, err
 }
 
 // Match reports whether the filter selects m. With an error, it does not.
-func (f *Filter) Match(m *message.Message) (bool, error) {
+// Once ctx has ended it does no more work, so that messages already drawn are soon put back.
+func (f *Filter) Match(ctx context.Context, m *message.Message) (bool, error) {
+	if ctx.Err() != nil {
+		return false, ctx.Err()
+	}
 	f.scope.enter(m)
 	defer f.scope.leave()
-	result, _, _ := f.program.Eval(f.scope)
-	matches, ok := result.(types.Bool)
-	if !ok {
-		return false, errFailed
+	matches, err := f.evaluate(m)
+	f.matched, f.failed = f.matched || matches, f.failed || err != nil
+	return matches, err
+}
+
+func (f *Filter) evaluate(m *message.Message) (bool, error) {
+	if f.search != nil {
+		found, err := f.search.finds(m, f.scope.bodies)
+		// A binary body has been searched as it is stored, and no better way is known.
+		if err != nil && !errors.Is(err, body.ErrBinary) {
+			f.scope.adviseOf(err)
+			return false, errFailed
+		}
+		if !found || f.where == nil {
+			return found, nil
+		}
 	}
-	return bool(matches), nil
+	if f.where == nil {
+		return true, nil
+	}
+	result, _, _ := f.where.Eval(f.scope)
+	switch result := result.(type) {
+	case types.Bool:
+		return bool(result), nil
+	case nil:
+		f.scope.advise("on at least one message, the filter needed more work than is allowed")
+	case *types.Err:
+		if errors.Is(result, errUnnamedFields) {
+			f.scope.adviseOf(errUnnamedFields)
+		}
+	}
+	return false, errFailed
+}
+
+// Hint says what the messages so far have shown to be wrong, if the filter
+// has failed on one or matched none. It may quote the filter, and never quotes a message.
+func (f *Filter) Hint() string {
+	if f.matched && !f.failed {
+		return ""
+	}
+	return f.scope.advice
 }

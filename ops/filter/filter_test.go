@@ -5,6 +5,7 @@ import (
 	"compress/flate"
 	"compress/gzip"
 	"compress/zlib"
+	"context"
 	"errors"
 	"io"
 	"math"
@@ -14,6 +15,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warrener/warrener/ops/body"
 	"github.com/warrener/warrener/ops/message"
 	"github.com/warrener/warrener/protocol"
 )
@@ -34,7 +36,7 @@ type fataler interface {
 
 func compile(t fataler, where string) *Filter {
 	t.Helper()
-	filter, err := Compile(where)
+	filter, err := Compile(protocol.Selection{Where: where}, body.NewDecoder(nil))
 	if err != nil {
 		t.Fatalf("%s: %v", where, err)
 	}
@@ -45,7 +47,7 @@ func expect(t *testing.T, want outcome, m *message.Message, filters ...string) {
 	t.Helper()
 	for _, where := range filters {
 		got := differs
-		if match, err := compile(t, where).Match(m); match {
+		if match, err := compile(t, where).Match(context.Background(), m); match {
 			got = matches
 		} else if err != nil {
 			got = fails
@@ -169,7 +171,7 @@ func TestABadBodyFailsOnlyFiltersThatReadIt(t *testing.T) {
 		withBody(`{"id": 7`), withBody(`{"id": 7} x`), withBody("plain"),
 		withBody(strings.Repeat("[", protocol.MaxDepth+1) + strings.Repeat("]", protocol.MaxDepth+1)),
 		withBody("[" + strings.Repeat("0,", protocol.MaxValues) + "0]"),
-		zip(t, "gzip", "7"+strings.Repeat(" ", maxUnzippedBytes)),
+		zip(t, "gzip", "7"+strings.Repeat(" ", body.MaxBytes)),
 		newMessage(amqp.Delivery{ContentEncoding: "gzip", Body: []byte("7")}),
 		newMessage(amqp.Delivery{ContentEncoding: "zstd", Body: []byte("7")}),
 		newMessage(amqp.Delivery{ContentType: "application/msgpack", Body: []byte{0xdd, 0xff, 0xff, 0xff, 0xff}}),
@@ -203,7 +205,7 @@ func TestAMistakeIsShownWithItsPosition(t *testing.T) {
 
 func expectRefusal(t *testing.T, where, want string) {
 	t.Helper()
-	if _, err := Compile(where); !errors.Is(err, protocol.CodeBadFilter) || !strings.Contains(err.Error(), want) {
+	if _, err := Compile(protocol.Selection{Where: where}, body.NewDecoder(nil)); !errors.Is(err, protocol.CodeBadFilter) || !strings.Contains(err.Error(), want) {
 		t.Errorf("%.60s: got %v, want a bad_filter with %q", where, err, want)
 	}
 }
@@ -238,10 +240,10 @@ func TestWorkOnAMessageIsBounded(t *testing.T) {
 func TestEachMessageHasItsOwnBudgetAndBody(t *testing.T) {
 	t.Parallel()
 	filter := compile(t, `body.all(a, body.all(b, a == b))`)
-	if _, err := filter.Match(withBody("[" + strings.Repeat("1,", 2000) + "1]")); err == nil {
+	if _, err := filter.Match(context.Background(), withBody("["+strings.Repeat("1,", 2000)+"1]")); err == nil {
 		t.Error("four million turns were within the budget")
 	}
-	if match, err := filter.Match(withBody("[2, 2]")); !match {
+	if match, err := filter.Match(context.Background(), withBody("[2, 2]")); !match {
 		t.Errorf("the next message does not match: %v", err)
 	}
 }

@@ -1,7 +1,6 @@
 package filter
 
 import (
-	"bytes"
 	"reflect"
 	"slices"
 
@@ -9,25 +8,9 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
 	"github.com/tidwall/gjson"
-
-	"github.com/warrener/warrener/protocol"
 )
 
-// decodeJSON checks the whole text, and builds only the values that an expression reaches.
-func decodeJSON(content []byte) ref.Val {
-	content = bytes.TrimPrefix(content, []byte("\uFEFF"))
-	// Counting brackets is far quicker than the guard, and shows that most bodies are within its limits.
-	if len(content) > protocol.MaxValues || bytes.Count(content, []byte("{"))+bytes.Count(content, []byte("[")) > protocol.MaxDepth {
-		if err := protocol.GuardJSON(content); err != nil {
-			return types.WrapErr(err)
-		}
-	}
-	if !gjson.ValidBytes(content) {
-		return types.NewErr("the body is not JSON")
-	}
-	return fromJSON(gjson.ParseBytes(content))
-}
-
+// fromJSON builds an object's members only when an expression reaches them.
 func fromJSON(json gjson.Result) ref.Val {
 	switch {
 	case json.Type == gjson.String:

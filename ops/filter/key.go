@@ -43,11 +43,15 @@ func newKey(value ref.Val) key {
 	} else if !isString {
 		text = canonical(value)
 	}
+	return key{text: new(keyText(text)), literal: literal(value), digest: fingerprint(value), hugeInteger: isHuge(value)}
+}
+
+// keyText is short UTF-8. It is a copy, since the text may be part of a body that should be let go.
+func keyText(text string) string {
 	if len(text) > maxKeyBytes {
 		text = strings.ToValidUTF8(text[:maxKeyBytes], "") + "…"
 	}
-	text = strings.Clone(strings.ToValidUTF8(text, "\uFFFD")) // the value may be part of a body
-	return key{text: &text, literal: literal(value), digest: fingerprint(value), hugeInteger: isHuge(value)}
+	return strings.Clone(strings.ToValidUTF8(text, "\uFFFD"))
 }
 
 // isHuge reports whether a number is where doubles no longer tell whole numbers apart.

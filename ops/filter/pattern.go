@@ -13,6 +13,7 @@ const (
 )
 
 // pattern replaces each number, id and time in text by #, so that errors of one kind become equal.
+// It keeps error codes, which tell the kinds apart.
 // It runs for every message of a summary, where regular expressions would take most of the time.
 func pattern(text string) string {
 	out := make([]byte, 0, len(text))
@@ -22,6 +23,8 @@ func pattern(text string) string {
 		word, text = cutWord(text)
 		continues := len(out) > 0 && out[len(out)-1] == mask && joins(gap)
 		switch masked := isID(word) || isCalendarWord(word) && (continues || dateFollows(text)); {
+		case masked && isErrorCode(out, gap, word, text):
+			out = append(append(out, gap...), word...)
 		case masked && continues:
 		case masked:
 			if sign := len(gap) - 1; sign >= 0 && gap[sign] == '-' && (sign > 0 || len(out) == 0) {

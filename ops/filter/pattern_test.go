@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"strings"
 	"testing"
 	"time"
 )
@@ -43,6 +44,28 @@ func TestAPatternKeepsTheWordsThatTellErrorsApart(t *testing.T) {
 	} {
 		if got := pattern(text); got != want {
 			t.Errorf("%q gives %q, want %q", text, got, want)
+		}
+	}
+}
+
+func TestAPatternKeepsErrorCodesButNoIDThatLooksLikeOne(t *testing.T) {
+	t.Parallel()
+	for _, text := range []string{
+		"HTTP 404", "HTTP/1.1 503 Service Unavailable", "Request failed with status code 429", "status=502", `{"statusCode":500}`, "HTTPError: 404",
+		"404 Client Error: Not Found for url", "Response status code does not indicate success: 503 (Service Unavailable).",
+		"[404] during [GET]", "NotFound: 404 NOT_FOUND", "upstream returned 502 for /pay", "payment API responded with 503", "503 from upstream",
+		"gateway: 504 Gateway Timeout", "[Errno 111] refused", "SQLSTATE[23505]", "SQLSTATE 40P01", "ORA-00001: violated", "exit code 137", "error_code: 1062",
+	} {
+		if got, want := pattern(text+" (order 17)"), strings.Replace(text, "1.1", "#", 1)+" (order #)"; got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	for _, text := range []string{
+		"order 404 not found", "got 500 rows", "timed out after 500 ms", "zip code 10115 is unknown", "no customer 503", "error 404.5",
+		"status 2025-03-01", "error at line 404", "status of 404 is unknown", "404 is not an order",
+	} {
+		if got := pattern(text); strings.ContainsAny(got, "0123456789") {
+			t.Errorf("%q gives %q", text, got)
 		}
 	}
 }

@@ -27,8 +27,9 @@ type ranking struct {
 }
 
 type leader struct {
-	hash uint64
-	keys []key
+	hash  uint64
+	keys  []key
+	route *protocol.Route
 }
 
 type tally struct {
@@ -40,7 +41,7 @@ func newRanking(size int) ranking {
 	return ranking{size: size, tallies: map[uint64]tally{}, leading: map[uint64]bool{}}
 }
 
-func (r *ranking) add(hash uint64, at *protocol.Time, values []ref.Val) {
+func (r *ranking) add(hash uint64, at *protocol.Time, values []ref.Val, route *protocol.Route) {
 	t, known := r.tallies[hash]
 	if !known {
 		if len(r.tallies) == maxTallies {
@@ -48,7 +49,8 @@ func (r *ranking) add(hash uint64, at *protocol.Time, values []ref.Val) {
 		}
 		t = tally{oldest: math.MaxInt64, newest: math.MinInt64}
 	}
-	if t.count++; at != nil {
+	t.count++
+	if at != nil {
 		t.oldest, t.newest = min(t.oldest, at.UnixMicro()), max(t.newest, at.UnixMicro())
 	}
 	r.tallies[hash] = t
@@ -59,7 +61,7 @@ func (r *ranking) add(hash uint64, at *protocol.Time, values []ref.Val) {
 	for i, value := range values {
 		keys[i] = newKey(value)
 	}
-	r.leaders, r.leading[hash] = append(r.leaders, leader{hash, keys}), true
+	r.leaders, r.leading[hash] = append(r.leaders, leader{hash, keys, route}), true
 	if len(r.leaders) == 2*r.size {
 		r.largest()
 	}

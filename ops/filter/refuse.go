@@ -44,7 +44,8 @@ func (e *expression) refuseUnbounded() (err error) {
 			case name == overloads.Matches && len(literalText(operand)) > maxRegexBytes:
 				refuse(operand, "the regular expression is longer than %d bytes", maxRegexBytes)
 			case name == overloads.Matches:
-				if instructions += regexInstructions(operand); instructions > maxRegexInstructions {
+				instructions += regexInstructions(operand)
+				if instructions > maxRegexInstructions {
 					refuse(operand, "the regular expressions compile to more than %d instructions", maxRegexInstructions)
 				}
 			}

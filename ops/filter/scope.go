@@ -1,12 +1,14 @@
 package filter
 
 import (
+	"cmp"
 	"time"
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 
+	"github.com/warrener/warrener/ops/body"
 	"github.com/warrener/warrener/ops/message"
 )
 
@@ -25,32 +27,40 @@ var variables = map[string]struct {
 	"body":        {cel.DynType, func(s *scope) any { return s.readBody() }},
 }
 
+// scopeVariable hands the scope itself to the functions that read the whole message. No filter can spell its name.
+const scopeVariable = "@scope"
+
 // scope gives expressions the variables of one message at a time, each when it is asked for.
 type scope struct {
+	ref.Val // lets CEL pass it as an argument
+
 	now      ref.Val
 	budget   budget
-	unzipper unzipper
+	bodies   *body.Decoder
+	searcher *search
+	// advice is the first thing that the messages have shown to be wrong with the filter.
+	advice string
 
 	message    *message.Message
-	content    []byte // the body, unzipped
-	contentErr error
 	text, body ref.Val
 }
 
-func newScope() *scope { return &scope{now: toValue(time.Now())} }
+func newScope(bodies *body.Decoder) *scope {
+	return &scope{Val: types.NullValue, now: toValue(time.Now()), bodies: bodies, searcher: newSearch("")}
+}
 
 func (s *scope) enter(m *message.Message) {
 	s.message, s.budget = m, budget{}
-	s.budget.allowFor(m.Body)
+	s.budget.allowFor(len(m.Body))
 }
 
-func (s *scope) leave() { s.message, s.content, s.contentErr, s.text, s.body = nil, nil, nil, nil, nil }
+func (s *scope) leave() { s.message, s.text, s.body = nil, nil, nil }
 
 // ResolveName implements cel.Activation.
 func (s *scope) ResolveName(name string) (any, bool) {
 	variable, ok := variables[name]
 	if !ok {
-		return nil, false
+		return s, name == scopeVariable
 	}
 	return variable.read(s), true
 }
@@ -58,27 +68,38 @@ func (s *scope) ResolveName(name string) (any, bool) {
 // Parent implements cel.Activation.
 func (*scope) Parent() cel.Activation { return nil }
 
+func (s *scope) advise(advice string) { s.advice = cmp.Or(s.advice, advice) }
+
+// adviseOf passes on an error of package body, which quotes nothing of the message.
+func (s *scope) adviseOf(err error) {
+	if s.advice == "" {
+		s.advice = "on at least one message, " + err.Error()
+	}
+}
+
 func (s *scope) readText() ref.Val {
 	if s.text == nil {
-		s.text = s.fromContent(func(content []byte) ref.Val { return types.String(content) })
+		text, err := s.bodies.Delivered(&s.message.Delivery).Text()
+		s.budget.allowFor(len(text))
+		s.text = s.orFailure(types.String(text), err)
 	}
 	return s.text
 }
 
 func (s *scope) readBody() ref.Val {
 	if s.body == nil {
-		s.body = s.fromContent(func(content []byte) ref.Val { return decode(s.message.ContentType, content) })
+		opened := s.bodies.Delivered(&s.message.Delivery)
+		value, err := opened.Value()
+		s.budget.allowFor(opened.Size())
+		s.body = s.orFailure(toValue(value), err)
 	}
 	return s.body
 }
 
-func (s *scope) fromContent(convert func([]byte) ref.Val) ref.Val {
-	if s.content == nil && s.contentErr == nil {
-		s.content, s.contentErr = s.unzipper.unzip(s.message.ContentEncoding, s.message.Body)
-		s.budget.allowFor(s.content)
+func (s *scope) orFailure(value ref.Val, err error) ref.Val {
+	if err == nil {
+		return value
 	}
-	if s.contentErr != nil {
-		return types.WrapErr(s.contentErr)
-	}
-	return convert(s.content)
+	s.adviseOf(err)
+	return types.WrapErr(err)
 }

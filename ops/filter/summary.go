@@ -8,8 +8,10 @@ import (
 	"strings"
 
 	"cel.dev/cel-go/common/operators"
+	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 
+	"github.com/warrener/warrener/ops/body"
 	"github.com/warrener/warrener/ops/message"
 	"github.com/warrener/warrener/protocol"
 )
@@ -25,9 +27,11 @@ var defaultGroupBy = []string{"origin.queue", "origin.reason", "pattern(origin.e
 // Summary counts messages by kind. It serves one goroutine.
 type Summary struct {
 	groupBy []string
-	where   string // the command's, ready to be followed by &&
-	columns []*column
-	scope   *scope
+	// byRoute splits the groups whose origin names no queue, or all of Spring's failures would be one group.
+	byRoute   bool
+	selection []string // the command's where and search, as operands of &&
+	columns   []*column
+	scope     *scope
 
 	hash   maphash.Hash
 	values []ref.Val
@@ -35,25 +39,29 @@ type Summary struct {
 	added  int
 }
 
-// NewSummary checks the expressions. Nil and 0 mean the defaults. The command's
-// where is not applied; it becomes part of each group's where.
-func NewSummary(groupBy []string, maxGroups int, where string) (*Summary, error) {
-	if len(groupBy) == 0 {
+// NewSummary checks the expressions. Nil and 0 mean the defaults. The selection
+// is not applied; its where and search become part of each group's where.
+func NewSummary(groupBy []string, maxGroups int, selection protocol.Selection, bodies *body.Decoder) (*Summary, error) {
+	byDefault := len(groupBy) == 0
+	if byDefault {
 		groupBy = defaultGroupBy
 	}
 	if len(groupBy) > maxColumns {
 		return nil, protocol.Errorf(protocol.CodeBadRequest, "group_by has %d expressions; the limit is %d", len(groupBy), maxColumns)
 	}
-	s := &Summary{groupBy: groupBy, scope: newScope(), groups: newRanking(cmp.Or(maxGroups, protocol.DefaultMaxGroups))}
-	if where != "" {
-		parsed, err := check("where", where)
+	s := &Summary{groupBy: groupBy, byRoute: byDefault, scope: newScope(bodies), groups: newRanking(cmp.Or(maxGroups, protocol.DefaultMaxGroups))}
+	if selection.Where != "" {
+		parsed, err := checkWhere(selection.Where)
 		if err != nil {
 			return nil, err
 		}
-		s.where = parsed.embed(operators.Precedence(operators.LogicalOr))
+		s.selection = append(s.selection, parsed.embed(operators.Precedence(operators.LogicalOr)))
+	}
+	if selection.Search != "" {
+		s.selection = append(s.selection, searchCall(selection.Search))
 	}
 	for i, source := range groupBy {
-		column, err := newColumn(fmt.Sprintf("group_by[%d]", i), source, &s.scope.budget)
+		column, err := newColumn(fmt.Sprintf("group_by[%d]", i), source, s.scope)
 		if err != nil {
 			return nil, err
 		}
@@ -67,15 +75,19 @@ func NewSummary(groupBy []string, maxGroups int, where string) (*Summary, error)
 
 // checkRoom makes sure that the longest and deepest where of a group would compile.
 func (s *Summary) checkRoom() error {
-	if s.where == "" && slices.Equal(s.groupBy, defaultGroupBy) {
+	if s.selection == nil && slices.Equal(s.groupBy, defaultGroupBy) {
 		return nil
 	}
 	longest := make([]key, len(s.columns))
 	for i := range longest {
 		longest[i].digest = strings.Repeat("0", maxLiteralBytes)
 	}
-	if _, err := check("where", s.selects(longest)); err != nil {
-		return badFilter("group_by", "a group's where, which adds to these expressions, would be too long or too deeply nested")
+	parameter, route := "group_by", (*protocol.Route)(nil)
+	if s.byRoute {
+		parameter, route = "where", &protocol.Route{Exchange: longest[0].digest, RoutingKey: longest[0].digest}
+	}
+	if _, err := check(parameter, s.selects(longest, route)); err != nil {
+		return badFilter(parameter, "a group's where, which adds to this, would be too long or too deeply nested")
 	}
 	return nil
 }
@@ -98,7 +110,12 @@ func (s *Summary) Add(m *message.Message) {
 		maphash.WriteComparable(&s.hash, [2]int{int(kind), len(text)})
 		s.hash.WriteString(text)
 	}
-	s.groups.add(s.hash.Sum64(), failedAt(m), s.values)
+	var route *protocol.Route
+	if origin := m.Origin(); s.byRoute && origin != nil && origin.Queue == "" {
+		route = &protocol.Route{Exchange: origin.Exchange, RoutingKey: origin.RoutingKey}
+		maphash.WriteComparable(&s.hash, *route)
+	}
+	s.groups.add(s.hash.Sum64(), failedAt(m), s.values, route)
 }
 
 func failedAt(m *message.Message) *protocol.Time {
@@ -114,9 +131,13 @@ func (s *Summary) Result() protocol.Summary {
 	room := maxWhereBytes
 	for _, leader := range s.groups.largest() {
 		tally := s.groups.tallies[leader.hash]
-		group := protocol.Group{Count: tally.count, Where: s.selects(leader.keys)}
-		if room -= len(group.Where); room < 0 {
+		group := protocol.Group{Count: tally.count, Where: s.selects(leader.keys, leader.route)}
+		room -= len(group.Where)
+		if room < 0 {
 			break
+		}
+		if route := leader.route; route != nil && *route != (protocol.Route{}) {
+			group.Route = &protocol.Route{Exchange: keyText(route.Exchange), RoutingKey: keyText(route.RoutingKey)}
 		}
 		group.Oldest, group.Newest = tally.span()
 		for _, key := range leader.keys {
@@ -128,13 +149,17 @@ func (s *Summary) Result() protocol.Summary {
 	return result
 }
 
-func (s *Summary) selects(keys []key) string {
-	var terms []string
-	if s.where != "" {
-		terms = append(terms, s.where)
-	}
+func (s *Summary) selects(keys []key, route *protocol.Route) string {
+	terms := slices.Clone(s.selection)
 	for i, column := range s.columns {
 		terms = append(terms, column.selects(keys[i]))
 	}
+	if route != nil {
+		terms = append(terms, textEquals("origin.exchange", route.Exchange), textEquals("origin.routing_key", route.RoutingKey))
+	}
 	return strings.Join(terms, " && ")
+}
+
+func textEquals(field, text string) string {
+	return (&column{bare: field, operand: field}).selects(newKey(types.String(text)))
 }

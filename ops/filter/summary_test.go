@@ -1,6 +1,7 @@
 package filter
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -14,13 +15,14 @@ import (
 	"github.com/google/go-cmp/cmp"
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warrener/warrener/ops/body"
 	"github.com/warrener/warrener/ops/message"
 	"github.com/warrener/warrener/protocol"
 )
 
 func summarise(t fataler, groupBy []string, maxGroups int, where string, messages ...*message.Message) *Summary {
 	t.Helper()
-	summary, err := NewSummary(groupBy, maxGroups, where)
+	summary, err := NewSummary(groupBy, maxGroups, protocol.Selection{Where: where}, body.NewDecoder(nil))
 	if err != nil {
 		t.Fatalf("%q where %q: %v", groupBy, where, err)
 	}
@@ -124,7 +126,7 @@ func TestAGroupsWhereSelectsExactlyItsMessages(t *testing.T) {
 		hashes := make([]uint64, len(messages))
 		for i := range messages {
 			messages[i] = awkwardMessage(random)
-			if selected, _ := selection.Match(messages[i]); selected {
+			if selected, _ := selection.Match(context.Background(), messages[i]); selected {
 				summary.Add(messages[i])
 				hashes[i] = summary.hash.Sum64()
 			}
@@ -133,7 +135,7 @@ func TestAGroupsWhereSelectsExactlyItsMessages(t *testing.T) {
 		for rank, group := range result.Groups {
 			filter, count := compile(t, group.Where), 0
 			for i, m := range messages {
-				match, err := filter.Match(m)
+				match, err := filter.Match(context.Background(), m)
 				if member := hashes[i] == summary.groups.leaders[rank].hash; err != nil || match != member || match && groupOf[i] != "" {
 					t.Fatalf("seed %d: %s gives %v, %v on %#v %q", seed, group.Where, match, err, m.Headers, m.Body)
 				}
@@ -215,9 +217,39 @@ func TestABadGroupByIsRefused(t *testing.T) {
 		"the limit is 8":                slices.Repeat([]string{"size"}, 9),
 		"would be too long":             slices.Repeat([]string{`"` + strings.Repeat("x", 40_000) + `"`}, 2),
 	} {
-		_, err := NewSummary(groupBy, 0, "")
+		_, err := NewSummary(groupBy, 0, protocol.Selection{}, nil)
 		if known, ok := errors.AsType[*protocol.Error](err); !ok || known.Code.Status() != 400 || !strings.Contains(known.Message, want) {
 			t.Errorf("got %v, want a 400 with %q", err, want)
 		}
+	}
+}
+
+func TestTheDefaultSummaryTellsRoutesAndStatusCodesApart(t *testing.T) {
+	t.Parallel()
+	var messages []*message.Message
+	for _, failure := range [][2]string{
+		{"order.created", "HTTP 404 for order 1"}, {"order.created", "HTTP 404 for order 2"},
+		{"order.created", "HTTP 503 for order 3"}, {"order.paid", "HTTP 503 for order 4"}, {"\xff", "HTTP 503 for order 5"},
+	} {
+		messages = append(messages, newMessage(amqp.Delivery{Headers: amqp.Table{
+			"x-original-exchange": "shop", "x-original-routingKey": failure[0], "x-exception-message": failure[1],
+		}}))
+	}
+	var got []string
+	for _, group := range summarise(t, nil, 0, "", messages...).Result().Groups {
+		selected := 0
+		for _, m := range messages {
+			if match, _ := compile(t, group.Where).Match(t.Context(), m); match {
+				selected++
+			}
+		}
+		got = append(got, fmt.Sprint(group.Count, selected, *group.Route, " ", *group.Key[2]))
+	}
+	want := []string{
+		"2 2 {shop order.created} HTTP 404 for order #", "1 1 {shop order.created} HTTP 503 for order #",
+		"1 1 {shop order.paid} HTTP 503 for order #", "1 1 {shop \uFFFD} HTTP 503 for order #",
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
 	}
 }

@@ -10,8 +10,11 @@ import (
 
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
 	amqp "github.com/rabbitmq/amqp091-go"
+	"github.com/tidwall/gjson"
 
+	"github.com/warrener/warrener/ops/body"
 	"github.com/warrener/warrener/ops/message"
 	"github.com/warrener/warrener/protocol"
 )
@@ -51,6 +54,12 @@ func toValue(native any) ref.Val {
 		return types.NewStringInterfaceMap(adapter{}, v)
 	case []any:
 		return types.NewList(adapter{}, v)
+	case body.JSONText:
+		return fromJSON(gjson.Parse(string(v)))
+	case body.Object:
+		return toMap(v)
+	case body.Numbered:
+		return numberedFields{toMap(body.Object(v))}
 	case *message.Message:
 		return newRecordValue(propertiesType, v)
 	case *protocol.Origin:
@@ -60,6 +69,35 @@ func toValue(native any) ref.Val {
 		return newRecordValue(originType, v)
 	}
 	return types.DefaultTypeAdapter.NativeToValue(native)
+}
+
+func toMap(object body.Object) traits.Mapper {
+	members := make(map[string]any, len(object))
+	for _, member := range object {
+		members[member.Name] = member.Value
+	}
+	return types.NewStringInterfaceMap(adapter{}, members)
+}
+
+// numberedFields is a protobuf message of an unknown type. Nobody knows whether it
+// has a field of some name, so asking fails. Otherwise !has(body.keep) would select it.
+type numberedFields struct{ traits.Mapper }
+
+var errUnnamedFields = fmt.Errorf(`%w: its protobuf type is in no descriptor set, so write a field's number, as in body["1"]`, body.ErrUnreadable)
+
+func (n numberedFields) Find(key ref.Val) (ref.Val, bool) {
+	if name, isName := key.(types.String); !isName || strings.Trim(string(name), "0123456789") != "" {
+		return types.WrapErr(errUnnamedFields), false
+	}
+	return n.Mapper.Find(key)
+}
+
+func (n numberedFields) Contains(key ref.Val) ref.Val {
+	value, found := n.Find(key)
+	if types.IsError(value) {
+		return value
+	}
+	return types.Bool(found)
 }
 
 // parseNumber never rounds a whole number, which may be an id: past 64 bits it stays a string.

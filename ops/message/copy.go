@@ -3,6 +3,7 @@ package message
 import (
 	"maps"
 	"math"
+	"slices"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -12,6 +13,9 @@ import (
 
 // deliveryHeaders describe one delivery, not the message.
 var deliveryHeaders = [...]string{"x-delivery-count", "x-acquired-count", "x-stream-offset"}
+
+// IsDeliveryHeader reports whether the broker sets a header anew on each delivery.
+func IsDeliveryHeader(name string) bool { return slices.Contains(deliveryHeaders[:], name) }
 
 // Deliveries is at least the number of times that a quorum queue has taken the message back.
 func (m *Message) Deliveries() int64 {

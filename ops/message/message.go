@@ -9,6 +9,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/ops/body"
 	"github.com/warrener/warrener/ops/origin"
 	"github.com/warrener/warrener/protocol"
 )
@@ -91,6 +92,13 @@ func (m *Message) Wire(maxBody int) protocol.Message {
 		Properties: m.Properties(), Headers: m.Headers, Body: body,
 		Size: len(m.Body), Truncated: len(body) < len(m.Body), Origin: m.Origin(),
 	}
+}
+
+// Listed is the message as a list gives it: its Wire form, and at most maxBody bytes of its decoded text.
+func (m *Message) Listed(maxBody int, bodies *body.Decoder) protocol.Message {
+	listed := m.Wire(maxBody)
+	bodies.Delivered(&m.Delivery).Explain(&listed, maxBody)
+	return listed
 }
 
 // FromWire is the message that a caller gave.

@@ -1,0 +1,180 @@
+package filter
+
+import (
+	"bytes"
+	"html"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"github.com/go-json-experiment/json/jsontext"
+	amqp "github.com/rabbitmq/amqp091-go"
+	"golang.org/x/text/cases"
+
+	"github.com/warrener/warrener/ops/body"
+	"github.com/warrener/warrener/ops/message"
+	"github.com/warrener/warrener/protocol"
+)
+
+// search looks for plain text, in any letter case, in what a list shows of a message.
+// A match never spans two values.
+type search struct {
+	needle []byte // with its case folded
+	folder cases.Caser
+	folded []byte // is reused from one value to the next
+	read   int    // bytes looked at in the latest message
+}
+
+func newSearch(text string) *search {
+	s := &search{folder: cases.Fold()}
+	s.lookFor(text)
+	return s
+}
+
+func (s *search) lookFor(text string) {
+	s.needle = append(s.needle[:0], s.fold(protocol.TrimSearch(text))...)
+}
+
+// finds reports whether m has the text. With false, an error says that its body could only be searched as it is stored.
+func (s *search) finds(m *message.Message, bodies *body.Decoder) (bool, error) {
+	s.read = 0
+	if s.in(m.RoutingKey) || s.inProperties(m) || s.inHeaders(m.Headers) {
+		return true, nil
+	}
+	opened := bodies.Delivered(&m.Delivery)
+	text, err := opened.Text()
+	if err == nil && (s.in(text) || s.inEscapes(text, opened.Format())) {
+		return true, nil
+	}
+	// Compressed or packed bytes can spell a few digits by chance, and whoever reads the decoded text would not see why.
+	shownAsStored := err != nil || text != string(m.Body) && utf8.Valid(m.Body)
+	if shownAsStored && s.in(string(m.Body)) {
+		return true, nil
+	}
+	return false, err
+}
+
+func (s *search) inProperties(m *message.Message) bool {
+	for _, field := range records[propertiesType] {
+		if value := field.read(m); value != field.absent && s.inValue(value.Value(), false) {
+			return true
+		}
+	}
+	return false
+}
+
+// The headers that hold what a publisher or the broker wrote, after Warrener moved it aside.
+var movedAside = []string{protocol.HeaderOriginalDeath, protocol.HeaderOriginalCC, protocol.HeaderOriginalUserID}
+
+func (s *search) inHeaders(headers amqp.Table) bool {
+	for name, value := range headers {
+		// Warrener's marks and the broker's counters can change between a preview and its job, and a job's id is random.
+		if message.IsDeliveryHeader(name) || strings.HasPrefix(name, "x-warrener-") && !slices.Contains(movedAside, name) {
+			continue
+		}
+		// Every dead letter has the same names in its history, so "queue" or "time" would select them all.
+		withNames := !slices.Contains(movedAside, name) && name != "x-death" &&
+			!strings.HasPrefix(name, "x-first-death-") && !strings.HasPrefix(name, "x-last-death-")
+		if withNames && s.in(name) || s.inValue(value, withNames) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *search) inValue(value any, withNames bool) bool {
+	switch v := value.(type) {
+	case nil:
+		return false
+	case string:
+		return utf8.ValidString(v) && s.in(v)
+	case []byte:
+		return s.inValue(string(v), withNames)
+	case time.Time:
+		return s.in(v.UTC().Format(time.RFC3339))
+	case []any:
+		return slices.ContainsFunc(v, func(item any) bool { return s.inValue(item, withNames) })
+	case amqp.Table:
+		for name, member := range v {
+			if withNames && s.in(name) || s.inValue(member, withNames) {
+				return true
+			}
+		}
+		return false
+	}
+	return s.in(canonical(toValue(value)))
+}
+
+// inEscapes finds Zürich in Z\u00fcrich, which is how Python and PHP write it in JSON, and in Z&#252;rich.
+func (s *search) inEscapes(text string, format body.Format) bool {
+	if format == body.XML {
+		return strings.Contains(text, "&") && s.in(html.UnescapeString(text))
+	}
+	if !strings.Contains(text, `\`) {
+		return false
+	}
+	tokens := jsontext.NewDecoder(strings.NewReader(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	for {
+		token, err := tokens.ReadToken()
+		if err != nil {
+			return false
+		}
+		if token.Kind() == '"' && s.in(token.String()) {
+			return true
+		}
+	}
+}
+
+func (s *search) in(text string) bool {
+	s.read += stepWork + len(text)
+	return bytes.Contains(s.fold(text), s.needle)
+}
+
+// fold leaves only text beyond ASCII to the library, which is far slower.
+func (s *search) fold(text string) []byte {
+	s.folded = append(s.folded[:0], text...)
+	for i, c := range s.folded {
+		if c >= utf8.RuneSelf {
+			return s.folder.Bytes(s.folded)
+		}
+		if isUpper(c) {
+			s.folded[i] += 'a' - 'A'
+		}
+	}
+	return s.folded
+}
+
+// searchFunction is the search within a filter, which lets a summary's group carry the command's search in its where.
+const searchFunction = "search"
+
+func searchCall(text string) string {
+	return searchFunction + "(" + strconv.Quote(protocol.TrimSearch(text)) + ")"
+}
+
+// expandSearch gives the call the scope, from which it reads the message.
+func expandSearch(factory cel.MacroExprFactory, _ ast.Expr, args []ast.Expr) (ast.Expr, *cel.Error) {
+	text, isText := args[0].AsLiteral().(types.String)
+	if !isText || protocol.TrimSearch(string(text)) == "" {
+		return nil, factory.NewError(args[0].ID(), `search takes text in quotes, as in search("4711")`)
+	}
+	return factory.NewCall(searchFunction, factory.NewIdent(scopeVariable), args[0]), nil
+}
+
+// search fails where the text is not found and the body cannot be read, so that !search(...) leaves that message alone.
+func (s *scope) search(text types.String) ref.Val {
+	s.searcher.lookFor(string(text))
+	found, err := s.searcher.finds(s.message, s.bodies)
+	s.budget.allowFor(s.searcher.read)
+	s.budget.spent += int64(s.searcher.read) * foldWork
+	s.budget.enforce()
+	return s.orFailure(types.Bool(found), err)
+}
+
+// foldWork is the work of searching one byte.
+const foldWork = 2
