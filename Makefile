@@ -14,7 +14,7 @@ TEST_PROGRAMS := chromium curl jq node npm \
 	php-cli php-amqp php-symfony-amqp-messenger php-symfony-serializer php-symfony-property-access \
 	php-symfony-event-dispatcher php-symfony-dependency-injection \
 	prometheus promtool kustomize docker-compose systemd-analyze
-NODE_MODULES := $(patsubst %/package-lock.json,%/node_modules,$(wildcard examples/package-lock.json examples/*/package-lock.json))
+NODE_MODULES := $(patsubst %/package-lock.json,%/node_modules,$(wildcard examples/package-lock.json examples/*/package-lock.json integration/testdata/*/package-lock.json))
 
 .PHONY: build install demo dev test test-integration test-tools lint bench chaos docs dist help
 

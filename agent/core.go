@@ -13,6 +13,7 @@ import (
 	"github.com/warrener/warrener/ops"
 	"github.com/warrener/warrener/ops/body"
 	"github.com/warrener/warrener/ops/mgmt"
+	"github.com/warrener/warrener/ops/origin"
 	"github.com/warrener/warrener/ops/ship"
 )
 
@@ -62,6 +63,7 @@ func newCore(config Config, log *slog.Logger) (*core, error) {
 		Names: names, Vhost: vhost, Pool: pool, Management: management, Locks: locks,
 		HoldMessages: config.HoldMessages, HoldBytes: config.HoldBytes,
 		Schemas: func() *body.Schemas { return file.Current().Protobuf.Schemas() },
+		Teams:   func() []origin.Team { return file.Current().Origins },
 	})
 	return &core{file: file, dialer: dialer, locks: locks, parts: service.Config{
 		Instance: instance, Names: names, Vhost: vhost, Pool: pool, Management: management, Guard: guard,

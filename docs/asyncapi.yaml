@@ -589,6 +589,7 @@ components:
         fits:
           type: ["null", integer]
           description: 'From a dry run whose destination has a length limit: how many of the messages it has room for.'
+        stream: {type: boolean, description: 'The queue is a stream. Nothing leaves one, so a requeue replays its messages and keeps them.'}
         total: {type: integer, description: Messages in the queue at the start.}
         scanned: {type: integer, description: 'Messages looked at: removed + kept + in_doubt.'}
         matched: {type: integer, description: 'Messages that the selection picked, skipped ones included.'}
@@ -769,6 +770,7 @@ components:
             fits:
               type: ["null", integer]
               description: 'From a dry run whose destination has a length limit: how many of the messages it has room for.'
+            stream: {type: boolean, description: 'The queue is a stream. Nothing leaves one, so a requeue replays its messages and keeps them.'}
             total: {type: integer, description: Messages in the queue at the start.}
             scanned: {type: integer, description: 'Messages looked at: removed + kept + in_doubt.'}
             matched: {type: integer, description: 'Messages that the selection picked, skipped ones included.'}
@@ -886,6 +888,7 @@ components:
                   fits:
                     type: ["null", integer]
                     description: 'From a dry run whose destination has a length limit: how many of the messages it has room for.'
+                  stream: {type: boolean, description: 'The queue is a stream. Nothing leaves one, so a requeue replays its messages and keeps them.'}
                   total: {type: integer, description: Messages in the queue at the start.}
                   scanned: {type: integer, description: 'Messages looked at: removed + kept + in_doubt.'}
                   matched: {type: integer, description: 'Messages that the selection picked, skipped ones included.'}
@@ -1023,6 +1026,7 @@ components:
                     format: date-time
                   deaths: {type: integer, description: How often it has failed.}
                   convention: {type: string, description: 'The framework that was recognised, or x-death.'}
+                  elsewhere: {type: string, description: 'Set if it failed in another vhost or broker, and came here by Shovel or federation: where from.'}
                 required: [queue, exchange, routing_key, reason, error, deaths, convention]
                 additionalProperties: false
               decoded:
@@ -1045,6 +1049,7 @@ components:
         fits:
           type: ["null", integer]
           description: 'From a dry run whose destination has a length limit: how many of the messages it has room for.'
+        stream: {type: boolean, description: 'The queue is a stream. Nothing leaves one, so a requeue replays its messages and keeps them.'}
         total: {type: integer, description: Messages in the queue at the start.}
         scanned: {type: integer, description: 'Messages looked at: removed + kept + in_doubt.'}
         matched: {type: integer, description: 'Messages that the selection picked, skipped ones included.'}
@@ -1207,6 +1212,7 @@ components:
                     format: date-time
                   deaths: {type: integer, description: How often it has failed.}
                   convention: {type: string, description: 'The framework that was recognised, or x-death.'}
+                  elsewhere: {type: string, description: 'Set if it failed in another vhost or broker, and came here by Shovel or federation: where from.'}
                 required: [queue, exchange, routing_key, reason, error, deaths, convention]
                 additionalProperties: false
               decoded:
@@ -1290,6 +1296,7 @@ components:
                     format: date-time
                   deaths: {type: integer, description: How often it has failed.}
                   convention: {type: string, description: 'The framework that was recognised, or x-death.'}
+                  elsewhere: {type: string, description: 'Set if it failed in another vhost or broker, and came here by Shovel or federation: where from.'}
                 required: [queue, exchange, routing_key, reason, error, deaths, convention]
                 additionalProperties: false
               decoded:
@@ -1321,7 +1328,7 @@ components:
         name: {type: string, description: 'Only names that contain this text, in any letter case.'}
         page: {type: integer, description: 'Which page, from 1.'}
         page_size: {type: integer, description: 'Entries on a page (default 1000, at most 10000).'}
-        dead_letters_first: {type: boolean, description: 'Start with those that hold dead letters, deepest first.'}
+        dead_letters_first: {type: boolean, description: 'Start with those that hold dead letters, then others that hold messages, deepest first.'}
       additionalProperties: false
     QueuesResult:
       type: object
@@ -1341,7 +1348,7 @@ components:
                 description: Null if it has none; empty for the default exchange.
               dead_letter_routing_key:
                 type: ["null", string]
-              receives_dead_letters: {type: boolean, description: 'Another queue dead-letters into it, or it is named as a framework''s error queue is.'}
+              receives_dead_letters: {type: boolean, description: 'Another queue dead-letters failures into it, or it is named as a framework''s error queue is.'}
             required: [vhost, name, type, messages, consumers, dead_letter_exchange, receives_dead_letters]
             additionalProperties: false
         total: {type: integer, description: Entries on all pages.}
@@ -1514,6 +1521,8 @@ components:
                 type: ["null", string]
                 format: date-time
               where: {type: string, description: A filter that selects exactly this group.}
+              skipped: {type: integer, description: How many of them a requeue without to_queue would skip.}
+              skip_reason: {type: string, description: Why it would skip the first of those.}
             required: [key, count, oldest, newest, where]
             additionalProperties: false
         other: {type: integer, description: Matches that are in none of the groups given.}
@@ -1523,6 +1532,7 @@ components:
         fits:
           type: ["null", integer]
           description: 'From a dry run whose destination has a length limit: how many of the messages it has room for.'
+        stream: {type: boolean, description: 'The queue is a stream. Nothing leaves one, so a requeue replays its messages and keeps them.'}
         total: {type: integer, description: Messages in the queue at the start.}
         scanned: {type: integer, description: 'Messages looked at: removed + kept + in_doubt.'}
         matched: {type: integer, description: 'Messages that the selection picked, skipped ones included.'}

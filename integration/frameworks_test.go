@@ -98,6 +98,39 @@ func TestCeleryRunsARequeuedTaskWithItsRetriesBack(t *testing.T) {
 	o.WantBodies("attempts", "0", "1", "0", "1", "0", "1")
 }
 
+func TestRascalHandlesAMessageThatItHadMarkedForRejection(t *testing.T) {
+	t.Parallel()
+	o := newOperator(t, testenv.New(t))
+	o.bound("orders.work", "shop", "placed", amqp.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "dlq"})
+	for _, queue := range []string{"dlq", "attempts"} {
+		o.Declare(queue, nil)
+	}
+	consumer := exec.CommandContext(t.Context(), "node", "testdata/rascal/app.js", o.AMQPURL, "6")
+	consumer.Stderr = t.Output()
+	check(t, consumer.Start())
+	t.Cleanup(func() { _ = consumer.Wait() }) // killed with the test's context
+	wantFailure := func() {
+		t.Helper()
+		o.WaitDepth("attempts", 2)
+		o.WantBodies("attempts", "failed placed", "failed placed")
+		group := call(o, protocol.MessagesSummary, "dlq", protocol.SummaryRequest{}).Groups[0]
+		wantEqual(t, "group", []string{*group.Key[0], *group.Key[1], *group.Key[2]}, []string{"orders.work", "rejected", "no stock"})
+		found := o.origin("dlq")
+		wantEqual(t, "origin", []string{found.Convention, found.Exchange, found.RoutingKey}, []string{"rascal", "shop", "placed"})
+	}
+
+	o.Publish("shop", "placed", testenv.Messages("order 7")...)
+	wantFailure()
+	o.requeue("dlq", protocol.RequeueRequest{})
+	wantFailure()
+	call(o, protocol.MessagesMove, "dlq", protocol.MoveRequest{Selection: all, ToQueue: "orders.work"})
+	wantFailure()
+	o.requeue("dlq", protocol.RequeueRequest{})
+
+	o.WaitDepth("attempts", 1)
+	o.WantBodies("attempts", "handled placed")
+}
+
 func TestWatermillHandlesAPoisonedMessageAgain(t *testing.T) {
 	t.Parallel()
 	for name, test := range map[string]struct {

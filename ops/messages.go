@@ -13,6 +13,7 @@ import (
 	"github.com/warrener/warrener/ops/filter"
 	"github.com/warrener/warrener/ops/message"
 	"github.com/warrener/warrener/ops/mgmt"
+	"github.com/warrener/warrener/ops/origin"
 	"github.com/warrener/warrener/ops/plan"
 	"github.com/warrener/warrener/ops/scan"
 	"github.com/warrener/warrener/protocol"
@@ -30,6 +31,8 @@ type Config struct {
 	HoldBytes    int64
 	// Schemas gives the protobuf types of the moment. It may be nil.
 	Schemas func() *body.Schemas
+	// Teams gives the conventions of the configuration file as it is now. It may be nil.
+	Teams func() []origin.Team
 }
 
 // Messages carries out the messages.* methods. Those that read a queue are one
@@ -69,6 +72,7 @@ type operation struct {
 	bodies    *body.Decoder
 	dryRun    bool
 	task      scan.Task
+	origins   *origins
 }
 
 // How many connections an operation is sure to use.
@@ -122,6 +126,7 @@ func (m *Messages) read(ctx context.Context, call Call, selection protocol.Selec
 		call: call, use: m.use(call, run.DryRun), scanner: m.scanner, selection: selection, bodies: bodies, dryRun: run.DryRun,
 	}
 	defer op.Close()
+	op.origins = m.newOrigins(ctx, call.Vhost)
 	op.KeepAlive(source)
 	op.task = scan.Task{Source: source, Selection: picked, Mark: call.ID, Force: run.Force, ReadOnly: turn.readOnly, Progress: call.Progress}
 	if run.Rotate {
@@ -129,6 +134,7 @@ func (m *Messages) read(ctx context.Context, call Call, selection protocol.Selec
 	}
 	counts, err = work(ctx, op)
 	counts.DryRun, counts.Hint = run.DryRun, cmp.Or(counts.Hint, content.Hint())
+	counts.Stream = source.Type == mgmt.Stream
 	if call.Plan != nil && counts.Complete {
 		counts.Missing = len(call.Plan.IDs) - counts.Matched
 	}
@@ -209,14 +215,14 @@ func (o *operation) walk(ctx context.Context, task scan.Task) (protocol.Counts, 
 		}
 		task.Acted = func(m *message.Message) { draft.IDs = append(draft.IDs, plan.IDOf(m.Checksum())) }
 	}
-	return o.scanner.Run(ctx, o.Link, task)
+	return o.scanner.Run(ctx, o.Link, o.origins.serve(task))
 }
 
 // willChange readies the task of a method that changes a queue.
 func (o *operation) willChange(removes bool) error {
 	if removes && o.source.Type == mgmt.Stream {
 		return protocol.Errorf(protocol.CodeUnsupportedQueue, "%q is a stream, from which no message can be removed", o.source.Name).
-			WithHint("a stream can be listed, summarised, exported and copied")
+			WithHint("a stream can be listed, summarised, exported, copied and requeued")
 	}
 	if o.dryRun {
 		return nil

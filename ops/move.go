@@ -6,6 +6,7 @@ import (
 
 	"github.com/warrener/warrener/ops/destination"
 	"github.com/warrener/warrener/ops/message"
+	"github.com/warrener/warrener/ops/origin"
 	"github.com/warrener/warrener/ops/scan"
 	"github.com/warrener/warrener/protocol"
 )
@@ -55,9 +56,14 @@ func (m *Messages) forward(ctx context.Context, call Call, request protocol.Move
 				return scan.Step{}, err
 			}
 			// Some frameworks record the origin in nothing but the exchange.
-			if fixed != nil && (to != fixed || taken.Headers["x-death"] == nil && taken.Origin() != nil) {
+			if fixed != nil && (to != fixed || taken.Headers["x-death"] == nil && taken.Origin().Failed()) {
 				out.RememberExchange(taken.Exchange)
 			}
+			// A copy of a message that has not failed gets no way home: it would arrive there as a duplicate.
+			if removes || taken.Origin().Failed() {
+				origin.RecordMove(&taken.Delivery, taken.Queue, to.Queues, out.Headers)
+			}
+			origin.LiftImmediateNack(out.Headers)
 			if to.MayDeadLetter {
 				out.HideDeaths()
 			}

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -8,15 +9,16 @@ import (
 
 	"github.com/warrener/warrener/ops/destination"
 	"github.com/warrener/warrener/ops/message"
+	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/ops/origin"
 	"github.com/warrener/warrener/ops/scan"
 	"github.com/warrener/warrener/protocol"
 )
 
-// Requeue sends the selected messages back to where they failed.
+// Requeue sends the selected messages back to where they failed. Nothing can leave a stream, so one is replayed.
 func (m *Messages) Requeue(ctx context.Context, call Call, request protocol.RequeueRequest) (protocol.Counts, error) {
 	return m.read(ctx, call, request.Selection, request.Run, forwarding, func(ctx context.Context, op *operation) (protocol.Counts, error) {
-		t, err := newTransfer(ctx, op, true, request.Edit, request.Pacing)
+		t, err := newTransfer(ctx, op, op.source.Type != mgmt.Stream, request.Edit, request.Pacing)
 		if err == nil && request.ToQueue != "" {
 			_, err = t.to.ToQueue(ctx, request.ToQueue, request.ToQueue)
 		}
@@ -40,15 +42,19 @@ type requeue struct {
 
 func (r *requeue) act(ctx context.Context, taken *message.Message) (scan.Step, error) {
 	out := taken.Copy()
-	plan := origin.Retry(&taken.Delivery, taken.Queue, (*amqp.Publishing)(&out))
-	if plan.Skip != "" && r.request.ToQueue == "" && !r.editor.Touches(plan.Deadline) {
+	plan := taken.Finder.Retry(&taken.Delivery, taken.Queue, (*amqp.Publishing)(&out))
+	if plan.Skip != "" && r.request.ToQueue == "" && !r.editsDeadline(plan.Deadline) {
 		return scan.Step{Skip: plan.Skip}, nil
 	}
 	if skip, err := r.finish(&out); skip != "" || err != nil {
 		return scan.Step{Skip: skip}, err
 	}
 	out.Count(protocol.HeaderRequeueCount)
-	to, err := r.home(ctx, plan, out.Headers)
+	queue, skip := r.home(taken.Finder, plan, out.Headers)
+	if skip != "" {
+		return scan.Step{Skip: skip}, nil
+	}
+	to, err := r.wayTo(ctx, queue, plan, out.Headers)
 	if err != nil {
 		return r.skip(err)
 	}
@@ -61,50 +67,41 @@ func (r *requeue) act(ctx context.Context, taken *message.Message) (scan.Step, e
 	return step, err
 }
 
-var (
-	errNoOrigin        = errors.New("no origin")
-	errAmbiguousOrigin = errors.New("several queues could be the origin")
-)
-
-// home is the way back to where a message failed.
-func (r *requeue) home(ctx context.Context, plan origin.Plan, headers amqp.Table) (*destination.Address, error) {
-	queue := r.request.ToQueue
-	if queue == "" && plan.Origin != nil {
-		queue = plan.Origin.Queue
+// editsDeadline reports whether the command changes the part of a message that holds its deadline.
+func (r *requeue) editsDeadline(deadline string) bool {
+	if deadline == origin.DeadlineInBody {
+		return r.editor.ChangesBody()
 	}
+	return r.editor.Touches(deadline)
+}
+
+// home is the queue to send a message to, or the reason to skip it. A way through the exchange needs no queue.
+func (r *requeue) home(finder *origin.Finder, plan origin.Plan, headers amqp.Table) (queue, skip string) {
+	if r.request.ToQueue != "" || r.request.ViaExchange() && plan.Routed {
+		return r.request.ToQueue, ""
+	}
+	queue, skip = finder.Home(plan, headers)
+	if r.request.ViaExchange() {
+		return "", cmp.Or(skip, protocol.SkippedNoOrigin)
+	}
+	return queue, skip
+}
+
+// wayTo keeps the routing key with which the message failed, where that is known.
+func (r *requeue) wayTo(ctx context.Context, queue string, plan origin.Plan, headers amqp.Table) (*destination.Address, error) {
 	switch {
-	case !plan.Routed && queue == "" && plan.Origin != nil:
-		return nil, errAmbiguousOrigin
-	case !plan.Routed && (queue == "" || r.request.ViaExchange()):
-		return nil, errNoOrigin
-	case !plan.Routed:
-		return r.to.ToQueue(ctx, queue, queue)
 	case r.request.ViaExchange():
 		return r.to.ToExchange(ctx, plan.Origin.Exchange, plan.Origin.RoutingKey, headers)
-	case queue != "":
+	case plan.Routed:
 		return r.to.ToQueue(ctx, queue, plan.Origin.RoutingKey)
 	}
-	// The framework recorded the route but not the queue.
-	routed, err := r.to.Router.Route(ctx, plan.Origin.Exchange, plan.Origin.RoutingKey, headers)
-	switch {
-	case err != nil:
-		return nil, err
-	case len(routed.Queues) > 1 || routed.Uncertain != "":
-		return nil, errAmbiguousOrigin
-	case len(routed.Queues) == 0:
-		return nil, protocol.CodeQueueNotFound
-	}
-	return r.to.ToQueue(ctx, routed.Queues[0], plan.Origin.RoutingKey)
+	return r.to.ToQueue(ctx, queue, queue)
 }
 
 // skip turns what is wrong with one message's origin into a reason to leave it. Other errors end the requeue.
 func (r *requeue) skip(err error) (scan.Step, error) {
 	var reason string
 	switch {
-	case errors.Is(err, errNoOrigin):
-		reason = protocol.SkippedNoOrigin
-	case errors.Is(err, errAmbiguousOrigin):
-		reason = protocol.SkippedAmbiguousOrigin
 	case errors.Is(err, protocol.CodeQueueNotFound), errors.Is(err, protocol.CodeExchangeNotFound):
 		reason = protocol.SkippedOriginMissing
 	case errors.Is(err, protocol.CodeUnroutable), errors.Is(err, protocol.CodeUnsupportedQueue), errors.Is(err, protocol.CodeBadRequest):

@@ -84,7 +84,14 @@ type Origin struct {
 	Time       *Time  `json:"time,omitempty"`
 	Deaths     int    `json:"deaths" help:"How often it has failed."`
 	Convention string `json:"convention" help:"The framework that was recognised, or x-death."`
+	Elsewhere  string `json:"elsewhere,omitempty" help:"Set if it failed in another vhost or broker, and came here by Shovel or federation: where from."`
 }
+
+// ReasonMoved is the reason of an origin that is only the queue where a move found the message.
+const ReasonMoved = "moved"
+
+// Failed reports whether o is a failure. It is false for nil.
+func (o *Origin) Failed() bool { return o != nil && o.Reason != ReasonMoved }
 
 // The values of body_encoding.
 const (
@@ -123,7 +130,7 @@ func toWire[Body string | []byte](m *Message, body Body, encoding string) *wireM
 	}
 	if m.Origin != nil {
 		origin := *m.Origin
-		for _, text := range []*string{&origin.Queue, &origin.Exchange, &origin.RoutingKey, &origin.Reason, &origin.Error} {
+		for _, text := range []*string{&origin.Queue, &origin.Exchange, &origin.RoutingKey, &origin.Reason, &origin.Error, &origin.Elsewhere} {
 			*text = strings.ToValidUTF8(*text, "\uFFFD")
 		}
 		wire.Origin = &origin

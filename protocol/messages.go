@@ -149,6 +149,7 @@ type Counts struct {
 	DryRun       bool           `json:"dry_run,omitempty" help:"Nothing was changed; destinations says what would have been."`
 	Plan         string         `json:"plan,omitempty" help:"From a dry run: send it in place of dry_run to act on exactly these messages. It lasts 15 minutes."`
 	Fits         *int           `json:"fits,omitempty" help:"From a dry run whose destination has a length limit: how many of the messages it has room for."`
+	Stream       bool           `json:"stream,omitempty" help:"The queue is a stream. Nothing leaves one, so a requeue replays its messages and keeps them."`
 	Total        int            `json:"total" help:"Messages in the queue at the start."`
 	Scanned      int            `json:"scanned" help:"Messages looked at: removed + kept + in_doubt."`
 	Matched      int            `json:"matched" help:"Messages that the selection picked, skipped ones included."`
@@ -203,6 +204,7 @@ const (
 	SkippedOriginMissing   = "origin_missing"
 	SkippedUnreachable     = "origin_unreachable"
 	SkippedAmbiguousOrigin = "ambiguous_origin"
+	SkippedForeignOrigin   = "foreign_origin"
 	SkippedForbidden       = "forbidden"
 	SkippedUnpublishable   = "unpublishable"
 	SkippedUnpatchable     = "unpatchable"

@@ -19,6 +19,12 @@ const (
 	HeaderOriginalUserID   = "x-warrener-original-user-id"
 	HeaderDeadline         = "x-warrener-deadline"
 	HeaderAside            = "x-warrener-aside"
+	HeaderMovedFrom        = "x-warrener-moved-from"
+	HeaderMovedAt          = "x-warrener-moved-at"
+	HeaderMovedExchange    = "x-warrener-moved-exchange"
+	HeaderMovedKey         = "x-warrener-moved-routing-key"
+	HeaderMovedTo          = "x-warrener-moved-to"
+	HeaderRequeuedHops     = "x-warrener-requeued-hops"
 	HeaderMoveCount        = "x-rmqmgmt-move-count"
 	HeaderRequeueCount     = "x-rmqmgmt-requeue-count"
 )

@@ -21,7 +21,7 @@ func (m *Message) EncodedSize() int {
 		p.MessageID, p.Type, p.UserID, p.AppID,
 	}
 	if o := m.Origin; o != nil {
-		texts = append(texts, o.Queue, o.Exchange, o.RoutingKey, o.Reason, o.Error, o.Convention)
+		texts = append(texts, o.Queue, o.Exchange, o.RoutingKey, o.Reason, o.Error, o.Convention, o.Elsewhere)
 	}
 	if d := m.Decoded; d != nil {
 		const framing = 256 // field names and the steps in via

@@ -17,7 +17,7 @@ type ListingRequest struct {
 // QueuesRequest is what queues.list takes.
 type QueuesRequest struct {
 	ListingRequest
-	DeadLettersFirst bool `json:"dead_letters_first,omitempty" help:"Start with those that hold dead letters, deepest first."`
+	DeadLettersFirst bool `json:"dead_letters_first,omitempty" help:"Start with those that hold dead letters, then others that hold messages, deepest first."`
 }
 
 func (r ListingRequest) validate() error {
@@ -52,7 +52,7 @@ type Queue struct {
 	Consumers            int     `json:"consumers"`
 	DeadLetterExchange   *string `json:"dead_letter_exchange" help:"Null if it has none; empty for the default exchange."`
 	DeadLetterRoutingKey *string `json:"dead_letter_routing_key,omitempty"`
-	ReceivesDeadLetters  bool    `json:"receives_dead_letters" help:"Another queue dead-letters into it, or it is named as a framework's error queue is."`
+	ReceivesDeadLetters  bool    `json:"receives_dead_letters" help:"Another queue dead-letters failures into it, or it is named as a framework's error queue is."`
 }
 
 // ExchangesResult is what exchanges.list gives.

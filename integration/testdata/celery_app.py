@@ -1,4 +1,4 @@
-"""A Celery worker whose task gives up after one retry until the queue "fixed" has a message.
+"""A Celery worker whose compressed task gives up after one retry until the queue "fixed" has a message.
 
     celery_app.py AMQP_URL
 """
@@ -12,6 +12,7 @@ app = Celery(broker=sys.argv[1])
 app.conf.update(
     task_acks_late=True,
     task_acks_on_failure_or_timeout=False,
+    task_compression="gzip",
     task_default_queue="work",
     task_queues=[Queue("work", Exchange("tasks"), "charge", no_declare=True)],
     worker_enable_remote_control=False,

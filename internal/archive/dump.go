@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"encoding/json"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -54,6 +55,13 @@ func restoreDeathTimes(headers amqp.Table) {
 	}
 }
 
+// dropZeroPriority is for the tools in Go, which write a priority of 0 for a message that has none.
+func dropZeroPriority(properties object) {
+	if properties["priority"] == json.Number("0") {
+		delete(properties, "priority")
+	}
+}
+
 // goJSONLoss is what becomes of headers in a tool that passes them to Go's encoding/json.
 const goJSONLoss = "Whole numbers become 64-bit integers, timestamps outside x-death become text, " +
-	"byte arrays become base64 text, decimals become tables, and bytes that are not UTF-8 are lost."
+	"byte arrays become base64 text, decimals become tables, and a priority of 0 and bytes that are not UTF-8 are lost."

@@ -34,6 +34,7 @@ func fromDumpQueue(body []byte, description object) (protocol.Message, Loss, err
 		return protocol.Message{}, "", malformed(`"properties" must be an object`)
 	}
 	properties := knownProperties(given)
+	dropZeroPriority(properties)
 	if has(given, "timestamp") {
 		at, err := parseGoTime(given["timestamp"])
 		if err != nil {

@@ -137,7 +137,7 @@ func decodeJSON(encoded []byte) (protocol.Message, Loss, error) {
 	case err != nil:
 		return protocol.Message{}, "", err
 	case has(fields, versionKey):
-	case has(fields, "payload_encoding"):
+	case has(fields, "payload_encoding"), has(fields, "payload_bytes"):
 		return fromManagement(fields)
 	case has(fields, "RoutingKey"):
 		return fromRabtap(fields)

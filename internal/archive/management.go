@@ -3,7 +3,6 @@ package archive
 import (
 	"encoding/base64"
 	"encoding/json"
-	"strconv"
 	"strings"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -40,12 +39,24 @@ func fromManagement(fields object) (protocol.Message, Loss, error) {
 	if err != nil {
 		return m, "", err
 	}
-	if size, stated := fields["payload_bytes"]; stated && size != json.Number(strconv.Itoa(m.Size)) {
-		return m, "", malformed("the payload is truncated or altered: it has %d bytes, and payload_bytes says %.20v", m.Size, size).
+	restoreBinary(m.Headers)
+	if stated, isStated := fields["payload_bytes"]; isStated {
+		err = checkSize(m.Size, stated)
+	}
+	return m, managementLoss, err
+}
+
+func checkSize(size int, stated any) error {
+	number, _ := stated.(json.Number)
+	whole, err := number.Float64()
+	switch {
+	case err != nil:
+		return malformed(`"payload_bytes" must be a number`)
+	case whole != float64(size):
+		return malformed("the payload is truncated or altered: it has %d bytes, and payload_bytes says %.0f", size, whole).
 			WithHint(`get the messages again as JSON, without "truncate"; after editing a payload, remove its payload_bytes`)
 	}
-	restoreBinary(m.Headers)
-	return m, managementLoss, nil
+	return nil
 }
 
 // emptyListAsNull is needed because the API writes an empty object as [].

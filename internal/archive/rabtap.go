@@ -17,6 +17,7 @@ func fromRabtap(fields object) (protocol.Message, Loss, error) {
 	for theirs, ours := range propertyNames {
 		properties[ours] = fields[theirs]
 	}
+	dropZeroPriority(properties)
 	if fields["Timestamp"] != "0001-01-01T00:00:00Z" { // Go's zero time stands for none
 		properties["timestamp"] = fields["Timestamp"]
 	}

@@ -22,6 +22,7 @@ import (
 	"strings"
 
 	"github.com/warrener/warrener/ops/body"
+	"github.com/warrener/warrener/ops/origin"
 )
 
 // maxFileSize keeps a wrong path, such as a log's, from filling the memory.
@@ -31,6 +32,7 @@ const maxFileSize = 1 << 20
 type Config struct {
 	Brokers  map[string]Broker     `json:"brokers,omitempty" help:"Brokers by name, for --broker."`
 	Protobuf body.ProtobufSettings `json:"protobuf,omitempty" help:"The types of protobuf bodies."`
+	Origins  []origin.Team         `json:"origins,omitempty" help:"Headers in which your own code records a failure."`
 }
 
 // Load reads and checks the file at path. The empty path gives the zero Config.

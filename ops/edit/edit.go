@@ -51,17 +51,17 @@ func (e *Editor) Hint() string { return e.hint }
 
 // Apply edits out. With a reason to skip it or an error, out must not be sent.
 func (e *Editor) Apply(out *message.Copy) (skip string, err error) {
-	if e.changesBody() {
+	if e.ChangesBody() {
 		e.before = e.bodies.Outgoing((*amqp.Publishing)(out))
 	}
 	for _, name := range e.edit.RemoveHeaders {
 		delete(out.Headers, name)
 	}
 	maps.Copy(out.Headers, e.setHeaders)
-	if e.changesBody() || len(e.setHeaders)+len(e.edit.RemoveHeaders) > 0 {
+	if e.ChangesBody() || len(e.setHeaders)+len(e.edit.RemoveHeaders) > 0 {
 		out.HideUserID() // its user did not publish what it now says
 	}
-	if !e.changesBody() {
+	if !e.ChangesBody() {
 		return "", nil
 	}
 	// The headers come first, since one of them can say how the body is compressed.
@@ -81,7 +81,8 @@ func (e *Editor) Apply(out *message.Copy) (skip string, err error) {
 	return skip, nil
 }
 
-func (e *Editor) changesBody() bool { return e.edit.Body != nil || e.patch != nil }
+// ChangesBody reports whether the edit replaces or patches the body.
+func (e *Editor) ChangesBody() bool { return e.edit.Body != nil || e.patch != nil }
 
 var errNoObject = errors.New("the body is not an object in JSON, msgpack or protobuf, so it cannot be patched")
 

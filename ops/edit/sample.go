@@ -20,7 +20,7 @@ const (
 
 // Sample notes the before and after of the first few messages whose bodies are edited. out is what Apply has just made of taken.
 func (e *Editor) Sample(taken *message.Message, out *message.Copy) {
-	if !e.changesBody() || len(e.samples) == maxSamples {
+	if !e.ChangesBody() || len(e.samples) == maxSamples {
 		return
 	}
 	limit := protocol.MaxEditSample

@@ -11,7 +11,7 @@ import (
 	"github.com/warrener/warrener/protocol"
 )
 
-// maxTallies bounds a summary's memory to about 20 MiB.
+// maxTallies bounds a summary's memory to about 25 MiB.
 const maxTallies = 400_000
 
 // ranking finds the largest groups in one pass, with exact counts. Every group
@@ -23,6 +23,7 @@ type ranking struct {
 	tallies map[uint64]tally
 	leaders []leader // in no order; up to twice size
 	leading map[uint64]bool
+	reasons []string
 	floor   int // size leaders have at least this count
 }
 
@@ -34,6 +35,8 @@ type leader struct {
 
 type tally struct {
 	count          int
+	skipped        int32 // messages that a requeue would skip
+	reason         int32 // why it would skip the first, as an index into reasons
 	oldest, newest int64 // Unix microseconds
 }
 
@@ -41,7 +44,7 @@ func newRanking(size int) ranking {
 	return ranking{size: size, tallies: map[uint64]tally{}, leading: map[uint64]bool{}}
 }
 
-func (r *ranking) add(hash uint64, at *protocol.Time, values []ref.Val, route *protocol.Route) {
+func (r *ranking) add(hash uint64, at *protocol.Time, obstacle string, values []ref.Val, route *protocol.Route) {
 	t, known := r.tallies[hash]
 	if !known {
 		if len(r.tallies) == maxTallies {
@@ -52,6 +55,12 @@ func (r *ranking) add(hash uint64, at *protocol.Time, values []ref.Val, route *p
 	t.count++
 	if at != nil {
 		t.oldest, t.newest = min(t.oldest, at.UnixMicro()), max(t.newest, at.UnixMicro())
+	}
+	if obstacle != "" {
+		if t.skipped == 0 {
+			t.reason = r.reasonIndex(obstacle)
+		}
+		t.skipped++
 	}
 	r.tallies[hash] = t
 	if t.count <= r.floor || r.leading[hash] {
@@ -65,6 +74,13 @@ func (r *ranking) add(hash uint64, at *protocol.Time, values []ref.Val, route *p
 	if len(r.leaders) == 2*r.size {
 		r.largest()
 	}
+}
+
+func (r *ranking) reasonIndex(reason string) int32 {
+	if !slices.Contains(r.reasons, reason) {
+		r.reasons = append(r.reasons, reason)
+	}
+	return int32(slices.Index(r.reasons, reason))
 }
 
 // largest sorts the leaders, and drops all but size of them.

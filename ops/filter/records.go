@@ -23,6 +23,7 @@ var records = map[string]map[string]field{
 		"reason":      textField(func(o *protocol.Origin) string { return o.Reason }),
 		"error":       textField(func(o *protocol.Origin) string { return o.Error }),
 		"convention":  textField(func(o *protocol.Origin) string { return o.Convention }),
+		"elsewhere":   textField(func(o *protocol.Origin) string { return o.Elsewhere }),
 		"deaths":      numberField(func(o *protocol.Origin) int { return o.Deaths }),
 		"time":        timeField(func(o *protocol.Origin) *protocol.Time { return o.Time }),
 	},

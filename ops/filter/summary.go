@@ -115,7 +115,7 @@ func (s *Summary) Add(m *message.Message) {
 		route = &protocol.Route{Exchange: origin.Exchange, RoutingKey: origin.RoutingKey}
 		maphash.WriteComparable(&s.hash, *route)
 	}
-	s.groups.add(s.hash.Sum64(), failedAt(m), s.values, route)
+	s.groups.add(s.hash.Sum64(), failedAt(m), m.Obstacle(), s.values, route)
 }
 
 func failedAt(m *message.Message) *protocol.Time {
@@ -140,6 +140,9 @@ func (s *Summary) Result() protocol.Summary {
 			group.Route = &protocol.Route{Exchange: keyText(route.Exchange), RoutingKey: keyText(route.RoutingKey)}
 		}
 		group.Oldest, group.Newest = tally.span()
+		if tally.skipped > 0 {
+			group.Skipped, group.SkipReason = int(tally.skipped), s.groups.reasons[tally.reason]
+		}
 		for _, key := range leader.keys {
 			group.Key = append(group.Key, key.text)
 		}

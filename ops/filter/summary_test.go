@@ -44,7 +44,7 @@ func TestTheDefaultSummaryGroupsByQueueReasonAndError(t *testing.T) {
 		Key: []*string{new("orders"), new("rejected"), new("")}, Count: 2, Oldest: protocol.At(start), Newest: protocol.At(start.Add(time.Hour)),
 		Where: `origin.queue == "orders" && origin.reason == "rejected" && pattern(origin.error) == ""`,
 	}, {
-		Key: []*string{new(""), new(""), new("")}, Count: 1,
+		Key: []*string{new(""), new(""), new("")}, Count: 1, Skipped: 1, SkipReason: protocol.SkippedNoOrigin,
 		Where: `origin.queue == "" && origin.reason == "" && pattern(origin.error) == ""`,
 	}}}
 	if diff := cmp.Diff(want, got); diff != "" {

@@ -20,6 +20,8 @@ type Message struct {
 	amqp.Delivery
 	// Queue is where it was read from.
 	Queue string
+	// Finder works out the origin. It may be nil, and is set before the origin is first asked for.
+	Finder *origin.Finder
 
 	explicit    broker.Explicit
 	checksum    protocol.Checksum
@@ -58,10 +60,13 @@ func (m *Message) PublishedTo() string { return origin.PublishedTo(&m.Delivery) 
 // Origin is where the message failed, or nil if nothing in it says so.
 func (m *Message) Origin() *protocol.Origin {
 	if !m.hasOrigin {
-		m.origin, m.hasOrigin = origin.Find(&m.Delivery, m.Queue), true
+		m.origin, m.hasOrigin = m.Finder.Find(&m.Delivery, m.Queue), true
 	}
 	return m.origin
 }
+
+// Obstacle is the reason for which a requeue would skip the message, or empty.
+func (m *Message) Obstacle() string { return m.Finder.Obstacle(&m.Delivery, m.Queue) }
 
 // Properties are the message's properties as callers see them.
 func (m *Message) Properties() protocol.Properties {

@@ -13,9 +13,11 @@ const queueListing = withoutStatistics + "&enable_queue_totals=true" +
 	"&columns=vhost,name,type,exclusive,arguments,policy,messages,messages_unacknowledged"
 
 // Listed is a queue in a listing. Its consumers, and the depth of a replicated queue, are seconds old.
+// A stream's length is missing.
 type Listed struct {
 	protocol.Queue
 	Unacknowledged int
+	HasMessageTTL  bool
 	// Countable means that a passive declare gives the depth, and renews no lease.
 	Countable bool
 }
@@ -61,7 +63,8 @@ func (c *Client) Queues(ctx context.Context, vhost string) ([]*Listed, error) {
 				DeadLetterExchange: settings.DeadLetterExchange, DeadLetterRoutingKey: settings.DeadLetterRoutingKey,
 			},
 			Unacknowledged: record.Unacknowledged,
-			Countable:      settings.PoliciesKnown && settings.Expires == nil && !settings.Exclusive && settings.Type != Stream,
+			HasMessageTTL:  settings.MessageTTL != nil,
+			Countable:      settings.PoliciesKnown && settings.Expires == nil && !settings.Exclusive,
 		}
 	}
 	return queues, nil

@@ -14,12 +14,12 @@ const celeryDeadline = "expires"
 
 func (celery) name() string { return "celery" }
 
-func (celery) recognises(delivery *amqp.Delivery, _ string) bool {
-	headers := delivery.Headers
+func (celery) recognises(e evidence) bool {
+	headers := e.Headers
 	return has(headers, "task") && has(headers, "id") && has(headers, "retries")
 }
 
-func (celery) failure(*amqp.Delivery, string) *failure { return nil }
+func (celery) failure(evidence) *failure { return nil }
 
 func (celery) reset(_ *amqp.Delivery, out *amqp.Publishing) refusal {
 	out.Headers["retries"] = int32(0)

@@ -36,20 +36,16 @@ func appendEntries(entries []any, headers amqp.Table) []any {
 	return entries
 }
 
-// appendTables appends the entries that are tables, those that KeepStrings wrote as JSON included.
-func appendTables(tables []amqp.Table, headers amqp.Table) []amqp.Table {
+// appendTables appends the entries of a death history that are tables.
+func appendTables(found []amqp.Table, headers amqp.Table) []amqp.Table {
 	for _, entry := range appendEntries(make([]any, 0, usualDeaths), headers) {
-		list := []any{entry}
-		if encoded, ok := entry.(string); ok {
-			list, _ = fromJSON([]byte(encoded)).([]any)
-		}
-		for _, item := range list {
-			if table, ok := item.(amqp.Table); ok {
-				tables = append(tables, table)
-			}
+		if table, ok := entry.(amqp.Table); ok {
+			found = append(found, table)
+		} else {
+			found = append(found, tables(entry)...)
 		}
 	}
-	return tables
+	return found
 }
 
 // death is one entry of the history.
@@ -75,7 +71,16 @@ func history(deaths []death, headers amqp.Table) []death {
 		}
 		deaths = append(deaths, d)
 	}
-	return deaths
+	if len(deaths) > 0 {
+		return deaths
+	}
+	// A stream before RabbitMQ 3.13 drops x-death, as it does every array, and keeps these.
+	for _, header := range [...][2]string{{"x-last-death-queue", "x-last-death-reason"}, {"x-first-death-queue", "x-first-death-reason"}} {
+		if queue := name(headers[header[0]]); queue != "" && !isCeleryDelayQueue(queue) {
+			deaths = append(deaths, death{queue: queue, reason: text(headers[header[1]]), count: 1})
+		}
+	}
+	return slices.Compact(deaths)
 }
 
 // lastFailure picks the newest rejection, else the newest death: expiry from a

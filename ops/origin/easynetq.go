@@ -25,13 +25,13 @@ type easyNetQError struct {
 
 func (easyNetQ) name() string { return "easynetq" }
 
-func (easyNetQ) recognises(delivery *amqp.Delivery, _ string) bool {
-	assembly, ok := strings.CutPrefix(delivery.Type, "EasyNetQ.SystemMessages.Error")
+func (easyNetQ) recognises(e evidence) bool {
+	assembly, ok := strings.CutPrefix(e.Type, "EasyNetQ.SystemMessages.Error")
 	return ok && (assembly == "" || assembly[0] == ',' || assembly[0] == ':')
 }
 
-func (easyNetQ) failure(delivery *amqp.Delivery, _ string) *failure {
-	envelope, ok := decodeEnvelope[easyNetQError](delivery.Body)
+func (easyNetQ) failure(e evidence) *failure {
+	envelope, ok := decodeEnvelope[easyNetQError](e.Body)
 	if !ok {
 		return nil
 	}

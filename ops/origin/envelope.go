@@ -8,6 +8,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warrener/warrener/internal/broker"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -83,7 +84,8 @@ func unwrap(out *amqp.Publishing, p wrappedProperties, headers amqp.Table, times
 		merged[protocol.HeaderRequeueCount] = int32(requeues)
 	}
 	remove(merged, "CC", "BCC")
-	mode := out.DeliveryMode // a message that was stored stays so
+	broker.TakeExplicit(merged) // that is about the envelope's own properties
+	mode := out.DeliveryMode    // a message that was stored stays so
 	if p.DeliveryMode == amqp.Persistent {
 		mode = amqp.Persistent
 	}

@@ -61,24 +61,26 @@ func requeued(delivery *amqp.Delivery) bool {
 
 func moved(delivery *amqp.Delivery) bool { return has(delivery.Headers, protocol.HeaderMoveCount) }
 
-// rerouted reports whether a move has sent the message through an exchange, and perhaps with a key, of the caller's choice.
-func rerouted(delivery *amqp.Delivery, source string) bool {
-	_, detoured := detour(delivery.Exchange, source)
-	return moved(delivery) && !detoured
+// movedUnrecorded reports whether a move may have brought the message here without a record of where it was found.
+func (e evidence) movedUnrecorded() bool { return !e.parked && moved(e.Delivery) }
+
+// rerouted reports whether such a move may have sent the message through an exchange, and with a key, of the caller's choice.
+func (e evidence) rerouted() bool {
+	_, detoured := detour(e.Exchange, e.source)
+	return e.movedUnrecorded() && !detoured
 }
 
-// rekeyed reports whether a move may have replaced the routing key, as one to a queue does with the queue's name.
-func rekeyed(delivery *amqp.Delivery, source string) bool {
-	return rerouted(delivery, source) || moved(delivery) && delivery.RoutingKey == source
+// rekeyed reports whether such a move may have replaced the routing key, as one to a queue does with the queue's name.
+func (e evidence) rekeyed() bool {
+	return e.rerouted() || e.movedUnrecorded() && e.RoutingKey == e.source
 }
 
-// queueBefore names the queue whose failures go to an exchange and a queue
-// called the same plus suffix. A move changes the queue but remembers the exchange.
-func queueBefore(suffix string, delivery *amqp.Delivery, source string) string {
-	if queue, ok := strings.CutSuffix(PublishedTo(delivery), suffix); ok {
+// queueBefore names the queue whose failures go to an exchange and a queue called the same plus suffix.
+func (e evidence) queueBefore(suffix string) string {
+	if queue, ok := strings.CutSuffix(e.arrival.exchange, suffix); ok {
 		return name(queue)
 	}
-	if queue, ok := strings.CutSuffix(source, suffix); ok && !moved(delivery) {
+	if queue, ok := strings.CutSuffix(e.arrival.queue, suffix); ok && !e.movedUnrecorded() {
 		return queue
 	}
 	return ""

@@ -178,7 +178,45 @@ func formats() []format {
 		}),
 		origin:  recorded("symfony", "messages", "no stock", 4),
 		retried: withHeaders(amqp.Table{"type": `App\Order`, symfonyStamp + "BusNameStamp": `[{"busName":"default"}]`}),
-	}}
+	}, {
+		name: "rascal, forwarded", source: "rascal.errors", key: "placed", work: "rascal.work", workKey: "placed",
+		failed: withHeaders(amqp.Table{"rascal": rascalRecord(amqp.Table{
+			"rascal.work": amqp.Table{"republished": int8(2), "forwarded": int8(1)}, "earlier": amqp.Table{"forwarded": int8(1)},
+		})}),
+		origin: protocol.Origin{
+			Convention: "rascal", Queue: "rascal.work", Exchange: "rascal.shop", RoutingKey: "placed", Reason: "failed", Error: "no stock", Deaths: 3,
+		},
+		retried: withHeaders(amqp.Table{"rascal": rascalRecord(amqp.Table{"earlier": amqp.Table{"forwarded": int8(1)}})}),
+	},
+		rejectedBy("laravel", withHeaders(amqp.Table{"laravel": amqp.Table{"attempts": int32(2)}}), "",
+			withHeaders(amqp.Table{"laravel": amqp.Table{"attempts": int32(0)}})),
+		rejectedBy("swarrot", withHeaders(amqp.Table{"swarrot_retry_attempts": int32(3)}), "", withHeaders(amqp.Table{})),
+		rejectedBy("brighter", withHeaders(amqp.Table{"MessageType": "MT_EVENT", "HandledCount": int32(4)}), "",
+			withHeaders(amqp.Table{"MessageType": "MT_EVENT", "HandledCount": int32(0)})),
+		rejectedBy("dramatiq", dramatiqTask("20"), "ValueError: no stock", dramatiqTask("0")),
+	}
+}
+
+func rascalRecord(recovery amqp.Table) amqp.Table {
+	return amqp.Table{
+		"originalQueue": "rascal.work", "originalExchange": "rascal.shop", "originalRoutingKey": "placed",
+		"error": amqp.Table{"message": "no stock"}, "recovery": recovery,
+	}
+}
+
+func dramatiqTask(retries string) amqp.Publishing {
+	return amqp.Publishing{Headers: amqp.Table{}, Body: []byte(`{"queue_name":"dramatiq","actor_name":"ship","args":[1.0,9007199254740993],` +
+		`"kwargs":{"options":{"retries":5}},"options":{"retries":` + retries + `,"traceback":"Traceback:\n  File\nValueError: no stock\n"}}`)}
+}
+
+// rejectedBy is the format of a framework that leaves the record of the failure to the broker.
+func rejectedBy(convention string, failed amqp.Publishing, text string, retried amqp.Publishing) format {
+	failed.Headers["x-death"] = []any{died(convention, "rejected", "", convention)}
+	origin := routed(recorded(convention, convention, text, 1), "", convention)
+	origin.Reason = "rejected"
+	return format{
+		name: convention, source: convention + ".errors", failed: failed, origin: origin, work: convention, workKey: convention, retried: retried,
+	}
 }
 
 func (f format) delivery() *amqp.Delivery {

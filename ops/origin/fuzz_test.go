@@ -9,7 +9,6 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/warrener/warrener/ops/origin"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -48,7 +47,7 @@ func checkSafe(t *testing.T, delivery *amqp.Delivery, source string) {
 	if fmt.Sprint(delivery) != before {
 		t.Fatalf("the delivery changed from %s", before)
 	}
-	wantEqual(t, "Find beside Retry", origin.Find(delivery, source), plan.Origin)
+	wantEqual(t, "Find beside Retry", alone.Find(delivery, source), plan.Origin)
 	if o := plan.Origin; o != nil {
 		if max(len(o.Queue), len(o.Exchange), len(o.RoutingKey)) > protocol.MaxName || !utf8.ValidString(o.Error) || o.Deaths < 1 {
 			t.Fatalf("unusable origin %+v", o)

@@ -3,7 +3,6 @@ package origin
 import (
 	"maps"
 	"math"
-	"net/url"
 	"reflect"
 	"slices"
 	"strconv"
@@ -30,6 +29,27 @@ func removePrefixed(headers amqp.Table, prefixes ...string) {
 	maps.DeleteFunc(headers, func(header string, _ any) bool {
 		return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(header, prefix) })
 	})
+}
+
+// subtable is the table under that name, or nil.
+func subtable(parent amqp.Table, name string) amqp.Table {
+	table, _ := parent[name].(amqp.Table)
+	return table
+}
+
+// tables reads a list of tables, also one that KeepStrings wrote as JSON.
+func tables(value any) []amqp.Table {
+	if encoded, ok := value.(string); ok {
+		value = fromJSON([]byte(encoded))
+	}
+	list, _ := value.([]any)
+	var found []amqp.Table
+	for _, item := range list {
+		if table, ok := item.(amqp.Table); ok {
+			found = append(found, table)
+		}
+	}
+	return found
 }
 
 // asText reads a string, which some clients send as a byte array.
@@ -105,7 +125,7 @@ func moment(value any, layouts ...string) time.Time {
 	return stamp
 }
 
-// wireTime reads the format that NServiceBus and Wolverine share, with a colon before the fraction.
+// wireTime reads NServiceBus's format, which has a colon before the fraction.
 func wireTime(value any) time.Time {
 	s := text(value)
 	if colon := strings.LastIndexByte(s, ':'); colon >= 0 {
@@ -121,13 +141,4 @@ func expiry(header string, deadline time.Time) refusal {
 		return refusal{}
 	}
 	return refusal{skip: SkipExpired, deadline: header}
-}
-
-// addressedQueue is the last segment of a rabbitmq:// or rabbitmqs:// address, or empty.
-func addressedQueue(value any) string {
-	address, err := url.Parse(text(value))
-	if err != nil || !strings.HasPrefix(address.Scheme, "rabbitmq") {
-		return ""
-	}
-	return name(address.Path[strings.LastIndexByte(address.Path, '/')+1:])
 }

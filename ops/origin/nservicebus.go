@@ -13,12 +13,12 @@ const nServiceBusQueue = "NServiceBus.FailedQ"
 
 func (nServiceBus) name() string { return "nservicebus" }
 
-func (nServiceBus) recognises(delivery *amqp.Delivery, _ string) bool {
-	return has(delivery.Headers, nServiceBusQueue) || has(delivery.Headers, "NServiceBus.MessageId")
+func (nServiceBus) recognises(e evidence) bool {
+	return has(e.Headers, nServiceBusQueue) || has(e.Headers, "NServiceBus.MessageId")
 }
 
-func (nServiceBus) failure(delivery *amqp.Delivery, _ string) *failure {
-	headers := delivery.Headers
+func (nServiceBus) failure(e evidence) *failure {
+	headers := e.Headers
 	if !has(headers, nServiceBusQueue) {
 		return nil
 	}

@@ -14,42 +14,30 @@ import (
 	"github.com/warrener/warrener/protocol"
 )
 
-// The values of Plan.Skip.
-const (
-	SkipExpired            = "expired"
-	SkipUnreadableEnvelope = "unreadable_envelope"
-	SkipAmbiguousBody      = "ambiguous_body"
-	SkipDamagedBody        = "damaged_body"
-	SkipPHPSerializer      = "php_serializer"
-)
-
-// Plan says where a message goes for another attempt.
-type Plan struct {
-	// Origin is nil if nothing in the message says that it failed.
-	Origin *protocol.Origin
-	// Routed means that the origin's exchange and routing key are recorded facts.
-	// An origin without a queue is ambiguous, unless it is routed to exactly one.
-	Routed bool
-	// Skip is why the message cannot be reset safely. The copy is valid all the same.
-	Skip string
-	// Deadline is the header behind SkipExpired. Setting or removing it lifts the skip.
-	Deadline string
+// Finder finds the origins of one vhost's messages. Lists, filters, summaries and
+// requeues all ask one, and so they agree. A nil Finder goes by the message alone.
+type Finder struct {
+	// Teams are the conventions of the configuration file.
+	Teams []Team
+	// Topology may be nil. It is asked only about messages that do not say plainly where they failed.
+	Topology Topology
 }
 
 // convention is one framework's way of recording a failure.
 type convention interface {
 	name() string
 	// recognises runs on every message, so it decodes nothing.
-	recognises(delivery *amqp.Delivery, source string) bool
+	recognises(e evidence) bool
 	// failure is the framework's record, or nil if it leaves that to the broker.
-	failure(delivery *amqp.Delivery, source string) *failure
+	failure(e evidence) *failure
 	// reset removes from out what would make another attempt fail or give up at once.
 	reset(delivery *amqp.Delivery, out *amqp.Publishing) refusal
 }
 
 // conventions are tried in order. Those that wrap a message come first.
 var conventions = [...]convention{
-	easyNetQ{}, sneakers{}, massTransit{}, nServiceBus{}, rebus{}, wolverine{}, spring{}, watermill{}, symfony{}, celery{},
+	easyNetQ{}, sneakers{}, massTransit{}, nServiceBus{}, rebus{}, wolverine{}, spring{}, watermill{}, symfony{},
+	celery{}, rascal{}, laravel{}, swarrot{}, brighter{}, dramatiq{},
 }
 
 // failure is one record of where a message failed. Zero fields were not recorded.
@@ -60,70 +48,85 @@ type failure struct {
 	time                 time.Time
 	count                int
 	wraps                bool // the message is an envelope around the one that failed
+	errorOnly            bool // the framework leaves all but the error to the broker
+	waited               bool // the place is where a wait queue sent the message
 }
 
-// refusal is zero if a reset succeeded.
-type refusal struct{ skip, deadline string }
+// exists reports whether the record says more than an error's text.
+func (f failure) exists() bool { return f.reason != "" || f.queue != "" }
 
 // Find returns where a message read from source failed, or nil.
-func Find(delivery *amqp.Delivery, source string) *protocol.Origin {
-	return locate(recognise(delivery, source), delivery, source).Origin
+func (f *Finder) Find(delivery *amqp.Delivery, source string) *protocol.Origin {
+	e := f.examine(delivery, source)
+	return e.locate(e.framework()).Origin
 }
 
-// Retry resets out, a copy of the delivery with a header map of its own, for
-// another attempt. It does so even if the message has no origin.
-func Retry(delivery *amqp.Delivery, source string, out *amqp.Publishing) Plan {
-	framework := recognise(delivery, source)
-	plan := locate(framework, delivery, source)
-	remove(out.Headers, deathHeaders...)
-	if framework != nil {
-		refused := framework.reset(delivery, out)
-		plan.Skip, plan.Deadline = refused.skip, refused.deadline
-	}
-	if plan.Origin != nil {
-		// Also when empty, or a rotation after the next death would fill it in.
-		out.Headers[protocol.HeaderOriginalExchange] = plan.Origin.Exchange
-	}
-	return plan
-}
-
-func recognise(delivery *amqp.Delivery, source string) convention {
+func (e evidence) framework() convention {
 	for _, framework := range conventions {
-		if framework.recognises(delivery, source) {
+		if framework.recognises(e) {
 			return framework
 		}
 	}
 	return nil
 }
 
-func locate(framework convention, delivery *amqp.Delivery, source string) Plan {
-	deaths := history(make([]death, 0, usualDeaths), delivery.Headers)
-	var recorded *failure
-	convention := "x-death"
+// locate weighs every record in the message, from the least specific to the most.
+func (e evidence) locate(framework convention) Plan {
+	deaths := history(make([]death, 0, usualDeaths), e.Headers)
+	dead := e.pastWaitQueue(deaths, lastFailure(deaths, e.Delivery, e.source))
+	found, convention := dead, "x-death"
 	if framework != nil {
-		recorded, convention = framework.failure(delivery, source), framework.name()
+		convention = framework.name()
+		found = reconcile(framework.failure(e), dead, deaths)
 	}
-	found := lastFailure(deaths, delivery, source)
-	if recorded != nil {
-		found = reconcile(*recorded, found, deaths)
-	} else if len(deaths) == 0 {
+	if team := e.team(); team != nil {
+		convention = team.Name
+		found = team.overrule(found, e.Headers, dead, deaths)
+	}
+	if found.error == "" {
+		found.error = usualError(e.Headers)
+	}
+	origin := protocol.Origin{Deaths: max(found.count, 1), Convention: convention}
+	placed := found.exists()
+	switch {
+	case placed:
+		origin.Elsewhere = e.elsewhere(found, deaths)
+	case e.parked && e.arrival.queue != e.source:
+		found, placed = e.beforeMove(found.error), true
+		origin.Deaths, origin.Convention = 0, "warrener"
+	case found.error == "":
 		return Plan{}
+	default:
+		found.reason = "failed"
+		if convention == "x-death" {
+			origin.Convention = "headers"
+		}
 	}
-	return Plan{Routed: found.routed, Origin: &protocol.Origin{
-		Queue: found.queue, Exchange: found.exchange, RoutingKey: found.key, Reason: found.reason,
-		Error: errorText(found.error), Time: protocol.At(found.time), Deaths: max(found.count, 1), Convention: convention,
-	}}
+	origin.Queue, origin.Exchange, origin.RoutingKey = found.queue, found.exchange, found.key
+	origin.Reason, origin.Error, origin.Time = found.reason, errorText(found.error), protocol.At(found.time)
+	return Plan{Origin: new(origin), Routed: found.routed, placed: placed}
 }
 
 // reconcile prefers the framework's record, since deaths beside it mostly come
 // from delay queues. The broker's wins when it shows a later failure elsewhere.
-func reconcile(recorded, dead failure, deaths []death) failure {
+func reconcile(record *failure, dead failure, deaths []death) failure {
+	if record == nil {
+		return dead
+	}
+	recorded := *record
+	if recorded.errorOnly {
+		dead.error = recorded.error
+		return dead
+	}
 	recorded.reason = cmp.Or(recorded.reason, "failed")
 	if recorded.queue == "" && recorded.routed && recorded.exchange == "" {
 		recorded.queue = name(recorded.key)
 	}
+	if recorded.queue == "" && !recorded.routed && dead.waited {
+		recorded.queue = dead.queue
+	}
 	switch {
-	case len(deaths) == 0 || recorded.wraps:
+	case !dead.exists() || recorded.wraps:
 	case recorded.queue == dead.queue:
 		if !recorded.routed {
 			recorded.exchange, recorded.key, recorded.routed = dead.exchange, dead.key, dead.routed
@@ -142,8 +145,9 @@ func reconcile(recorded, dead failure, deaths []death) failure {
 // maxError bounds the error text, which summaries keep for each group.
 const maxError = 2000
 
-// errorText is what comes before a .NET stack trace.
+// errorText is what comes before a .NET or Java stack trace.
 func errorText(text string) string {
 	text, _, _ = strings.Cut(text[:min(len(text), maxError)], "\n   at ")
+	text, _, _ = strings.Cut(text, "\n\tat ")
 	return strings.Clone(strings.TrimSpace(strings.ToValidUTF8(text, "")))
 }

@@ -16,9 +16,12 @@ import (
 	"github.com/warrener/warrener/protocol"
 )
 
+// alone goes by the message, with no topology and no configuration.
+var alone *origin.Finder
+
 func retry(delivery *amqp.Delivery, source string) (origin.Plan, amqp.Publishing) {
 	out := amqp.Publishing((&message.Message{Delivery: *delivery}).Copy())
-	plan := origin.Retry(delivery, source, &out)
+	plan := alone.Retry(delivery, source, &out)
 	return plan, out
 }
 
@@ -33,13 +36,13 @@ func TestHeadersAreReadAsStringsOrBytes(t *testing.T) {
 	for _, f := range formats() {
 		t.Run(f.name, func(t *testing.T) {
 			delivery := f.delivery()
-			wantEqual(t, "from strings", origin.Find(delivery, f.source), &f.origin)
+			wantEqual(t, "from strings", alone.Find(delivery, f.source), &f.origin)
 			for header, value := range delivery.Headers {
 				if s, ok := value.(string); ok {
 					delivery.Headers[header] = []byte(s)
 				}
 			}
-			wantEqual(t, "from bytes", origin.Find(delivery, f.source), &f.origin)
+			wantEqual(t, "from bytes", alone.Find(delivery, f.source), &f.origin)
 		})
 	}
 }
@@ -60,7 +63,7 @@ func TestOriginIsTheNewestRejectionElseTheNewestDeath(t *testing.T) {
 			nil, "text", int32(1), amqp.Table{"queue": true}, died(strings.Repeat("q", 256), "rejected", "", "k"), work,
 		}}, "work"},
 	} {
-		wantEqual(t, name, origin.Find(&amqp.Delivery{Headers: test.headers}, "dlq").Queue, test.queue)
+		wantEqual(t, name, alone.Find(&amqp.Delivery{Headers: test.headers}, "dlq").Queue, test.queue)
 	}
 }
 
@@ -69,7 +72,7 @@ func TestRoutingKeyIsTheFirstAndDeathsAddUp(t *testing.T) {
 	entry["routing-keys"], entry["count"] = []any{"k", "cc"}, int64(3)
 	headers := amqp.Table{"x-death": []any{entry}, protocol.HeaderOriginalDeath: []any{died("work", "rejected", "shop", "k")}}
 
-	wantEqual(t, "origin", origin.Find(&amqp.Delivery{Headers: headers}, "dlq"), &protocol.Origin{
+	wantEqual(t, "origin", alone.Find(&amqp.Delivery{Headers: headers}, "dlq"), &protocol.Origin{
 		Queue: "work", Exchange: "shop", RoutingKey: "k", Reason: "rejected", Deaths: 4, Time: protocol.At(failedAt), Convention: "x-death",
 	})
 }
@@ -85,12 +88,12 @@ func TestOnlyTheAgentsFanoutIsSeenThrough(t *testing.T) {
 		rotated := &amqp.Delivery{Exchange: "ops.to.dlq", Headers: amqp.Table{
 			"x-death": []any{died(test.queue, "rejected", test.exchange, "k")}, protocol.HeaderOriginalExchange: "remembered",
 		}}
-		wantEqual(t, name, origin.Find(rotated, "dlq").Exchange, test.want)
+		wantEqual(t, name, alone.Find(rotated, "dlq").Exchange, test.want)
 	}
 }
 
 func TestARequeuesExchangeIsNotPairedWithALaterMovesKey(t *testing.T) {
-	found := origin.Find(&amqp.Delivery{Exchange: "dlx", Headers: amqp.Table{
+	found := alone.Find(&amqp.Delivery{Exchange: "dlx", Headers: amqp.Table{
 		"x-death":                       []any{died("other", "rejected", "", "other")},
 		protocol.HeaderOriginalDeath:    []any{died("work", "rejected", "warrener.to.work", "k")},
 		protocol.HeaderOriginalExchange: "shop", protocol.HeaderRequeueCount: int32(1), protocol.HeaderMoveCount: int32(1),
@@ -118,7 +121,7 @@ func TestFrameworkAndBrokerRecordsAreReconciled(t *testing.T) {
 		"a framework may leave no record": {amqp.Table{"rbs2-msg-id": "m1"}, died("other", "expired", "", "k"), "other", "k"},
 	} {
 		test.headers["x-death"] = []any{test.death}
-		found := origin.Find(&amqp.Delivery{Headers: test.headers}, "dlq")
+		found := alone.Find(&amqp.Delivery{Headers: test.headers}, "dlq")
 		wantEqual(t, name, [2]string{found.Queue, found.RoutingKey}, [2]string{test.queue, test.key})
 	}
 }
@@ -128,7 +131,7 @@ func TestOrdinaryMessagesHaveNoOriginAndKeepTheirHeaders(t *testing.T) {
 		{"task": "a", "retries": int32(3)}, {"attempts": "3", "retry-count": int32(1)}, {"retry_info": "soon"},
 	} {
 		plan, out := retry(&amqp.Delivery{Headers: headers, Body: []byte(`{"error":"none"}`)}, "work-error")
-		wantEqual(t, "plan", plan, origin.Plan{})
+		wantEqual(t, "origin", plan.Origin, nil)
 		wantEqual(t, "headers", out.Headers, headers)
 	}
 }
@@ -146,7 +149,9 @@ func TestUnsafeResetsAreRefusedWithAReason(t *testing.T) {
 		"expired task":  {task("2020-01-01T00:00:00.123456+02:00"), origin.SkipExpired},
 		"without zone":  {task("2020-01-01T00:00:00"), origin.SkipExpired},
 		"task in time":  {task(time.Now().Add(time.Hour).Format(time.RFC3339)), ""},
-		"past deadline": {amqp.Delivery{Headers: amqp.Table{"wolverine-protocol-version": "1.0", "deliver-by": "2020-01-01 00:00:00:000000 Z"}}, origin.SkipExpired},
+		"no deadline":   {amqp.Delivery{Headers: amqp.Table{"wolverine-protocol-version": "1.0", "deliver-by": "2020-01-01 00:00:00:000000 Z"}}, ""},
+		"job too late":  {amqp.Delivery{Headers: amqp.Table{"laravel": amqp.Table{}}, Body: []byte(`{"retryUntil":1600000000}`)}, origin.SkipExpired},
+		"job in time":   {amqp.Delivery{Headers: amqp.Table{"laravel": amqp.Table{}}, Body: []byte(`{"retryUntil":null}`)}, ""},
 		"not JSON":      {easyNetQ(`<error/>`), origin.SkipUnreadableEnvelope},
 		"no message":    {easyNetQ(`{"Queue":"work"}`), origin.SkipUnreadableEnvelope},
 		"too deep":      {easyNetQ(`{"Message":"","BasicProperties":{"Headers":` + strings.Repeat("[", 1<<20)), origin.SkipUnreadableEnvelope},
@@ -176,7 +181,7 @@ func TestRequeueCountSurvivesANewEnvelope(t *testing.T) {
 }
 
 func TestSpringNamesTheQueueOfARequeuedMessage(t *testing.T) {
-	found := origin.Find(&amqp.Delivery{Exchange: "errors", Headers: amqp.Table{
+	found := alone.Find(&amqp.Delivery{Exchange: "errors", Headers: amqp.Table{
 		"x-original-exchange": "warrener.to.work", "x-original-routingKey": "k",
 		protocol.HeaderOriginalExchange: "shop", protocol.HeaderRequeueCount: int32(1),
 	}}, "errors")
@@ -189,7 +194,7 @@ func TestHistoryKeptAsAStringGivesTheSameOrigin(t *testing.T) {
 	parked := maps.Clone(dead)
 	for range 2 {
 		origin.KeepStrings(parked)
-		wantEqual(t, "origin", origin.Find(&amqp.Delivery{Headers: parked}, "dlq"), origin.Find(&amqp.Delivery{Headers: dead}, "dlq"))
+		wantEqual(t, "origin", alone.Find(&amqp.Delivery{Headers: parked}, "dlq"), alone.Find(&amqp.Delivery{Headers: dead}, "dlq"))
 		wantEqual(t, "CC", parked["CC"], any(`["a"]`))
 	}
 }
@@ -197,7 +202,7 @@ func TestHistoryKeptAsAStringGivesTheSameOrigin(t *testing.T) {
 func TestErrorQueuesAreKnownByName(t *testing.T) {
 	for _, name := range []string{
 		"orders.dlq", "DLQ.orders", "error", "orders_error", "orders_skipped", "mail-error", "EasyNetQ_Default_Error_Queue",
-		"wolverine-dead-letter-queue", "failed", "poison_queue", "ordersDLQ", "OrdersDeadLetterQueue", "parking-lot",
+		"wolverine-dead-letter-queue", "failed", "poison_queue", "ordersDLQ", "OrdersDeadLetterQueue", "parking-lot", "default.XQ",
 	} {
 		wantEqual(t, name, origin.IsErrorQueue(name), true)
 	}
@@ -206,12 +211,44 @@ func TestErrorQueuesAreKnownByName(t *testing.T) {
 	}
 }
 
+func TestWaitQueuesAreKnownByName(t *testing.T) {
+	for name, want := range map[string]bool{
+		"jobs.wait": true, "RETRY_5s": true, "ordersDelayedQueue": true, "q-retry2": true, "waiters": false, "orders": false, "": false,
+	} {
+		wantEqual(t, name, origin.IsWaitQueue(name), want)
+	}
+}
+
+func TestWolverineNamesAQueueUnderAnyBrokersName(t *testing.T) {
+	for address, want := range map[string]string{"secondary://queue/orders": "orders", "rabbitmq://queue/a/b": "a/b", "rabbitmq://exchange/orders": ""} {
+		headers := amqp.Table{"exception-type": "E", "failed-at": "1", "original-destination": address}
+		wantEqual(t, address, alone.Find(&amqp.Delivery{Headers: headers}, "dlq").Queue, want)
+	}
+}
+
+func TestUsualErrorHeadersGiveTheErrorAndStay(t *testing.T) {
+	for _, header := range []string{"x-exception-message", "x-error", "X-Error-Message", "errorMessage", "failure_reason"} {
+		only := &amqp.Delivery{Headers: amqp.Table{header: "no stock\n\tat Shop.handle", "x-rejection-reason": "less telling", "error": true}}
+		wantEqual(t, header, alone.Find(only, "dlq"), &protocol.Origin{Reason: "failed", Error: "no stock", Deaths: 1, Convention: "headers"})
+		wantEqual(t, header, alone.Obstacle(only, "dlq"), protocol.SkippedNoOrigin)
+
+		plan, out := retry(&amqp.Delivery{Headers: amqp.Table{header: "no stock", "x-death": []any{died("work", "rejected", "", "k")}}}, "dlq")
+		wantEqual(t, header, []any{plan.Origin.Queue, plan.Origin.Error, out.Headers[header]}, []any{"work", "no stock", "no stock"})
+	}
+}
+
+func TestAStreamsLastDeathIsEnoughForAnOrigin(t *testing.T) {
+	found := alone.Find(&amqp.Delivery{Headers: amqp.Table{"x-first-death-queue": "work", "x-first-death-reason": "rejected"}}, "stream")
+
+	wantEqual(t, "origin", found, &protocol.Origin{Queue: "work", Reason: "rejected", Deaths: 1, Convention: "x-death"})
+}
+
 func TestFindAllocatesOnlyItsResult(t *testing.T) {
 	plain := &amqp.Delivery{Headers: amqp.Table{"tenant": "a"}, Body: []byte(order)}
 	dead := &amqp.Delivery{Headers: amqp.Table{"x-death": []any{died("wait", "expired", "", "k"), died("work", "rejected", "shop", "k")}}}
 
-	wantEqual(t, "without an origin", testing.AllocsPerRun(100, func() { origin.Find(plain, "dlq") }), 0)
-	if allocations := testing.AllocsPerRun(100, func() { origin.Find(dead, "dlq") }); allocations > 2 {
+	wantEqual(t, "without an origin", testing.AllocsPerRun(100, func() { alone.Find(plain, "dlq") }), 0)
+	if allocations := testing.AllocsPerRun(100, func() { alone.Find(dead, "dlq") }); allocations > 2 {
 		t.Errorf("a dead letter takes %v allocations, want the origin and its time", allocations)
 	}
 }

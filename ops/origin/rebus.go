@@ -14,12 +14,12 @@ const (
 
 func (rebus) name() string { return "rebus" }
 
-func (rebus) recognises(delivery *amqp.Delivery, _ string) bool {
-	return has(delivery.Headers, rebusQueue) || has(delivery.Headers, "rbs2-msg-id")
+func (rebus) recognises(e evidence) bool {
+	return has(e.Headers, rebusQueue) || has(e.Headers, "rbs2-msg-id")
 }
 
-func (rebus) failure(delivery *amqp.Delivery, _ string) *failure {
-	headers := delivery.Headers
+func (rebus) failure(e evidence) *failure {
+	headers := e.Headers
 	if !has(headers, rebusQueue) {
 		return nil
 	}

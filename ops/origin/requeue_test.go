@@ -7,6 +7,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warrener/warrener/agent"
 	"github.com/warrener/warrener/client"
 	"github.com/warrener/warrener/internal/agenttest"
 	"github.com/warrener/warrener/internal/testenv"
@@ -23,8 +24,8 @@ type operator struct {
 	client *client.Client
 }
 
-func newOperator(t *testing.T, env *testenv.Env) operator {
-	return operator{env, t, agenttest.Start(t, env).Client}
+func newOperator(t *testing.T, env *testenv.Env, change ...func(*agent.Config)) operator {
+	return operator{env, t, agenttest.Start(t, env, change...).Client}
 }
 
 func call[Req, Res any](o operator, method protocol.Method[Req, Res], queue string, request Req) Res {
@@ -56,6 +57,8 @@ func (o operator) requeue(queue string, request protocol.RequeueRequest) {
 
 func (o operator) wantSkipped(queue, reason string) {
 	o.t.Helper()
+	group := call(o, protocol.MessagesSummary, queue, protocol.SummaryRequest{}).Groups[0]
+	wantEqual(o.t, "the summary's forecast", map[string]int{group.SkipReason: group.Skipped}, map[string]int{reason: 1})
 	counts := call(o, protocol.MessagesRequeue, queue, protocol.RequeueRequest{Selection: all})
 	wantEqual(o.t, "skipped", counts.Skipped, map[string]int{reason: 1})
 	o.WaitDepth(queue, 1)
@@ -111,24 +114,20 @@ func TestEveryFormatIsRequeuedResetToItsQueue(t *testing.T) {
 	})
 }
 
-func TestParkingNeverGivesAWrongOrigin(t *testing.T) {
+func TestParkingTwiceKeepsEveryOrigin(t *testing.T) {
 	t.Parallel()
 	o := newOperator(t, testenv.New(t))
-	parked := o.Queue()
+	parked, shelved := o.Queue(), o.Queue()
 	for _, f := range formats() {
 		o.bound(f.source, f.source, f.key, nil)
+		o.Declare(f.work, nil)
 		o.Publish(f.source, f.key, f.failed)
 
 		o.move(f.source, parked)
+		o.move(parked, shelved)
 
-		switch f.name { // these rely on the routing key, which the move replaced
-		case "Symfony":
-			f.origin.Queue = ""
-		case "Sneakers with the record as body", "Watermill with a topic exchange":
-			f.origin = routed(f.origin, "", "")
-		}
-		wantEqual(t, f.name, o.origin(parked), f.origin)
-		o.take(parked)
+		wantEqual(t, f.name, o.origin(shelved), f.origin)
+		o.take(shelved)
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrener/warrener/internal/broker"
 )
 
 // sneakers, with its Maxretry handler, keeps the body and routing key and puts
@@ -31,7 +33,7 @@ type sneakersError struct {
 		Type            string          `json:"type"`
 		AppID           string          `json:"app_id"`
 		DeliveryMode    uint8           `json:"delivery_mode"`
-		Priority        uint8           `json:"priority"`
+		Priority        *uint8          `json:"priority"`
 		Timestamp       string          `json:"timestamp"`
 		Headers         json.RawMessage `json:"headers"`
 	} `json:"properties"`
@@ -39,12 +41,12 @@ type sneakersError struct {
 
 func (sneakers) name() string { return "sneakers" }
 
-func (sneakers) recognises(delivery *amqp.Delivery, source string) bool {
-	if record, ok := delivery.Headers[sneakersRecord]; ok {
+func (sneakers) recognises(e evidence) bool {
+	if record, ok := e.Headers[sneakersRecord]; ok {
 		return strings.Contains(text(record), `"num_attempts"`)
 	}
-	return bytes.HasPrefix(delivery.Body, []byte(`{"error":`)) && queueBefore("-error", delivery, source) != "" &&
-		bytes.Contains(delivery.Body, []byte(`,"num_attempts":`)) && bytes.Contains(delivery.Body, []byte(`,"payload":"`))
+	return bytes.HasPrefix(e.Body, []byte(`{"error":`)) && e.queueBefore("-error") != "" &&
+		bytes.Contains(e.Body, []byte(`,"num_attempts":`)) && bytes.Contains(e.Body, []byte(`,"payload":"`))
 }
 
 // decode gives the newest record, with the original body as its payload.
@@ -64,17 +66,17 @@ func (sneakers) decode(delivery *amqp.Delivery) (record sneakersError, headers a
 	return record, headers, ok && readable
 }
 
-func (s sneakers) failure(delivery *amqp.Delivery, source string) *failure {
-	record, headers, ok := s.decode(delivery)
+func (s sneakers) failure(e evidence) *failure {
+	record, headers, ok := s.decode(e.Delivery)
 	if !ok {
 		return nil
 	}
 	// Each retry but the last was a rejection, which names the queue whatever the error queue is called.
 	f := lastFailure(history(nil, headers), wrapped(headers), "")
 	if record.Attempts < 2 || f.reason != "rejected" {
-		f = failure{queue: queueBefore("-error", delivery, source)}
-		if f.queue != "" && !rekeyed(delivery, source) {
-			f.exchange, f.key, f.routed = route(f.queue+"-retry-requeue", delivery.RoutingKey)
+		f = failure{queue: e.queueBefore("-error")}
+		if f.queue != "" && !e.rekeyed() {
+			f.exchange, f.key, f.routed = route(f.queue+"-retry-requeue", e.arrival.key)
 		}
 	}
 	f.reason, f.error, f.count, f.wraps = "", cmp.Or(record.ErrorMessage, record.Error), record.Attempts, true
@@ -90,8 +92,11 @@ func (s sneakers) reset(delivery *amqp.Delivery, out *amqp.Publishing) refusal {
 	p := record.Properties
 	unwrap(out, wrappedProperties{
 		ContentType: p.ContentType, ContentEncoding: p.ContentEncoding, CorrelationID: p.CorrelationID, ReplyTo: p.ReplyTo,
-		MessageID: p.MessageID, Type: p.Type, AppID: p.AppID, DeliveryMode: p.DeliveryMode, Priority: p.Priority,
+		MessageID: p.MessageID, Type: p.Type, AppID: p.AppID, DeliveryMode: p.DeliveryMode, Priority: *cmp.Or(p.Priority, new(uint8)),
 	}, headers, moment(p.Timestamp, rubyTime, rubyUTCTime, time.RFC3339), record.Payload)
 	delete(out.Headers, sneakersRecord)
+	if p.Priority != nil && *p.Priority == 0 {
+		broker.ZeroPriority.AddTo(out.Headers)
+	}
 	return refusal{}
 }

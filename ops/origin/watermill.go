@@ -20,27 +20,27 @@ const (
 
 func (watermill) name() string { return "watermill" }
 
-func (watermill) recognises(delivery *amqp.Delivery, _ string) bool {
-	return OnlyStringHeaders(delivery)
+func (watermill) recognises(e evidence) bool {
+	return OnlyStringHeaders(e.Delivery)
 }
 
 // failure takes the configuration from the way that the message came to the poison queue.
-func (watermill) failure(delivery *amqp.Delivery, source string) *failure {
-	headers := delivery.Headers
+func (watermill) failure(e evidence) *failure {
+	headers := e.Headers
 	if !has(headers, watermillTopic) {
 		return nil
 	}
 	f := &failure{error: text(headers[watermillError]), count: count(headers[watermillRequeues]) + 1}
-	topic, exchange := name(headers[watermillTopic]), PublishedTo(delivery)
-	agent, _ := detour(exchange, source)
+	topic, exchange := name(headers[watermillTopic]), e.arrival.exchange
+	agent, _ := detour(exchange, e.arrival.queue)
 	switch {
-	case topic == "", agent != "", has(headers, "x-death"), rerouted(delivery, source):
+	case topic == "", agent != "", has(headers, "x-death"), e.rerouted():
 		// It has come another way since.
 	case exchange == "":
 		f.queue, f.key, f.routed = topic, topic, true
-	case rekeyed(delivery, source):
+	case e.rekeyed():
 		// The key would tell the next two apart.
-	case delivery.RoutingKey == "": // a fanout exchange for each topic
+	case e.arrival.key == "": // a fanout exchange for each topic
 		f.exchange, f.routed = topic, true
 	default:
 		f.exchange, f.key, f.routed = route(exchange, topic)
@@ -60,7 +60,7 @@ func OnlyStringHeaders(delivery *amqp.Delivery) bool {
 }
 
 // KeepStrings rewrites every header that is not a string as JSON text. The
-// death history goes where the broker ignores it and Find still reads it.
+// death history goes where the broker ignores it and a Finder still reads it.
 func KeepStrings(headers amqp.Table) {
 	if deaths := appendTables(nil, headers); deaths != nil {
 		headers[protocol.HeaderOriginalDeath] = deaths

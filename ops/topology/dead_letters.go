@@ -26,6 +26,22 @@ const (
 type deadLetterRoute struct {
 	exchange, key string
 	fixedKey      bool
+	from          sourceKind
+}
+
+// sourceKind is what suggests that the queue at the start of a route only makes messages wait.
+type sourceKind struct{ namedAsWait, unconsumed, hasTTL bool }
+
+// feedsWork reports whether target gets work from such a queue, and not failures. That closes a retry loop.
+func (k sourceKind) feedsWork(target *mgmt.Listed) bool {
+	passesFailuresOn := target.DeadLetterExchange != nil && !target.HasMessageTTL
+	return k.namedAsWait || k.unconsumed && (target.Consumers > 0 || k.hasTTL && passesFailuresOn)
+}
+
+// reach is one way in which dead letters come to a queue.
+type reach struct {
+	queue string
+	from  sourceKind
 }
 
 // deadLetterSources gives the distinct routes of each vhost.
@@ -39,7 +55,9 @@ func deadLetterSources(queues []*mgmt.Listed) map[string]map[deadLetterRoute]boo
 			routes[queue.Vhost] = map[deadLetterRoute]bool{}
 		}
 		key := queue.DeadLetterRoutingKey
-		routes[queue.Vhost][deadLetterRoute{*queue.DeadLetterExchange, *cmp.Or(key, new("")), key != nil}] = true
+		from := sourceKind{unconsumed: queue.Consumers == 0, hasTTL: queue.HasMessageTTL}
+		from.namedAsWait = from.unconsumed && origin.IsWaitQueue(queue.Name)
+		routes[queue.Vhost][deadLetterRoute{*queue.DeadLetterExchange, *cmp.Or(key, new("")), key != nil, from}] = true
 	}
 	return routes
 }
@@ -47,7 +65,7 @@ func deadLetterSources(queues []*mgmt.Listed) map[string]map[deadLetterRoute]boo
 func (t Reader) markDeadLetterQueues(ctx context.Context, queues []*mgmt.Listed, routes map[string]map[deadLetterRoute]bool) error {
 	type queueID struct{ vhost, name string }
 	var mutex sync.Mutex
-	reached, surveyed := map[queueID]bool{}, map[string]bool{}
+	reached, surveyed := map[queueID][]sourceKind{}, map[string]bool{}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(surveysAtOnce)
 	for _, queue := range queues {
@@ -57,11 +75,12 @@ func (t Reader) markDeadLetterQueues(ctx context.Context, queues []*mgmt.Listed,
 		surveyed[queue.Vhost] = true
 		for _, ways := range surveys(routes[queue.Vhost]) {
 			group.Go(func() error {
-				names, err := t.reachedBy(ctx, queue.Vhost, ways)
+				found, err := t.reachedBy(ctx, queue.Vhost, ways)
 				mutex.Lock()
 				defer mutex.Unlock()
-				for name := range names {
-					reached[queueID{queue.Vhost, name}] = true
+				for way := range found {
+					id := queueID{queue.Vhost, way.queue}
+					reached[id] = append(reached[id], way.from)
 				}
 				return err
 			})
@@ -69,7 +88,8 @@ func (t Reader) markDeadLetterQueues(ctx context.Context, queues []*mgmt.Listed,
 	}
 	err := group.Wait()
 	for _, queue := range queues {
-		queue.ReceivesDeadLetters = !t.Names.OwnsQueue(queue.Name) && (reached[queueID{queue.Vhost, queue.Name}] || origin.IsErrorQueue(queue.Name))
+		getsFailures := slices.ContainsFunc(reached[queueID{queue.Vhost, queue.Name}], func(from sourceKind) bool { return !from.feedsWork(queue) })
+		queue.ReceivesDeadLetters = !t.Names.OwnsQueue(queue.Name) && (getsFailures || origin.IsErrorQueue(queue.Name))
 	}
 	return err
 }
@@ -86,15 +106,15 @@ func surveys(routes map[deadLetterRoute]bool) [][]deadLetterRoute {
 	return slices.Collect(maps.Values(byExchange))
 }
 
-func (t Reader) reachedBy(ctx context.Context, vhost string, routes []deadLetterRoute) (map[string]bool, error) {
-	router, reached := route.New(t.Management, vhost), map[string]bool{}
+func (t Reader) reachedBy(ctx context.Context, vhost string, routes []deadLetterRoute) (map[reach]bool, error) {
+	router, reached := route.New(t.Management, vhost), map[reach]bool{}
 	for _, way := range routes {
 		var key *string
 		if way.fixedKey {
 			key = &way.key
 		}
 		if way.exchange == "" { // The key is a queue's name, which needs no look-up.
-			reached[way.key] = true
+			reached[reach{way.key, way.from}] = true
 			continue
 		}
 		names, err := router.Reach(ctx, way.exchange, key)
@@ -102,7 +122,7 @@ func (t Reader) reachedBy(ctx context.Context, vhost string, routes []deadLetter
 			return nil, err
 		}
 		for _, name := range names {
-			reached[name] = true
+			reached[reach{name, way.from}] = true
 		}
 	}
 	return reached, nil

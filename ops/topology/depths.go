@@ -29,6 +29,7 @@ func (t Reader) recount(ctx context.Context, queues []*mgmt.Listed) {
 	for _, queue := range queues {
 		if left > 0 && queue.Countable && (byVhost[queue.Vhost] != nil || len(byVhost) < maxRecountVhosts) {
 			byVhost[queue.Vhost] = append(byVhost[queue.Vhost], queue)
+			queue.Countable = false // once is enough for a listing
 			left--
 		}
 	}

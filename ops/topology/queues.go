@@ -21,14 +21,13 @@ func (t Reader) Queues(ctx context.Context, call ops.Call, request protocol.Queu
 	shown, paging := page(matches, request.ListingRequest)
 	if request.DeadLettersFirst {
 		err = t.markDeadLetterQueues(ctx, matches, sources)
-		t.recount(ctx, slices.DeleteFunc(slices.Clone(matches), func(q *mgmt.Listed) bool { return !q.ReceivesDeadLetters }))
+		t.recount(ctx, worthCounting(matches))
 		// The page is a window on matches, so it follows their new order.
-		slices.SortStableFunc(matches, func(a, b *mgmt.Listed) int { return cmp.Compare(deadLetters(b), deadLetters(a)) })
-		t.recount(ctx, slices.DeleteFunc(slices.Clone(shown), func(q *mgmt.Listed) bool { return q.ReceivesDeadLetters }))
+		slices.SortStableFunc(matches, t.byFailuresHeld)
 	} else {
 		err = t.markDeadLetterQueues(ctx, shown, sources)
-		t.recount(ctx, shown)
 	}
+	t.recount(ctx, shown)
 	result := protocol.QueuesResult{Queues: make([]protocol.Queue, len(shown)), Paging: paging}
 	for i, queue := range shown {
 		result.Queues[i] = queue.Queue
@@ -36,9 +35,37 @@ func (t Reader) Queues(ctx context.Context, call ops.Call, request protocol.Queu
 	return result, err
 }
 
-func deadLetters(queue *mgmt.Listed) int {
-	if queue.ReceivesDeadLetters {
-		return queue.Messages
+// worthCounting is the dead-letter queues, and then the other queues whose depth the listing gives late or not at all.
+func worthCounting(queues []*mgmt.Listed) []*mgmt.Listed {
+	var first, later []*mgmt.Listed
+	for _, queue := range queues {
+		if queue.ReceivesDeadLetters {
+			first = append(first, queue)
+		} else if queue.Type != mgmt.Classic {
+			later = append(later, queue)
+		}
 	}
-	return 0
+	return append(first, later...)
+}
+
+func (t Reader) byFailuresHeld(a, b *mgmt.Listed) int {
+	rankA, rankB := t.failureRank(a), t.failureRank(b)
+	if rankA != rankB || rankA == 0 {
+		return cmp.Compare(rankB, rankA)
+	}
+	return cmp.Compare(b.Messages, a.Messages)
+}
+
+// failureRank is higher the likelier it is that a queue holds failures. Reading the messages would
+// tell, but costs some queues a delivery. An error queue with an ordinary name is one that nobody consumes.
+func (t Reader) failureRank(queue *mgmt.Listed) int {
+	switch {
+	case queue.Messages == 0 || t.Names.OwnsQueue(queue.Name):
+		return 0
+	case queue.ReceivesDeadLetters:
+		return 3
+	case queue.Consumers == 0 && queue.DeadLetterExchange == nil:
+		return 2
+	}
+	return 1
 }

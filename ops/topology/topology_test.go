@@ -136,6 +136,40 @@ func TestEveryDeadLetterExchangeIsFollowed(t *testing.T) {
 	}
 }
 
+func TestQueuesAreRankedByTheFailuresThatTheyHold(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	deadLettersTo := func(queue string) amqp.Table {
+		return amqp.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": queue}
+	}
+	loop := deadLettersTo("live")
+	loop["x-message-ttl"] = int32(600_000)
+	for name, queue := range map[string]struct {
+		args     amqp.Table
+		messages int
+	}{
+		"live": {deadLettersTo("loop"), 9}, "loop": {loop, 1}, "jobs": {deadLettersTo("a.dlq"), 8}, "jobs.wait": {deadLettersTo("jobs"), 0},
+		"a.dlq": {}, "z.dlq": {nil, 2}, "unsorted": {nil, 5}, "log": {amqp.Table{"x-queue-type": "stream"}, 3},
+	} {
+		env.Declare(name, queue.args)
+		env.Fill(name, queue.messages, 1)
+		env.WaitDepth(name, queue.messages)
+	}
+	reader, call := newReader(t, env, "")
+
+	listed, err := reader.Queues(t.Context(), call,
+		protocol.QueuesRequest{ListingRequest: protocol.ListingRequest{Scope: protocol.Scope{Vhost: env.Vhost}}, DeadLettersFirst: true})
+
+	var got []string
+	for _, queue := range listed.Queues {
+		got = append(got, fmt.Sprintf("%s %d %t", queue.Name, queue.Messages, queue.ReceivesDeadLetters))
+	}
+	want := []string{"z.dlq 2 true", "loop 1 true", "unsorted 5 false", "log 3 false", "live 9 false", "jobs 8 false", "a.dlq 0 true", "jobs.wait 0 false"}
+	if diff := cmp.Diff(want, got); err != nil || diff != "" {
+		t.Error(err, diff)
+	}
+}
+
 func TestEveryQueueOfALongPageIsRecounted(t *testing.T) {
 	t.Parallel()
 	env := testenv.New(t)

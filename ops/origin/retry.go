@@ -1,0 +1,115 @@
+package origin
+
+import (
+	"maps"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrener/warrener/protocol"
+)
+
+// The reasons for which a framework's message cannot be reset safely.
+const (
+	SkipExpired            = "expired"
+	SkipUnreadableEnvelope = "unreadable_envelope"
+	SkipAmbiguousBody      = "ambiguous_body"
+	SkipDamagedBody        = "damaged_body"
+	SkipPHPSerializer      = "php_serializer"
+)
+
+// Plan says where a message goes for another attempt.
+type Plan struct {
+	// Origin is nil if nothing in the message says that it failed.
+	Origin *protocol.Origin
+	// Routed means that the origin's exchange and routing key are recorded facts.
+	Routed bool
+	// Skip is why the message cannot go back safely. The copy is valid all the same.
+	Skip string
+	// Deadline is the header behind SkipExpired, or DeadlineInBody. An edit of it lifts the skip.
+	Deadline string
+
+	placed bool // the message records where it failed, and not only an error
+}
+
+// DeadlineInBody stands for the body in Plan.Deadline.
+const DeadlineInBody = "(body)"
+
+// refusal is zero if a reset succeeded.
+type refusal struct{ skip, deadline string }
+
+// Retry resets out, a copy of the delivery with a header map of its own, for
+// another attempt. It does so even if the message has no origin.
+func (f *Finder) Retry(delivery *amqp.Delivery, source string, out *amqp.Publishing) Plan {
+	e := f.examine(delivery, source)
+	plan := e.plan(e.framework(), out)
+	remove(out.Headers, deathHeaders...)
+	if has(out.Headers, protocol.HeaderMovedFrom) {
+		remove(out.Headers, moveHeaders...)
+	}
+	for _, team := range e.teams {
+		team.reset(out.Headers)
+	}
+	markHops(out.Headers)
+	if plan.placed {
+		// Also when empty, or a rotation after the next death would fill it in.
+		out.Headers[protocol.HeaderOriginalExchange] = plan.Origin.Exchange
+	}
+	return plan
+}
+
+// plan has the framework, if there is one, reset out.
+func (e evidence) plan(framework convention, out *amqp.Publishing) Plan {
+	plan := e.locate(framework)
+	if framework != nil {
+		refused := framework.reset(e.Delivery, out)
+		plan.Skip, plan.Deadline = refused.skip, refused.deadline
+	}
+	if plan.Origin != nil && plan.Origin.Elsewhere != "" {
+		plan.Skip, plan.Deadline = protocol.SkippedForeignOrigin, ""
+	}
+	return plan
+}
+
+// Home is the queue that a plan leads to for a message with these headers, or else the reason to skip the message.
+// It is empty with no reason only if the Finder has no Topology to follow a route in.
+func (f *Finder) Home(plan Plan, headers amqp.Table) (queue, skip string) {
+	switch {
+	case !plan.placed:
+		return "", protocol.SkippedNoOrigin
+	case plan.Origin.Queue != "":
+		return plan.Origin.Queue, ""
+	case !plan.Routed:
+		return "", protocol.SkippedAmbiguousOrigin
+	case f == nil || f.Topology == nil:
+		return "", ""
+	}
+	queues, certain := f.Topology.Route(plan.Origin.Exchange, plan.Origin.RoutingKey, headers)
+	switch {
+	case len(queues) > 1 || !certain:
+		return "", protocol.SkippedAmbiguousOrigin
+	case len(queues) == 0:
+		return "", protocol.SkippedOriginMissing
+	}
+	return queues[0], ""
+}
+
+// Obstacle is the reason for which a requeue would skip the message, as far as
+// that depends on the message and the vhost's queues, and not on the caller.
+func (f *Finder) Obstacle(delivery *amqp.Delivery, source string) string {
+	e := f.examine(delivery, source)
+	framework := e.framework()
+	var scratch *amqp.Publishing
+	if framework != nil {
+		scratch = &amqp.Publishing{Headers: make(amqp.Table, len(delivery.Headers)), Body: delivery.Body}
+		maps.Copy(scratch.Headers, delivery.Headers)
+	}
+	plan := e.plan(framework, scratch)
+	if plan.Skip != "" {
+		return plan.Skip
+	}
+	queue, skip := f.Home(plan, delivery.Headers)
+	if skip == "" && e.lacksQueue(queue) {
+		return protocol.SkippedOriginMissing
+	}
+	return skip
+}
