@@ -3,7 +3,10 @@ package agent
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"sync"
 
 	"github.com/warrener/warrener/agent/jobs"
@@ -30,10 +33,26 @@ func NewDirect(config Config, log *slog.Logger) (*Direct, error) {
 	}
 	parts, index := core.parts, jobs.NewIndex()
 	parts.Jobs = jobs.New(jobs.Config{
-		History: jobs.History{Index: index, Store: jobs.NewMemory(index), Instance: parts.Instance},
+		History: jobs.History{Index: index, Store: core.userStore(index), Instance: parts.Instance},
 		Stages:  parts.Stages, Announce: func(protocol.Job) {}, Log: parts.Log,
 	})
 	return &Direct{core: core, service: service.New(parts)}, nil
+}
+
+// userStore keeps plans in the user's cache folder. Without a folder that
+// can be written, a plan works only in this process, and is unknown in any other.
+func (c *core) userStore(index *jobs.Index) jobs.Store {
+	memory, uri := jobs.NewMemory(index), c.dialer.URI()
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return memory
+	}
+	realm := fmt.Sprintf("%q %d %q", uri.Host, uri.Port, c.parts.Names)
+	files, err := jobs.NewFiles(c.parts.Stages.Outbound, memory, filepath.Join(cache, "warrener", "plans"), realm)
+	if err != nil {
+		return memory
+	}
+	return files
 }
 
 // User is the login under which every command runs.

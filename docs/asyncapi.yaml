@@ -1316,6 +1316,7 @@ components:
           description: Messages as list and export give them. Each goes out with its own routing_key.
         to_queue: {type: string, description: 'Reach only this queue, whatever the routing keys. The target stays empty.'}
         dry_run: {type: boolean, description: 'Check the messages, name their destinations and publish nothing.'}
+        plan: {type: string, description: 'The plan from a dry run of the same command, with which it runs only once.'}
         wait:
           type: ["null", boolean]
           description: False answers 202 with the job's id at once.

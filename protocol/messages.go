@@ -125,10 +125,11 @@ type PublishRequest struct {
 	Messages []Message `json:"messages" help:"Messages as list and export give them. Each goes out with its own routing_key."`
 	ToQueue  string    `json:"to_queue,omitempty" nonzero:"" help:"Reach only this queue, whatever the routing keys. The target stays empty."`
 	DryRun   bool      `json:"dry_run,omitempty" help:"Check the messages, name their destinations and publish nothing."`
+	Plan     string    `json:"plan,omitempty" nonzero:"" help:"The plan from a dry run of the same command, with which it runs only once."`
 	Wait     *bool     `json:"wait,omitempty" help:"False answers 202 with the job's id at once."`
 }
 
-func (r PublishRequest) run() Run { return Run{DryRun: r.DryRun, Wait: r.Wait} }
+func (r PublishRequest) run() Run { return Run{DryRun: r.DryRun, Plan: r.Plan, Wait: r.Wait} }
 
 func (r PublishRequest) validate() error {
 	if len(r.Messages) == 0 {

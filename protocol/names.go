@@ -53,6 +53,9 @@ func (n Names) Events() string { return string(n) + ".events" }
 // Journal is the stream that records jobs.
 func (n Names) Journal() string { return string(n) + ".journal" }
 
+// Plans is the stream that keeps the plans of dry runs.
+func (n Names) Plans() string { return string(n) + ".plans" }
+
 // Lock is the exclusive queue whose owner holds the lock called key.
 func (n Names) Lock(key string) string { return n.lockPrefix() + digest(key) }
 
@@ -83,7 +86,7 @@ func (n Names) after(infix, queue string) string {
 
 // OwnsQueue reports whether queue is one that no message may be moved into or out of.
 func (n Names) OwnsQueue(queue string) bool {
-	return queue == n.Commands() || queue == n.Journal() || strings.HasPrefix(queue, n.lockPrefix())
+	return queue == n.Commands() || queue == n.Journal() || queue == n.Plans() || strings.HasPrefix(queue, n.lockPrefix())
 }
 
 // OwnsExchange reports whether exchange is one that no message may be moved into.

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -38,9 +39,9 @@ type Entry struct {
 
 	Job *protocol.Job `json:"job,omitempty"` // start, end
 	Identity
-	Released bool             `json:"released,omitempty"` // end: nothing ran, so the key is free again
-	Counts   *protocol.Counts `json:"counts,omitempty"`   // progress
-	By       string           `json:"by,omitempty"`       // cancel
+	Release                  // end
+	Counts  *protocol.Counts `json:"counts,omitempty"` // progress
+	By      string           `json:"by,omitempty"`     // cancel
 }
 
 // Stamp fills in the version, the time and the writer.
@@ -66,14 +67,20 @@ type Identity struct {
 	Key        Digest `json:"key,omitzero"`        // caller and message_id
 	Parameters Digest `json:"parameters,omitzero"` // what the command asks for; set with Key
 	Delivery   Digest `json:"delivery,omitzero"`   // the very message, should the broker redeliver it
+	Plan       Digest `json:"plan,omitzero"`       // the plan, and the command that it was made for
+	// DigestVersion says how Parameters was made. The first release left it out.
+	DigestVersion uint8 `json:"digest_version,omitzero"`
 }
 
 // Keys are the digests that only one job may have.
 func (i Identity) Keys() []Digest {
-	if i.Key == (Digest{}) {
-		return nil
-	}
-	return []Digest{i.Key}
+	return slices.DeleteFunc([]Digest{i.Key, i.Plan}, func(key Digest) bool { return key == Digest{} })
+}
+
+// Release says which keys of a job that did nothing are free for another.
+type Release struct {
+	AllKeys bool `json:"released,omitempty"`
+	PlanKey bool `json:"plan_released,omitempty"`
 }
 
 // Digest is the first half of a SHA-256. The zero Digest stands for none.

@@ -11,7 +11,7 @@ import (
 func TestAnEntryIsReadAsItWasWritten(t *testing.T) {
 	const awkward = "a \"b\" \\ <é> \u2028 \x00 🐇"
 	want := keyed(KindEnd, "job", protocol.JobCancelled, epoch.Add(123456789))
-	want.Version, want.Released, want.Parameters, want.Delivery = entryVersion, true, Sum("a"), Sum("b")
+	want.Version, want.AllKeys, want.Parameters, want.Delivery = entryVersion, true, Sum("a"), Sum("b")
 	job := want.Job
 	job.Target, job.ToExchange, job.CancelledBy, job.Ended = awkward, new(""), new(awkward), &job.Started
 	job.Selection = protocol.Selection{Where: awkward, Checksums: []string{"a", "b"}, Limit: 1 << 30, All: true}

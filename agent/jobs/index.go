@@ -57,7 +57,7 @@ func (s subject) job() protocol.Job {
 // Verdict is what came of an entry.
 type Verdict struct {
 	Counted bool     // it started or ended its job
-	Earlier *Earlier // it is a start, and this job had its key first
+	Earlier *Earlier // it is a start, and this job had one of its keys first
 }
 
 // Earlier is the job that a repeated command stands for.
@@ -99,7 +99,7 @@ func (x *Index) Apply(e *Entry, position int64) Verdict {
 	_, running := x.running[r]
 	switch {
 	case e.Kind == KindStart && r == nil:
-		if earlier := x.holder(e.Key, e.At.Time); earlier != nil {
+		if earlier := x.holder(e.At.Time, e.Keys()...); earlier != nil {
 			return Verdict{Earlier: earlier.earlier()}
 		}
 		r = x.add(e)
@@ -120,10 +120,12 @@ func (x *Index) Apply(e *Entry, position int64) Verdict {
 	return Verdict{}
 }
 
-// holder returns the job that has key at a given time.
-func (x *Index) holder(key Digest, at time.Time) *record {
-	if r := x.byKey[key]; r != nil && !r.expired(at) {
-		return r
+// holder returns the job that has the first taken one of the keys at a given time.
+func (x *Index) holder(at time.Time, keys ...Digest) *record {
+	for _, key := range keys {
+		if r := x.byKey[key]; r != nil && !r.expired(at) {
+			return r
+		}
 	}
 	return nil
 }
@@ -141,8 +143,10 @@ func (x *Index) add(e *Entry) *record {
 		subject: unique.Make(subject{job.Caller, job.Method, job.Vhost, job.Target, job.ToQueue}),
 	}
 	x.order, x.byID[r.id] = append(x.order, r), r
-	if r.Key != (Digest{}) && x.holder(r.Key, e.At.Time) == nil {
-		x.byKey[r.Key] = r
+	for _, key := range r.Keys() {
+		if x.holder(e.At.Time, key) == nil {
+			x.byKey[key] = r
+		}
 	}
 	return r
 }
@@ -160,8 +164,11 @@ func (x *Index) end(r *record, e *Entry, position int64) {
 		delete(x.running, r)
 	}
 	r.position, r.job, r.state, r.guessed = position, e.Job, unique.Make(e.Job.State), e.Instance != e.Job.Instance
-	if e.Released {
-		x.freeKey(r)
+	switch {
+	case e.AllKeys:
+		x.free(r, r.Keys()...)
+	case e.PlanKey:
+		x.free(r, r.Plan)
 	}
 	x.cached = append(x.cached, r)
 	if len(x.cached) > cachedJobs {
@@ -170,9 +177,11 @@ func (x *Index) end(r *record, e *Entry, position int64) {
 	}
 }
 
-func (x *Index) freeKey(r *record) {
-	if x.byKey[r.Key] == r {
-		delete(x.byKey, r.Key)
+func (x *Index) free(r *record, keys ...Digest) {
+	for _, key := range keys {
+		if x.byKey[key] == r {
+			delete(x.byKey, key)
+		}
 	}
 }
 
@@ -185,7 +194,7 @@ func (x *Index) prune(now time.Time) {
 		}
 		excess--
 		delete(x.byID, r.id)
-		x.freeKey(r)
+		x.free(r, r.Keys()...)
 		return true
 	})
 }

@@ -32,12 +32,12 @@ func (x *Index) AwaitCaughtUp(ctx context.Context) error {
 	}
 }
 
-// Find returns the job that has this key, or else the recent job that this very delivery started.
+// Find returns the job that has one of these keys, or else the recent job that this very delivery started.
 func (x *Index) Find(identity Identity) *Earlier {
 	x.mutex.Lock()
 	defer x.mutex.Unlock()
 	now := time.Now()
-	if r := x.holder(identity.Key, now); r != nil {
+	if r := x.holder(now, identity.Keys()...); r != nil {
 		return r.earlier()
 	}
 	for _, r := range slices.Backward(x.order) {

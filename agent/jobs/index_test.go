@@ -31,7 +31,7 @@ func TestKeyIsHeldForSevenDaysOrWhileItsJobRuns(t *testing.T) {
 	if !taken(epoch.Add(Retention)) || taken(late) {
 		t.Error("the key was not held for exactly the retention")
 	}
-	if x.prune(late); len(x.order) != 1 || x.byID["first"] != nil || x.holder(Sum("key"), late).id != "second" {
+	if x.prune(late); len(x.order) != 1 || x.byID["first"] != nil || x.holder(late, Sum("key")).id != "second" {
 		t.Errorf("pruning left %v", x.byID)
 	}
 }

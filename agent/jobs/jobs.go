@@ -1,4 +1,5 @@
 // Package jobs gives each command that changes a queue an id and a record, and sees to it that it runs once.
+// It also keeps the plans of dry runs.
 //
 // The record is a list of entries in a Store: the journal, which replicas share, or
 // memory. The store's order settles every race: of two jobs with one key, one starts.
@@ -32,13 +33,16 @@ type Config struct {
 // Jobs runs this process's jobs and answers for those of all replicas.
 type Jobs struct {
 	Config
+	planBudget planBudget
 
 	mutex   sync.Mutex
 	running map[string]*Run // from before a job's start is written until after its end is
 }
 
 // New returns Jobs of which none is running.
-func New(config Config) *Jobs { return &Jobs{Config: config, running: map[string]*Run{}} }
+func New(config Config) *Jobs {
+	return &Jobs{Config: config, planBudget: planBudget{byCaller: map[string]int{}}, running: map[string]*Run{}}
+}
 
 // Command asks for a job.
 type Command struct {
@@ -68,12 +72,17 @@ func (s *Jobs) Start(c Command) (run *Run, earlierID string, err error) {
 	if err := context.Cause(s.Stages.Jobs); err != nil {
 		return nil, "", err
 	}
-	identity, err := identify(c)
-	if err != nil {
-		return nil, "", err
-	}
+	identity := identify(c)
 	ctx, cancel := withPatience(s.Stages.Commands)
 	defer cancel()
+	if err := s.checkPlan(ctx, c); err != nil {
+		// A message_id stands for its job long after the job's plan has expired.
+		earlierID, repeatErr := s.find(ctx, c, Identity{Key: identity.Key})
+		if earlierID != "" {
+			err = repeatErr
+		}
+		return nil, earlierID, err
+	}
 	run = s.newRun(s.Describe(c))
 	earlier, err := s.History.Start(ctx, run.snapshot(), identity)
 	if err != nil {
@@ -82,7 +91,7 @@ func (s *Jobs) Start(c Command) (run *Run, earlierID string, err error) {
 	}
 	if earlier != nil {
 		run.Close()
-		return nil, earlier.ID, checkRepeat(identity, earlier)
+		return nil, earlier.ID, checkRepeat(c, earlier)
 	}
 	s.Announce(run.snapshot())
 	run.helpers.Go(func() { run.follow(identity) })
@@ -90,8 +99,8 @@ func (s *Jobs) Start(c Command) (run *Run, earlierID string, err error) {
 }
 
 // end records a job's end. Of all the replicas that may try, the one whose entry came first announces it.
-func (s *Jobs) end(ctx context.Context, job protocol.Job, released bool) {
-	switch first, err := s.History.End(ctx, job, released); {
+func (s *Jobs) end(ctx context.Context, job protocol.Job, release Release) {
+	switch first, err := s.History.End(ctx, job, release); {
 	case err != nil:
 		s.Log.Warn("could not record the end of a job", "job", job.Job, "state", job.State, "error", err)
 	case first:

@@ -3,6 +3,7 @@ package jobs
 import (
 	"context"
 	"sync"
+	"time"
 )
 
 // memoryJobs is how many ended jobs a Memory keeps whole. Of older ones the index still knows the keys.
@@ -15,6 +16,7 @@ type Memory struct {
 	mutex sync.Mutex
 	ends  map[int64]*Entry // by position; the index itself has every running job whole
 	next  int64
+	plans sync.Map // of []byte by Digest
 }
 
 // NewMemory returns an empty store that feeds index.
@@ -24,7 +26,9 @@ func NewMemory(index *Index) *Memory {
 }
 
 // Append implements Store.
-func (m *Memory) Append(_ context.Context, e *Entry) (Verdict, error) {
+func (m *Memory) Append(_ context.Context, e *Entry) (Verdict, error) { return m.apply(e), nil }
+
+func (m *Memory) apply(e *Entry) Verdict {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	position := m.next
@@ -33,7 +37,7 @@ func (m *Memory) Append(_ context.Context, e *Entry) (Verdict, error) {
 		delete(m.ends, position-memoryJobs)
 		m.next++
 	}
-	return m.index.Apply(e, position), nil
+	return m.index.Apply(e, position)
 }
 
 // Sync implements Store. Nobody else writes, so there is nothing to wait for.
@@ -48,4 +52,18 @@ func (m *Memory) Read(_ context.Context, positions []int64) (map[int64]*Entry, e
 		found[position] = m.ends[position]
 	}
 	return found, nil
+}
+
+// SavePlan implements Store.
+func (m *Memory) SavePlan(_ context.Context, name Digest, data []byte) (int64, error) {
+	m.plans.Store(name, data)
+	time.AfterFunc(PlanLifetime+time.Minute, func() { m.plans.Delete(name) })
+	return 0, nil
+}
+
+// LoadPlan implements Store.
+func (m *Memory) LoadPlan(_ context.Context, name Digest, _ int64, limit int) ([]byte, error) {
+	saved, _ := m.plans.Load(name)
+	data, _ := saved.([]byte)
+	return data[:min(len(data), limit)], nil
 }

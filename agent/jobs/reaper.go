@@ -57,7 +57,7 @@ func (s *Jobs) callRoll(ctx context.Context, isPresent Presence, running []proto
 
 func (s *Jobs) abandon(ctx context.Context, job protocol.Job, neverRan bool) {
 	s.Log.Warn("found a job that no agent is running", "job", job.Job, "owner", job.Instance)
-	s.end(ctx, abandoned(job), neverRan)
+	s.end(ctx, abandoned(job), Release{AllKeys: neverRan})
 }
 
 // abandoned returns a running job as ended by the death of its process.

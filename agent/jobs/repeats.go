@@ -1,45 +1,30 @@
 package jobs
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"encoding/json"
-	"strings"
 
 	"github.com/warrener/warrener/protocol"
 )
 
-// identify digests a job's command. Its parameters are compared as decoded, so
-// their encoding and order do not count; nor does how the caller listens.
-func identify(c Command) (Identity, error) {
-	if c.MessageID == "" {
-		return Identity{Delivery: c.Delivery}, nil
+// identify gives the digests by which the job of c is found again.
+func identify(c Command) Identity {
+	identity := Identity{Delivery: c.Delivery}
+	if c.MessageID != "" {
+		identity = Identity{Key: Sum(c.Caller, c.MessageID), Parameters: digest(c, listening), DigestVersion: digestVersion}
 	}
-	parameters, err := canonical(c.Request)
-	return Identity{Key: Sum(c.Caller, c.MessageID), Parameters: Sum(c.Spec.Name, c.Vhost, c.Target, parameters)}, err
-}
-
-// canonical spells a request for its digest. The journal stores that, so no release may spell it otherwise.
-func canonical(request any) (string, error) {
-	var text bytes.Buffer
-	enc := json.NewEncoder(&text)
-	enc.SetEscapeHTML(false)
-	var parameters map[string]json.RawMessage
-	if err := cmp.Or(enc.Encode(request), json.Unmarshal(text.Bytes(), &parameters)); err != nil {
-		return "", err
+	if secret := c.token().secret; secret != nil {
+		command := digest(c, notPlanned)
+		identity.Plan = Sum(string(secret), string(command[:]))
 	}
-	delete(parameters, "vhost")
-	delete(parameters, "wait")
-	delete(parameters, "progress")
-	text.Reset()
-	err := enc.Encode(parameters)
-	return strings.TrimSuffix(text.String(), "\n"), err
+	return identity
 }
 
 // checkRepeat refuses a command that has an earlier job's message_id but asks for something else.
-func checkRepeat(identity Identity, earlier *Earlier) error {
-	if earlier.Parameters == identity.Parameters {
+func checkRepeat(c Command, earlier *Earlier) error {
+	switch {
+	case earlier.Key != Sum(c.Caller, c.MessageID), // it was found by its plan or its delivery, which cover the parameters
+		earlier.DigestVersion == 0 && earlier.Parameters == firstDigest(c),
+		earlier.DigestVersion == digestVersion && earlier.Parameters == digest(c, listening):
 		return nil
 	}
 	return protocol.Errorf(protocol.CodeBadRequest, "this message_id was used for job %s, which had another method, target or parameters", earlier.ID).
@@ -48,18 +33,21 @@ func checkRepeat(identity Identity, earlier *Earlier) error {
 
 // Find returns the id of the job that c stands for, or "" if it knows of none. It starts nothing.
 func (s *Jobs) Find(c Command) (earlierID string, err error) {
-	identity, err := identify(c)
-	if err != nil {
-		return "", err
-	}
 	ctx, cancel := withPatience(s.Stages.Commands)
 	defer cancel()
+	return s.find(ctx, c, identify(c))
+}
+
+func (s *Jobs) find(ctx context.Context, c Command, identity Identity) (earlierID string, err error) {
+	if identity == (Identity{}) {
+		return "", nil
+	}
 	_ = s.History.Store.Sync(ctx) // a job that the index has already is an answer all the same
 	earlier := s.History.Find(identity)
 	if earlier == nil {
 		return "", nil
 	}
-	return earlier.ID, checkRepeat(identity, earlier)
+	return earlier.ID, checkRepeat(c, earlier)
 }
 
 // Await returns a job once it has ended, whichever replica runs it.

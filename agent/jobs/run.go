@@ -59,7 +59,7 @@ func (r *Run) Finish(counts *protocol.Counts, err *protocol.Error) {
 	recorded := make(chan struct{})
 	r.helpers.Go(func() {
 		defer close(recorded)
-		r.jobs.end(r.jobs.Stages.Outbound, ended, putOff(counts, err))
+		r.jobs.end(r.jobs.Stages.Outbound, ended, releaseFor(counts, err))
 	})
 	select {
 	case <-recorded:
@@ -123,19 +123,23 @@ func (r *Run) follow(identity Identity) {
 	}
 }
 
-// putOff reports whether a job was refused for a passing reason before it took or sent
-// a message. Its caller is told to send it again, so its message_id stays free.
-func putOff(counts *protocol.Counts, err *protocol.Error) bool {
+// releaseFor frees the keys of a job that was refused before it took or sent a message, and whose caller
+// is told to try again. After a passing refusal that is the same command; after unsupported_queue it is
+// one with force, which has the same plan but needs a message_id of its own.
+func releaseFor(counts *protocol.Counts, err *protocol.Error) Release {
 	if err == nil {
-		return false
+		return Release{}
 	}
+	untouched := counts == nil || counts.Scanned+counts.Published+counts.InDoubt == 0
 	switch err.Code {
 	case protocol.CodeOverloaded, protocol.CodeQueueBusy:
-		return counts == nil || counts.Scanned+counts.Published+counts.InDoubt == 0
+		return Release{AllKeys: untouched}
 	case protocol.CodeManagementUnavailable, protocol.CodeBrokerUnavailable, protocol.CodeInterrupted:
-		return counts == nil
+		return Release{AllKeys: counts == nil}
+	case protocol.CodeUnsupportedQueue:
+		return Release{PlanKey: untouched}
 	default:
-		return false
+		return Release{}
 	}
 }
 

@@ -15,6 +15,11 @@ type Store interface {
 	Sync(ctx context.Context) error
 	// Read returns the entries at these ascending positions, but for those that the store has dropped.
 	Read(ctx context.Context, positions []int64) (map[int64]*Entry, error)
+
+	// SavePlan keeps data for at least PlanLifetime, and returns where.
+	SavePlan(ctx context.Context, name Digest, data []byte) (position int64, err error)
+	// LoadPlan returns up to limit bytes from the start of what was saved, or nil if the store does not have it.
+	LoadPlan(ctx context.Context, name Digest, position int64, limit int) ([]byte, error)
 }
 
 // History is the record of all jobs, as one process reads and writes it.
@@ -55,10 +60,9 @@ func (h History) Cancel(ctx context.Context, id, by string) error {
 }
 
 // End records a job's outcome, and reports whether that was its first end.
-// With released, the job did nothing and its keys may be used again.
-func (h History) End(ctx context.Context, job protocol.Job, released bool) (first bool, err error) {
+func (h History) End(ctx context.Context, job protocol.Job, release Release) (first bool, err error) {
 	known, _ := h.lookUp(job.Job)
-	verdict, err := h.append(ctx, &Entry{Kind: KindEnd, ID: job.Job, Job: new(abridge(job)), Identity: known.Identity, Released: released})
+	verdict, err := h.append(ctx, &Entry{Kind: KindEnd, ID: job.Job, Job: new(abridge(job)), Identity: known.Identity, Release: release})
 	return verdict.Counted, err
 }
 

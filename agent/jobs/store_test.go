@@ -1,8 +1,11 @@
 package jobs_test
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -85,7 +88,7 @@ func TestOneOfARaceStartsAndOneEnds(t *testing.T) {
 		})
 		winner := replicas[0].Find(keyed).ID
 		race("ends", func(_ int, h jobs.History) (bool, error) {
-			return h.End(t.Context(), job(winner, protocol.JobInterrupted), false)
+			return h.End(t.Context(), job(winner, protocol.JobInterrupted), jobs.Release{})
 		})
 
 		if all, err := open("late").List(t.Context(), "", 100, anyJob); len(all) != 1 || all[0].Job != winner {
@@ -108,7 +111,7 @@ func TestOthersSeeProgressAndACancelAndMayReuseAReleasedKey(t *testing.T) {
 		if got, _ := other.Watch("first"); got.Result.Removed != 7 || *got.CancelledBy != "ann" {
 			t.Errorf("got %+v", got)
 		}
-		_, err = owner.End(ctx, job("first", protocol.JobFailed), true)
+		_, err = owner.End(ctx, job("first", protocol.JobFailed), jobs.Release{AllKeys: true})
 		must(t, err)
 		if earlier, err := other.Start(ctx, job("second", protocol.JobRunning), keyed); earlier != nil || err != nil {
 			t.Errorf("got %+v, %v", earlier, err)
@@ -123,7 +126,7 @@ func TestJobsBeyondTheCacheAreReadFromTheStore(t *testing.T) {
 		var writers sync.WaitGroup
 		for i := range count {
 			writers.Go(func() {
-				if _, err := h.End(t.Context(), job(fmt.Sprint(i), protocol.JobDone), false); err != nil {
+				if _, err := h.End(t.Context(), job(fmt.Sprint(i), protocol.JobDone), jobs.Release{}); err != nil {
 					t.Error(err)
 				}
 			})
@@ -140,5 +143,30 @@ func TestJobsBeyondTheCacheAreReadFromTheStore(t *testing.T) {
 		if oldest == nil || oldest.Caller != "ops" || len(newest) != 1 || newest[0].Job != all[0].Job {
 			t.Errorf("got %+v and %+v, %v", oldest, newest, err)
 		}
+	})
+}
+
+func TestPlansOfAnySizeComeBackWholeToAnyReader(t *testing.T) {
+	eachStore(t, func(t *testing.T, open opener) {
+		writer, reader, ctx := open("a").Store, open("b").Store, t.Context()
+		if data, err := reader.LoadPlan(ctx, jobs.Sum("none yet"), 0, 1); data != nil || err != nil {
+			t.Fatalf("got %q, %v", data, err)
+		}
+		var together sync.WaitGroup
+		for _, size := range []int{10, 100_000, 16_000_028} {
+			together.Go(func() {
+				name, data := jobs.Sum(fmt.Sprint(size)), make([]byte, size)
+				_, _ = rand.NewChaCha8([32]byte{byte(size)}).Read(data)
+				position, saveErr := writer.SavePlan(ctx, name, data)
+				whole, wholeErr := reader.LoadPlan(ctx, name, position, 1<<30)
+				start, startErr := reader.LoadPlan(ctx, name, position, 5)
+				other, otherErr := reader.LoadPlan(ctx, jobs.Sum("other"), position, 5)
+				err := errors.Join(saveErr, wholeErr, startErr, otherErr)
+				if err != nil || !bytes.Equal(whole, data) || !bytes.Equal(start, data[:5]) || other != nil {
+					t.Errorf("saved %d bytes, and got %d, %d and %d: %v", size, len(whole), len(start), len(other), err)
+				}
+			})
+		}
+		together.Wait()
 	})
 }

@@ -48,6 +48,7 @@ type follower struct {
 // Run declares the stream and reads it until ctx ends.
 func (j *Journal) Run(ctx context.Context) {
 	defer j.lookups.Close()
+	defer j.planWrites.Close()
 	f := &follower{Journal: j, markOpened: sync.OnceFunc(func() { close(j.opened) })}
 	link.Keep(ctx, j.log, "journal", f.follow)
 }

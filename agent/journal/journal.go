@@ -1,4 +1,4 @@
-// Package journal keeps jobs in a RabbitMQ stream, so that replicas share them and a restart loses none.
+// Package journal keeps jobs and plans in RabbitMQ streams, so that replicas share them and a restart loses none.
 //
 // Every replica reads the whole stream into a small index. A writer reads its own
 // entry back, so the stream's order settles every race: of two jobs with one key,
@@ -29,14 +29,16 @@ const (
 
 // Journal is one replica's view of the stream. It is a jobs.Store.
 type Journal struct {
-	dialer   *broker.Dialer
-	stream   string
-	instance string
-	log      *slog.Logger
-	lookups  *link.Link // publishes nothing, so an alarm leaves old jobs readable
-	tips     tipReader
-	opened   chan struct{} // closed once the stream exists
-	index    *jobs.Index
+	dialer     *broker.Dialer
+	stream     string
+	plans      string
+	instance   string
+	log        *slog.Logger
+	lookups    *link.Link // publishes nothing, so an alarm leaves old jobs readable
+	planWrites *link.Link
+	tips       tipReader
+	opened     chan struct{} // closed once the stream exists
+	index      *jobs.Index
 
 	mutex      sync.Mutex
 	next       int64 // the offset to read next
@@ -49,8 +51,8 @@ type Journal struct {
 // New returns a Journal that feeds index. It works while Run does.
 func New(dialer *broker.Dialer, names protocol.Names, instance string, index *jobs.Index, log *slog.Logger) *Journal {
 	return &Journal{
-		dialer: dialer, stream: names.Journal(), instance: instance, log: log,
-		lookups: link.New(dialer, "journal look-ups", nil), opened: make(chan struct{}),
+		dialer: dialer, stream: names.Journal(), plans: names.Plans(), instance: instance, log: log,
+		lookups: link.New(dialer, "journal look-ups", nil), planWrites: link.New(dialer, "plans", nil), opened: make(chan struct{}),
 		tips: tipReader{turn: make(chan struct{}, 1)}, index: index, newSession: make(chan struct{}), writers: map[string]chan jobs.Verdict{},
 	}
 }

@@ -169,7 +169,7 @@ func TestJobWithoutAKeyDoesNotWaitForOldEntries(t *testing.T) {
 	defer cancel()
 
 	_, startErr := behind.Start(ctx, job("job", protocol.JobRunning, time.Now()), jobs.Identity{})
-	first, endErr := behind.End(ctx, job("job", protocol.JobDone, time.Now()), false)
+	first, endErr := behind.End(ctx, job("job", protocol.JobDone, time.Now()), jobs.Release{})
 
 	if startErr != nil || endErr != nil || !first {
 		t.Fatalf("got %v, %v, first: %v", startErr, endErr, first)

@@ -29,7 +29,7 @@ func (c *Command) authorise(ctx context.Context) (err error) {
 	}
 	c.vhost = cmp.Or(protocol.VhostOf(c.request), config.Vhost)
 	c.call.Vhost, c.call.Rights = c.vhost, c.caller
-	if err := cmp.Or(c.Spec.CheckTarget(c.given.Target), c.checkCombination()); err != nil {
+	if err := cmp.Or(c.Spec.CheckTarget(c.given.Target), c.checkCombination(), c.checkPlanParameter()); err != nil {
 		return err
 	}
 	if err := c.caller.May(ctx, c.Spec, c.vhost, c.given.Target); err != nil || !c.isJob() {

@@ -59,7 +59,7 @@ func (c *Command) handle(ctx context.Context, progress func(protocol.Counts)) Ou
 		meter(&counts, false)
 		progress(counts)
 	}
-	outcome := c.guarded(func() Outcome { return c.service.handlers[c.Spec].run(ctx, c) })
+	outcome := c.guarded(func() Outcome { return c.runWithPlan(ctx) })
 	if outcome.Counts != nil {
 		outcome.Counts.Job = c.job
 		meter(outcome.Counts, true)
