@@ -55,7 +55,7 @@ func newCore(config Config, log *slog.Logger) (*core, error) {
 	instance := host + "-" + service.NewID()[:8]
 	log = log.With("instance", instance)
 	pool, locks := broker.NewPool(dialer), lock.New(dialer, management, names, lock.Patience)
-	transports, err := ship.New(config.ShipSettings, dialer, management, names, instance, log)
+	transports, err := ship.New(config.ShipSettings, dialer, management, locks, names, instance, log)
 	if err != nil {
 		return nil, err
 	}

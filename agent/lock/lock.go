@@ -62,7 +62,13 @@ func (l *Locks) Close() {
 // Lock waits for the queue, then fails with queue_busy. It fails with forbidden if the login may not
 // declare the lock. held ends with ctx, or if the lock is lost.
 func (l *Locks) Lock(ctx context.Context, vhost, queue string) (held context.Context, unlock func(), err error) {
-	return l.take(ctx, vhost, l.nameOf(vhost, queue), busy(queue))
+	return l.take(ctx, vhost, l.nameOf(vhost, queue), busy(queue), true)
+}
+
+// TryLock takes a lock in the home vhost for some other purpose than a queue. If another replica has it, it fails at once with queue_busy.
+func (l *Locks) TryLock(ctx context.Context, purpose string) (unlock func(), err error) {
+	_, unlock, err = l.take(ctx, l.homeVhost, l.names.Lock(purpose), protocol.Errorf(protocol.CodeQueueBusy, "another replica has the lock"), false)
+	return unlock, err
 }
 
 func (l *Locks) nameOf(vhost, queue string) string {
@@ -74,8 +80,8 @@ func busy(queue string) error {
 		WithHint("try again when it is done; `jobs.list` shows the running jobs and `jobs.cancel` stops one")
 }
 
-// take declares the lock called name. If another keeps it for too long, take fails with the error busy.
-func (l *Locks) take(ctx context.Context, vhost, name string, busy error) (context.Context, func(), error) {
+// take declares the lock called name. If another has it and wait is false, or keeps it for too long, take fails with the error busy.
+func (l *Locks) take(ctx context.Context, vhost, name string, busy error, wait bool) (context.Context, func(), error) {
 	waiting, stopWaiting := context.WithTimeoutCause(ctx, l.patience, busy)
 	defer stopWaiting()
 	endTurn, err := l.waiters.awaitTurn(waiting, name)
@@ -91,7 +97,11 @@ func (l *Locks) take(ctx context.Context, vhost, name string, busy error) (conte
 		}
 		defer conn.AbortAfter(waiting, stallGrace)()
 		err = declare(conn, name)
-		return !broker.Refused(err, amqp.ResourceLocked), l.explain(err, conn)
+		taken := broker.Refused(err, amqp.ResourceLocked)
+		if taken && !wait {
+			return true, busy
+		}
+		return !taken, l.explain(err, conn)
 	})
 	if err != nil {
 		giveBack()

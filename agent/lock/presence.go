@@ -15,7 +15,7 @@ import (
 func (l *Locks) HoldPresence(ctx context.Context, instance string, log *slog.Logger) {
 	stale := protocol.Errorf(protocol.CodeBrokerUnavailable, "RabbitMQ has not yet dropped this agent's earlier connection")
 	link.Keep(ctx, log, "locks", func(ctx context.Context, up func()) error {
-		held, unlock, err := l.take(ctx, l.homeVhost, l.presence(instance), stale)
+		held, unlock, err := l.take(ctx, l.homeVhost, l.presence(instance), stale, true)
 		if err != nil {
 			return err
 		}

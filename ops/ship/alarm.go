@@ -3,13 +3,12 @@ package ship
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
 
-	amqp "github.com/rabbitmq/amqp091-go"
-
-	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/protocol"
 )
 
 // A state's Mail is one of these, then a random word by which its sender knows it.
@@ -24,9 +23,9 @@ type alarm struct {
 	*transport
 	bid string // the Mail that this replica tried to record; seeing it there means it won
 
-	decided    bool         // this outage of Redis has its sender
-	unrecorded bool         // that is this replica, and Redis does not know yet
-	lock       *broker.Conn // keeps the others from sending too
+	decided    bool   // this outage of Redis has its sender
+	unrecorded bool   // that is this replica, and Redis does not know yet
+	giveUpLock func() // ends the lock that keeps the others from sending too
 }
 
 func (a *alarm) consider(ctx context.Context, now *state) {
@@ -75,38 +74,30 @@ func (a *alarm) honourBid(now *state) {
 	if a.bid == "" || a.bid != now.Mail {
 		return
 	}
-	if a.bid = ""; now.announced() {
+	a.bid = ""
+	if now.announced() {
 		a.sendFailing(now)
 	} else {
 		a.send("has recovered", "is working again.", now)
 	}
 }
 
-// elected picks the sender without Redis: whoever gets an exclusive queue, or failing that the last known owner.
+// elected picks the sender without Redis: whoever gets a lock in RabbitMQ, or failing that the last known owner.
 func (a *alarm) elected(ctx context.Context, last *state) bool {
 	ctx, cancel := context.WithTimeout(ctx, managementTime)
 	defer cancel()
-	conn, err := a.service.dialer.Dial(ctx, "", "ship mail")
+	unlock, err := a.service.locks.TryLock(ctx, "ship mail\n"+a.queue)
 	if err == nil {
-		defer conn.AbortAfter(ctx, 0)()
-		a.lock = conn
-		err = conn.WithChannel(func(channel *amqp.Channel) error {
-			_, err := channel.QueueDeclare(a.service.names.Lock("ship mail\n"+a.queue), false, false, true, false,
-				amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeClassic})
-			return err
-		})
-	}
-	if err == nil {
+		a.giveUpLock = unlock
 		return true
 	}
-	a.unlock()
-	return !broker.Refused(err, amqp.ResourceLocked) && (last.Owner == "" || last.owner() == a.service.instance)
+	return !errors.Is(err, protocol.CodeQueueBusy) && (last.Owner == "" || last.owner() == a.service.instance)
 }
 
 func (a *alarm) unlock() {
-	if a.lock != nil {
-		a.lock.Close()
-		a.lock = nil
+	if a.giveUpLock != nil {
+		a.giveUpLock()
+		a.giveUpLock = nil
 	}
 }
 

@@ -73,7 +73,8 @@ func (f *feed) wanted(room int64) int {
 }
 
 func (f *feed) receive(ctx context.Context, a answer) error {
-	if f.answers = nil; a.err != nil {
+	f.answers = nil
+	if a.err != nil {
 		return a.err
 	}
 	for items := range slices.Chunk(a.items, f.chunk) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
+	"github.com/warrener/warrener/agent/lock"
 	"github.com/warrener/warrener/internal/broker"
 	"github.com/warrener/warrener/internal/testenv"
 	"github.com/warrener/warrener/ops/mgmt"
@@ -65,7 +66,8 @@ func (r *rig) start() *replica {
 	management, err := mgmt.New(mgmt.Settings{ManagementURL: r.managementURL, ManagementTimeout: time.Minute}, dialer)
 	must(r.t, err)
 	instance := r.Name(r.host)
-	service, err := New(r.settings, dialer, management, protocol.DefaultNames, instance,
+	locks := lock.New(dialer, management, protocol.DefaultNames, lock.Patience)
+	service, err := New(r.settings, dialer, management, locks, protocol.DefaultNames, instance,
 		slog.New(slog.NewTextHandler(r.t.Output(), nil)).With("replica", instance))
 	must(r.t, err)
 	service.leaseTime = r.leaseTime
@@ -79,6 +81,7 @@ func (r *rig) start() *replica {
 	stop := func() {
 		cancel()
 		running.Wait()
+		locks.Close()
 		management.Close()
 	}
 	r.t.Cleanup(stop)

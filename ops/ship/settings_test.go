@@ -49,7 +49,7 @@ func TestBadSettingsAreNamedAndShowNoSecret(t *testing.T) {
 		t.Setenv("WARRENER_"+name, value)
 		var settings Settings
 		must(t, envconfig.Process("WARRENER", &settings))
-		_, err := New(settings, dialer, nil, protocol.DefaultNames, "test", slog.New(slog.DiscardHandler))
+		_, err := New(settings, dialer, nil, nil, protocol.DefaultNames, "test", slog.New(slog.DiscardHandler))
 		return err
 	}
 	must(t, load(t, "SHIP_QUEUES", "\uFEFF a ,b\r\n"))

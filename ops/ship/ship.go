@@ -28,10 +28,17 @@ const (
 	answerTime = 2 * time.Second
 )
 
+// Locker lets the replicas agree on one of them while Redis is down.
+type Locker interface {
+	// TryLock takes the lock for a purpose, or fails at once with queue_busy if another replica has it.
+	TryLock(ctx context.Context, purpose string) (unlock func(), err error)
+}
+
 // Service runs every configured transport.
 type Service struct {
 	dialer     *broker.Dialer
 	management *mgmt.Client
+	locks      Locker
 	names      protocol.Names
 	instance   string
 	leaseTime  time.Duration
@@ -42,10 +49,10 @@ type Service struct {
 }
 
 // New checks the settings and connects to nothing. Without a Redis URL the Service has no transports.
-func New(settings Settings, dialer *broker.Dialer, management *mgmt.Client, names protocol.Names,
+func New(settings Settings, dialer *broker.Dialer, management *mgmt.Client, locks Locker, names protocol.Names,
 	instance string, log *slog.Logger,
 ) (*Service, error) {
-	s := &Service{dialer: dialer, management: management, names: names, instance: instance, leaseTime: defaultLeaseTime}
+	s := &Service{dialer: dialer, management: management, locks: locks, names: names, instance: instance, leaseTime: defaultLeaseTime}
 	url, err := broker.Secret("WARRENER_REDIS_URL", settings.RedisURL, settings.RedisURLFile)
 	if err != nil {
 		return nil, err
@@ -143,7 +150,8 @@ func (s *Service) setPaused(ctx context.Context, name string, paused bool) (*tra
 	defer cancel()
 	known := make([]string, len(s.transports))
 	for i, t := range s.transports {
-		if known[i] = t.queue; t.queue == strings.TrimSpace(name) {
+		known[i] = t.queue
+		if t.queue == strings.TrimSpace(name) {
 			return t, t.store.setPaused(ctx, paused)
 		}
 	}
