@@ -1,50 +1,60 @@
 package ops
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
-	"strings"
 	"time"
 
+	"github.com/warrener/warrener/ops/canary"
 	"github.com/warrener/warrener/ops/message"
-	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/ops/scan"
 	"github.com/warrener/warrener/protocol"
 )
 
 // runWithCanary sends a few messages, waits with nothing held, looks whether
-// any came back, and only then sends the rest. Each is a walk of its own.
+// any has failed, and only then sends the rest. Each is a walk of its own.
 func (t *transfer) runWithCanary(ctx context.Context) (protocol.Counts, error) {
-	var sent []protocol.Checksum
+	watch := canary.NewWatch(t.to, t.source, t.call.ID, time.Duration(t.canary.Wait), t.lookFor)
+	var sent, kept []protocol.Checksum
 	trial := t.task
 	// Its own mark, so that the last walk does not take what this one rotates for its copies.
 	trial.Mark, trial.Rotation = rand.Text(), scan.RotateWhenSpent
 	trial.Selection.Limit = min(t.canary.Count, cmp.Or(trial.Selection.Limit, t.canary.Count))
 	trial.Act = func(ctx context.Context, taken *message.Message) (scan.Step, error) {
 		if taken.Job() == t.call.ID {
-			return scan.Step{}, errBounced(t.source.Name)
+			return scan.Step{}, canary.Bounced(t.source.Name)
 		}
-		return t.task.Act(ctx, taken)
+		step, err := t.task.Act(ctx, taken)
+		if err == nil && step.Copy != nil {
+			err = watch.Expect(ctx, step.Copy, step.Queues)
+		}
+		return step, err
 	}
 	trial.Acted = func(taken *message.Message) { sent = append(sent, taken.Checksum()) }
 	first, err := t.walk(ctx, trial)
 	if err != nil || first.Published == 0 {
 		return first, err
 	}
-	if err := t.await(ctx, time.Duration(t.canary.Wait), first); err != nil {
+	if !t.removes {
+		kept = sent
+	}
+	waiting := first
+	waiting.Complete = false
+	err = watch.Await(ctx, first, kept, func() {
+		if t.call.Progress != nil {
+			t.call.Progress(waiting)
+		}
+	})
+	if err != nil {
 		return stoppedBy(first, err)
 	}
-	left := first.Total - first.Removed
-	if err := t.checkBounce(ctx, left); err != nil {
-		return stoppedBy(first, err)
-	}
+	left := first.Total - first.Removed - first.Saved
 	rest := t.task
 	var more bool
 	rest.Selection, more = rest.Selection.After(sent, !t.removes)
 	if first.Published < t.canary.Count || left == 0 || !more {
-		return first, nil // the trial covered the whole selection
+		return first, nil // The trial covered the whole selection.
 	}
 	rest.Depth = left
 	if t.call.Progress != nil {
@@ -57,66 +67,22 @@ func (t *transfer) runWithCanary(ctx context.Context) (protocol.Counts, error) {
 	return withTrial(counts, first), err
 }
 
-// await waits, and meanwhile shows the caller that the job is alive.
-func (t *transfer) await(ctx context.Context, wait time.Duration, counts protocol.Counts) error {
-	counts.Complete = false
-	for over := time.After(wait); ; {
-		if t.call.Progress != nil {
-			t.call.Progress(counts)
-		}
-		select {
-		case <-over:
-			return nil
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(time.Second):
-		}
+// lookFor reads a queue in which a trial copy may have landed.
+func (t *transfer) lookFor(ctx context.Context, queue string, matches func(*message.Message) bool) (protocol.Counts, error) {
+	selection := scan.Selection{Limit: 1, Where: func(m *message.Message) (bool, error) { return matches(m), nil }}
+	keep := func(context.Context, *message.Message) (scan.Step, error) { return scan.Step{}, nil }
+	if queue == t.source.Name {
+		// This may rotate, as the job may. It does so in order, so that the last walk finds the job's messages ahead of new ones.
+		return t.walk(ctx, scan.Task{
+			Source: t.task.Source, Selection: selection, Act: keep, Mark: rand.Text(), Rotation: scan.RotateInOrder, Force: t.task.Force, Changes: true,
+		})
 	}
-}
-
-func errBounced(source string) error {
-	return protocol.Errorf(protocol.CodeBounced, "a canary message came back to %q", source).
-		WithHint("the cause of the failures is still there; the other messages were not sent")
-}
-
-// checkBounce fails if a copy is back in the source, which held left messages after the trial.
-// Other dead letters may arrive too, so a grown count only calls for a look.
-func (t *transfer) checkBounce(ctx context.Context, left int) error {
-	conn, err := t.Conn(ctx)
-	if err != nil {
-		return err
-	}
-	state, err := conn.Count(t.source.Name)
-	mayShrink := state.Consumers > 0 || t.source.MessageTTL != nil || t.source.MaxLength != nil ||
-		t.source.MaxLengthBytes != nil || t.source.Type == mgmt.Stream
-	if err != nil || state.Messages == left && !mayShrink {
-		return err
-	}
-	// In order, so that the last walk finds the job's messages ahead of the new ones.
-	look := scan.Task{
-		Source: t.task.Source, Mark: rand.Text(), Rotation: scan.RotateInOrder, Force: t.task.Force, Changes: true,
-		Selection: scan.Selection{Limit: 1, Where: func(m *message.Message) (bool, error) { return mentions(m, t.call.ID), nil }},
-		Act:       func(context.Context, *message.Message) (scan.Step, error) { return scan.Step{}, nil },
-	}
-	counts, err := t.walk(ctx, look)
-	switch {
-	case counts.Matched > 0:
-		return errBounced(t.source.Name)
-	case err == nil && !counts.Complete && state.Messages > left:
-		return protocol.Errorf(protocol.CodeBounced, "new messages reached %q, and not all could be checked for a canary (%s)",
-			t.source.Name, counts.Stopped)
-	}
-	return err
-}
-
-// mentions finds a job's id also where a framework has wrapped the failed message in a header or a body.
-func mentions(m *message.Message, job string) bool {
-	for _, value := range m.Headers {
-		if text, ok := value.(string); ok && strings.Contains(text, job) {
-			return true
-		}
-	}
-	return bytes.Contains(m.Body, []byte(job))
+	// The user did not ask to touch this queue, so it gets an ordinary look, which is refused unless it is free.
+	call := Call{Vhost: t.call.Vhost, Target: queue, ID: rand.Text(), Rights: t.call.Rights}
+	return t.messages.read(ctx, call, protocol.Selection{}, protocol.Run{}, reading, func(ctx context.Context, op *operation) (protocol.Counts, error) {
+		op.task.Selection, op.task.Act = selection, keep
+		return op.walk(ctx, op.task)
+	})
 }
 
 // withTrial adds what the trial sent. What it kept is scanned again, and so is not added.
@@ -124,6 +90,7 @@ func withTrial(counts, trial protocol.Counts) protocol.Counts {
 	counts.Total = trial.Total
 	counts.Scanned += trial.Removed
 	counts.Removed += trial.Removed
+	counts.Saved, counts.SavedTo = counts.Saved+trial.Saved, cmp.Or(counts.SavedTo, trial.SavedTo)
 	counts.Matched += trial.Published
 	counts.Published += trial.Published
 	for queue, count := range trial.Destinations {

@@ -64,6 +64,7 @@ func (m *Messages) use(call Call, dryRun bool) destination.Use {
 // operation is one command at work on its source queue.
 type operation struct {
 	*destination.Link
+	messages  *Messages
 	source    *mgmt.Queue
 	call      Call
 	use       destination.Use
@@ -122,7 +123,7 @@ func (m *Messages) read(ctx context.Context, call Call, selection protocol.Selec
 	picked.Head = selection.First != "" && source.Type != mgmt.Quorum
 
 	op := &operation{
-		Link: place.Open(ctx), source: &source,
+		Link: place.Open(ctx), messages: m, source: &source,
 		call: call, use: m.use(call, run.DryRun), scanner: m.scanner, selection: selection, bodies: bodies, dryRun: run.DryRun,
 	}
 	defer op.Close()

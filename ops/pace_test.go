@@ -62,7 +62,7 @@ func TestJobWaitsForItsDestinationWithEmptyHands(t *testing.T) {
 	})
 }
 
-func canary(count int, wait time.Duration) protocol.Pacing {
+func trialOf(count int, wait time.Duration) protocol.Pacing {
 	return protocol.Pacing{Canary: &protocol.Canary{Count: count, Wait: protocol.Duration(wait)}}
 }
 
@@ -80,7 +80,7 @@ func TestCanaryThatBouncesStopsTheJob(t *testing.T) {
 			}
 		}
 
-		requeued := r.outcome(r.messages.Requeue(t.Context(), call, protocol.RequeueRequest{Selection: all, Pacing: canary(3, time.Millisecond)}))
+		requeued := r.outcome(r.messages.Requeue(t.Context(), call, protocol.RequeueRequest{Selection: all, Pacing: trialOf(3, time.Millisecond)}))
 
 		if requeued.wantCode(protocol.CodeBounced); requeued.Removed != 3 || requeued.Complete {
 			t.Errorf("got %+v", requeued.Counts)
@@ -94,7 +94,7 @@ func TestCanaryIgnoresOtherArrivalsAndSendsEachMessageOnce(t *testing.T) {
 		source, copied, moved := r.filled(40, nil), r.Queue(), r.Queue()
 
 		r.copy(source, protocol.MoveRequest{
-			Selection: protocol.Selection{Limit: 30}, ToQueue: copied, Pacing: canary(4, time.Millisecond),
+			Selection: protocol.Selection{Limit: 30}, ToQueue: copied, Pacing: trialOf(4, time.Millisecond),
 		}).want(0, 30)
 		r.wantNumbers(copied, numbers(30))
 
@@ -105,7 +105,7 @@ func TestCanaryIgnoresOtherArrivalsAndSendsEachMessageOnce(t *testing.T) {
 				r.Publish("", source, testenv.Messages("unrelated")...)
 			}
 		}
-		r.outcome(r.messages.Move(t.Context(), call, protocol.MoveRequest{Selection: all, ToQueue: moved, Pacing: canary(4, time.Millisecond)})).want(40, 0)
+		r.outcome(r.messages.Move(t.Context(), call, protocol.MoveRequest{Selection: all, ToQueue: moved, Pacing: trialOf(4, time.Millisecond)})).want(40, 0)
 		r.wantNumbersInAnyOrder(moved, numbers(40))
 		r.WantBodies(source, "unrelated")
 	})
@@ -128,7 +128,7 @@ func TestDryRunIsNotPaced(t *testing.T) {
 
 func TestWaitingJobLeavesLaterMessagesThoughItHasToRotate(t *testing.T) {
 	t.Parallel()
-	for name, pacing := range map[string]protocol.Pacing{"depth": {MaxDestinationDepth: 20}, "canary": canary(2, time.Millisecond)} {
+	for name, pacing := range map[string]protocol.Pacing{"depth": {MaxDestinationDepth: 20}, "canary": trialOf(2, time.Millisecond)} {
 		t.Run(name, func(t *testing.T) {
 			r := oneType(t, testenv.Quorum)
 			source, destination := r.filled(10, amqp.Table{"x-delivery-limit": 1}), r.Queue(make([]string, 20)...)
@@ -155,7 +155,7 @@ func TestExpiringQueuesOutliveASlowJob(t *testing.T) {
 	lease := amqp.Table{"x-expires": 4000}
 	source, destination := r.filled(2, lease), r.QueueWith(lease)
 
-	r.move(source, protocol.MoveRequest{Selection: all, ToQueue: destination, Pacing: canary(1, 5*time.Second)}).want(2, 0)
+	r.move(source, protocol.MoveRequest{Selection: all, ToQueue: destination, Pacing: trialOf(1, 5*time.Second)}).want(2, 0)
 
 	r.wantNumbers(destination, numbers(2))
 }

@@ -71,7 +71,7 @@ func TestRoomThatOthersHaveFilledIsNoticed(t *testing.T) {
 		}
 
 		r.outcome(r.messages.Move(t.Context(), call, protocol.MoveRequest{
-			Selection: all, ToQueue: destination, Pacing: canary(1, time.Millisecond),
+			Selection: all, ToQueue: destination, Pacing: trialOf(1, time.Millisecond),
 		})).wantCode(protocol.CodeDestinationFull)
 
 		r.WantBodies(destination, "first", "x", "y")

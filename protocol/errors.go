@@ -68,7 +68,7 @@ var Codes = []CodeInfo{
 	{CodeChecksumMismatch, 409, "The head message is not the one given as first."},
 	{CodeQueueBusy, 409, "Another operation kept the queue for too long."},
 	{CodeCancelled, 409, "The job was cancelled."},
-	{CodeBounced, 409, "A canary message came back to the source."},
+	{CodeBounced, 409, "A canary message failed again, or that could not be ruled out."},
 	{CodeInterrupted, 409, "The agent stopped before the command was done. It does not resume."},
 	{CodePlanExpired, 409, "The plan is more than 15 minutes old, or unknown. Nothing ran."},
 	{CodeTooLarge, 413, "A command or a reply is past a size limit."},

@@ -1,0 +1,88 @@
+package canary
+
+import (
+	"context"
+	"maps"
+	"time"
+
+	"github.com/warrener/warrener/ops/message"
+	"github.com/warrener/warrener/ops/mgmt"
+	"github.com/warrener/warrener/protocol"
+)
+
+// Look reads a queue from its front up to the first match, and leaves every message in it.
+type Look func(ctx context.Context, queue string, matches func(*message.Message) bool) (protocol.Counts, error)
+
+func (w *Watch) checkAll(ctx context.Context, queues []*watched) error {
+	for _, queue := range queues {
+		if err := w.check(ctx, queue); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// check fails unless the queue surely has no trial copy. Other dead letters may arrive too, so a changed count only calls for a look.
+func (w *Watch) check(ctx context.Context, queue *watched) error {
+	state, err := w.count(ctx, queue.Name)
+	if err != nil {
+		return unchecked(ctx, queue, err.Error())
+	}
+	mayShrink := state.Consumers > 0 || queue.MessageTTL != nil || queue.DropsHead() || queue.Type == mgmt.Stream || queue.DelayedRetry != nil
+	mayLackLeader := queue.Type == mgmt.Quorum && state.Messages == 0
+	switch {
+	case state.Consumers > 0 && queue != w.source && queue.Type != mgmt.Stream:
+		return unchecked(ctx, queue, "it has gained a consumer")
+	case queue.RejectsPublish && queue.MaxLength != nil && int64(state.Messages) >= *queue.MaxLength && state.Messages <= queue.before:
+		return unchecked(ctx, queue, "it is full, and so would have refused one")
+	case state.Messages == queue.before && !mayShrink && !mayLackLeader:
+		return nil
+	}
+	counts, err := w.look(ctx, queue.Name, w.recogniser(queue, !mayShrink && state.Messages >= queue.before))
+	switch {
+	case counts.Matched > 0:
+		return Bounced(queue.Name)
+	case err != nil:
+		return unchecked(ctx, queue, err.Error())
+	case !counts.Complete:
+		return unchecked(ctx, queue, "the look stopped early ("+counts.Stopped+")")
+	}
+	return nil
+}
+
+// recogniser matches the trial copies in one pass over a queue. One that has lost the job's header must also
+// be new there, since an older message may resemble it. intact says that no older message has left the queue.
+func (w *Watch) recogniser(queue *watched, intact bool) func(*message.Message) bool {
+	position, originals := 0, maps.Clone(queue.originals)
+	return func(m *message.Message) bool {
+		position++
+		switch {
+		case mentions(m, w.job):
+			return true
+		case intact && position <= queue.settled && m.Priority == 0 && queue.MaxPriority == 0, !w.resembles(m):
+			return false
+		case intact && position > queue.before:
+			return true
+		case originals[m.Checksum()] > 0:
+			originals[m.Checksum()]--
+			return false
+		}
+		// Its place tells nothing, but the time of its failure may. That is in whole seconds.
+		from := m.Origin()
+		return from == nil || from.Time == nil || from.Time.After(w.began.Add(-2*time.Second))
+	}
+}
+
+// Bounced is the error for a trial copy that was found in a queue.
+func Bounced(queue string) error {
+	return protocol.Errorf(protocol.CodeBounced, "a canary message failed again, and is in %q", queue).
+		WithHint("the cause of the failures is still there; the other messages were not sent")
+}
+
+func unchecked(ctx context.Context, queue *watched, why string) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return protocol.Errorf(protocol.CodeBounced, "a canary message may have failed into %q, which could not be checked: %s", queue.Name, why).
+		WithHint("the other messages were not sent; " + byHand)
+}
