@@ -52,6 +52,15 @@ func EditOf(request any) Edit {
 	return Edit{}
 }
 
+func (e *Edit) editToChange() *Edit { return e }
+
+// WithBody returns a copy of a request with another new body. A request that takes no edit comes back as it is.
+func WithBody(request any, body, bodyEncoding string) any {
+	return withChange(request, func(editing interface{ editToChange() *Edit }) {
+		editing.editToChange().Body, editing.editToChange().BodyEncoding = &body, bodyEncoding
+	})
+}
+
 // Parts names what the edit changes, and nothing of how: "headers", "body", both or neither.
 func (e Edit) Parts() (parts []string) {
 	if len(e.SetHeaders)+len(e.RemoveHeaders) > 0 {

@@ -10,10 +10,15 @@ func (s *Spec) Takes(parameter string) bool {
 // WithRun returns a copy of a request in which change has altered the Run.
 // A request that embeds no Run comes back as it is.
 func WithRun(request any, change func(*Run)) any {
+	return withChange(request, func(running interface{ runToChange() *Run }) { change(running.runToChange()) })
+}
+
+// withChange copies a request, and calls change with a pointer to the copy if that implements Part.
+func withChange[Part any](request any, change func(Part)) any {
 	changed := reflect.New(reflect.TypeOf(request))
 	changed.Elem().Set(reflect.ValueOf(request))
-	if running, ok := changed.Interface().(interface{ runToChange() *Run }); ok {
-		change(running.runToChange())
+	if part, ok := changed.Interface().(Part); ok {
+		change(part)
 	}
 	return changed.Elem().Interface()
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"io"
 	"net/http"
+	"strings"
 
 	"github.com/warrener/warrener/client"
 	"github.com/warrener/warrener/internal/archive"
@@ -67,8 +68,8 @@ func (s *session) fail(err *protocol.Error) int {
 		s.printValue(protocol.Failure[protocol.Counts]{Error: err})
 	}
 	message, hint := err.Message, err.Hint
-	// A filter's error may quote the filter, whose names are not parameters.
-	if s.verb != nil && err.Code != protocol.CodeBadFilter {
+	// A filter's error may quote the filter, whose names are not parameters. The hint about plain text is no filter.
+	if s.verb != nil && (err.Code != protocol.CodeBadFilter || strings.HasPrefix(hint, "`where`")) {
 		spelling := s.verb.spelling()
 		message, hint = spelling.Replace(message), spelling.Replace(hint)
 	}

@@ -44,11 +44,15 @@ func methodVerb(spec *protocol.Spec) *verb {
 		yes  yesFlag
 		id   messageIDFlag
 		full fullFlag
+		body bodyFlags
 	)
 	v.parameters = parametersOf(spec)
 	v.flags = append(v.flags, v.parameters.values.Interface())
 	if holdsMessages(spec.Result) {
 		v.flags = append(v.flags, &full)
+	}
+	if spec.Takes("patch") {
+		v.flags = append(v.flags, &body)
 	}
 	if spec.Changes && spec.Takes("wait") {
 		v.flags = append(v.flags, &id)
@@ -57,16 +61,17 @@ func methodVerb(spec *protocol.Spec) *verb {
 		v.flags = append(v.flags, &yes)
 	}
 	v.run = func(s *session) error {
-		request, err := v.parameters.decode(nil)
+		extra, badBody := body.placeholder(v.parameters)
+		request, err := v.parameters.decode(extra)
 		options, badID := id.options()
-		if err := cmp.Or(checkTarget(spec, *target), err, badID); err != nil {
+		if err := cmp.Or(checkTarget(spec, *target), badBody, err, badID); err != nil {
 			return err
 		}
 		if selection, selects := protocol.SelectionOf(request); selects && spec.Changes && selection.Require() != nil {
 			return selection.Require()
 		}
 		s.unattended, s.full = yes.Yes, full.Full
-		return s.runWithConsent(call{spec: spec, target: *target, request: request}, options)
+		return s.runWithBody(call{spec: spec, target: *target, request: request}, body, options)
 	}
 	return v
 }

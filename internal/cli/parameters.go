@@ -72,6 +72,12 @@ func (p *parameters) collect(from reflect.Type, parent, without []string) {
 	}
 }
 
+// isGiven reports whether the user has typed the flag of that parameter.
+func (p *parameters) isGiven(wire string) bool {
+	i := slices.IndexFunc(p.flags, func(flag *parameter) bool { return flag.wire() == wire })
+	return i >= 0 && !p.values.Elem().Field(i).IsZero()
+}
+
 func (f *parameter) wire() string { return strings.Join(f.path, ".") }
 
 func (f *parameter) valueType() reflect.Type {
@@ -95,7 +101,7 @@ var (
 		"canary.count": "Send this many first, and stop if any comes back.",
 		"canary.wait":  "How long the canaries get to fail again, such as 30s.",
 	}
-	placeholders = map[string]string{"where": "CEL", "group_by": "CEL", "first": "CHECKSUM", "body": "TEXT", "canary.wait": "DURATION"}
+	placeholders = map[string]string{"where": "CEL", "group_by": "CEL", "first": "CHECKSUM", "search": "TEXT", "patch": "JSON", "body": "TEXT", "canary.wait": "DURATION"}
 )
 
 func (f *parameter) structField(index int) reflect.StructField {

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/warrener/warrener/client"
 	"github.com/warrener/warrener/internal/display"
@@ -34,6 +35,9 @@ func (s *session) runAfterPreview(c call, options []client.Option) error {
 		s.note("%s", c.spec.Warning)
 	}
 	action := fmt.Sprintf("%s %s from %s", display.Capitalise(c.spec.Verb), display.Messages(planned), c.target)
+	if protocol.EditOf(c.request).Parts() != nil {
+		action = "Edit and " + c.spec.Verb + strings.TrimPrefix(action, display.Capitalise(c.spec.Verb))
+	}
 	if err := s.confirmChange(c, action); err != nil {
 		return err
 	}

@@ -13,6 +13,14 @@ func showCounts(say func(format string, args ...any), c call, counts protocol.Co
 	for _, detail := range display.Details(counts) {
 		say("%10s  %s", display.Number(detail.Count), detail.Fate)
 	}
+	if edit := display.Edit(protocol.EditOf(c.request)); edit != "" && display.Chosen(counts) > 0 {
+		say("On the way: %s.", edit)
+	}
+	for _, sample := range counts.Edits {
+		for _, line := range display.Diff(sample) {
+			say("%s", line)
+		}
+	}
 }
 
 func (s *session) showPlan(counts protocol.Counts) {

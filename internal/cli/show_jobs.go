@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"strings"
 	"time"
 
 	"github.com/warrener/warrener/internal/display"
@@ -33,6 +34,7 @@ func (s *session) showJob(job *protocol.Job) {
 		s.field("selection", display.Selection(job.Selection, job.ChecksumCount), true)
 	}
 	s.field("to", display.Destination(*job), false)
+	s.field("edited", strings.Join(job.Edited, " and "), false)
 	s.field("caller", job.Caller, false)
 	s.field("stopped by", *cmp.Or(job.CancelledBy, new("")), false)
 	s.field("started", job.Started.Format(time.RFC3339)+", "+display.Ago(&job.Started), false)

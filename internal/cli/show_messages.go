@@ -79,6 +79,7 @@ func (s *session) showMessage(m protocol.Message) {
 	}
 	s.field("headers", headers.String(), true)
 	body := display.BodyOf(m)
+	s.field("encoding", body.Encoding, false)
 	s.field("body", cmp.Or(body.Text, "(empty)"), true)
 	if body.Part != "" {
 		s.field("", "("+body.Part+"; --max-body gives more text, and `warrener export` every byte)", true)
@@ -104,6 +105,7 @@ func (s *session) showSummary(c call, result *protocol.SummaryResult) {
 		for i, value := range group.Key[:min(len(group.Key), len(result.GroupBy))] {
 			s.field(keyLabel(result.GroupBy[i]), cmp.Or(*cmp.Or(value, new("")), "(none)"), false)
 		}
+		s.field("route", display.Route(group), false)
 		s.field("when", display.Span(group), false)
 		s.say("  %s", s.nextCommand(protocol.MessagesRequeue.Verb, c.target, "vhost", protocol.VhostOf(c.request), "where", group.Where))
 	}

@@ -26,12 +26,21 @@ type Body struct {
 	Binary bool
 	// Part says how much of the body Text shows. It is empty if that is all.
 	Part string
+	// Encoding says what Text was decoded from, or why it could not be. It is empty for a body that is stored as it is shown.
+	Encoding string
 }
 
 // BodyOf lays out as much of a body as the message holds.
 func BodyOf(m protocol.Message) Body {
+	if decoded := m.Decoded; decoded != nil {
+		body := Body{Text: Indent([]byte(decoded.Text)), Encoding: "decoded from " + strings.Join(decoded.Via, ", ")}
+		if decoded.Truncated {
+			body.Part = "the first " + Size(len(decoded.Text))
+		}
+		return body
+	}
 	shown := m.Body
-	body := Body{Binary: !utf8.Valid(shown)}
+	body := Body{Binary: !utf8.Valid(shown), Encoding: m.DecodeError}
 	if body.Binary {
 		shown = shown[:min(len(shown), dumpBytes)]
 		body.Text = hex.Dump(shown)
@@ -46,6 +55,9 @@ func BodyOf(m protocol.Message) Body {
 
 // BodyGist is the body for a single line, which the caller cuts to its width.
 func BodyGist(m protocol.Message) string {
+	if m.Decoded != nil {
+		m.Body, m.Size = []byte(m.Decoded.Text), len(m.Decoded.Text)
+	}
 	var compact bytes.Buffer
 	switch {
 	case m.Size == 0:

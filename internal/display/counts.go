@@ -73,7 +73,14 @@ func Details(counts protocol.Counts) []Detail {
 func Notices(counts protocol.Counts) []string {
 	var notices []string
 	if counts.FilterErrors > 0 {
-		notices = append(notices, fmt.Sprintf("The filter failed on %s, which did not match; a field may be missing.", Messages(counts.FilterErrors)))
+		guess := "; a field may be missing"
+		if counts.Hint != "" {
+			guess = ""
+		}
+		notices = append(notices, fmt.Sprintf("The filter failed on %s, which did not match%s.", Messages(counts.FilterErrors), guess))
+	}
+	if counts.Hint != "" {
+		notices = append(notices, counts.Hint)
 	}
 	if counts.Fits != nil && *counts.Fits < Chosen(counts) {
 		notices = append(notices, fmt.Sprintf("The destination has room for only %s of them now. The rest stay where they are unless it drains.",

@@ -84,3 +84,11 @@ func Selection(selection protocol.Selection, checksums int) string {
 func shortChecksum(checksum string) string {
 	return fmt.Sprintf("%.*s", checksumDigits, strings.TrimSpace(checksum))
 }
+
+// Route is what a group's messages were published with. It is empty unless that is all that their origin records.
+func Route(group protocol.Group) string {
+	if group.Route == nil {
+		return ""
+	}
+	return Destination(protocol.Job{ToExchange: &group.Route.Exchange, ToRoutingKey: &group.Route.RoutingKey})
+}
