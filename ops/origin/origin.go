@@ -58,7 +58,7 @@ func (f failure) exists() bool { return f.reason != "" || f.queue != "" }
 // Find returns where a message read from source failed, or nil.
 func (f *Finder) Find(delivery *amqp.Delivery, source string) *protocol.Origin {
 	e := f.examine(delivery, source)
-	return e.locate(e.framework()).Origin
+	return e.locate(e.framework(), usualError(delivery.Headers)).Origin
 }
 
 func (e evidence) framework() convention {
@@ -71,7 +71,8 @@ func (e evidence) framework() convention {
 }
 
 // locate weighs every record in the message, from the least specific to the most.
-func (e evidence) locate(framework convention) Plan {
+// otherError is the error's text if none of them has one.
+func (e evidence) locate(framework convention, otherError string) Plan {
 	deaths := history(make([]death, 0, usualDeaths), e.Headers)
 	dead := e.pastWaitQueue(deaths, lastFailure(deaths, e.Delivery, e.source))
 	found, convention := dead, "x-death"
@@ -83,9 +84,7 @@ func (e evidence) locate(framework convention) Plan {
 		convention = team.Name
 		found = team.overrule(found, e.Headers, dead, deaths)
 	}
-	if found.error == "" {
-		found.error = usualError(e.Headers)
-	}
+	found.error = cmp.Or(found.error, otherError)
 	origin := protocol.Origin{Deaths: max(found.count, 1), Convention: convention}
 	placed := found.exists()
 	switch {

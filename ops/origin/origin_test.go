@@ -232,8 +232,9 @@ func TestUsualErrorHeadersGiveTheErrorAndStay(t *testing.T) {
 		wantEqual(t, header, alone.Find(only, "dlq"), &protocol.Origin{Reason: "failed", Error: "no stock", Deaths: 1, Convention: "headers"})
 		wantEqual(t, header, alone.Obstacle(only, "dlq"), protocol.SkippedNoOrigin)
 
-		plan, out := retry(&amqp.Delivery{Headers: amqp.Table{header: "no stock", "x-death": []any{died("work", "rejected", "", "k")}}}, "dlq")
-		wantEqual(t, header, []any{plan.Origin.Queue, plan.Origin.Error, out.Headers[header]}, []any{"work", "no stock", "no stock"})
+		dead := &amqp.Delivery{Headers: amqp.Table{header: "no stock", "x-death": []any{died("work", "rejected", "", "k")}}}
+		plan, out := retry(dead, "dlq")
+		wantEqual(t, header, []any{plan.Origin.Queue, alone.Find(dead, "dlq").Error, out.Headers[header]}, []any{"work", "no stock", "no stock"})
 	}
 }
 

@@ -19,7 +19,8 @@ const (
 
 // Plan says where a message goes for another attempt.
 type Plan struct {
-	// Origin is nil if nothing in the message says that it failed.
+	// Origin is nil if nothing in the message says where it failed. A requeue has no use for the
+	// error, so unlike Find it does not search the usual headers for one.
 	Origin *protocol.Origin
 	// Routed means that the origin's exchange and routing key are recorded facts.
 	Routed bool
@@ -59,7 +60,7 @@ func (f *Finder) Retry(delivery *amqp.Delivery, source string, out *amqp.Publish
 
 // plan has the framework, if there is one, reset out.
 func (e evidence) plan(framework convention, out *amqp.Publishing) Plan {
-	plan := e.locate(framework)
+	plan := e.locate(framework, "")
 	if framework != nil {
 		refused := framework.reset(e.Delivery, out)
 		plan.Skip, plan.Deadline = refused.skip, refused.deadline

@@ -1,0 +1,26 @@
+package origin_test
+
+import (
+	"maps"
+	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrener/warrener/ops/origin"
+)
+
+// BenchmarkRetry is what a requeue spends on the origin of one plain dead letter, the copy of its headers included.
+func BenchmarkRetry(b *testing.B) {
+	for _, reason := range []string{"rejected", "expired"} {
+		b.Run(reason, func(b *testing.B) {
+			headers := deaths(died("work", reason, "shop", "k"))
+			for _, which := range []string{"x-first-death-", "x-last-death-"} {
+				headers[which+"queue"], headers[which+"reason"], headers[which+"exchange"] = "work", reason, "shop"
+			}
+			finder, delivery := &origin.Finder{Topology: shop()}, found{"holding", "dlx", "k", headers}.delivery()
+			for b.Loop() {
+				finder.Retry(delivery, "holding", &amqp.Publishing{Headers: maps.Clone(headers)})
+			}
+		})
+	}
+}
