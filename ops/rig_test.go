@@ -83,7 +83,8 @@ func (unrestricted) MayWrite(_, _ string) error      { return nil }
 func (unrestricted) SeesVhost(string) bool           { return true }
 
 func (r *rig) call(target string) Call {
-	return Call{Vhost: r.Vhost, Target: target, ID: rand.Text(), Rights: unrestricted{}}
+	unbounded := func(context.Context, int) error { return nil }
+	return Call{Vhost: r.Vhost, Target: target, ID: rand.Text(), Rights: unrestricted{}, Reserve: unbounded}
 }
 
 var all = protocol.Selection{All: true}
