@@ -159,10 +159,7 @@ func hold(conn *broker.Conn, name string, unlocked <-chan struct{}) bool {
 }
 
 func release(conn *broker.Conn, name string) {
-	err := conn.Request(func(channel *amqp.Channel) error {
-		_, err := channel.QueueDelete(name, false, false, false)
-		return err
-	})
+	err := conn.DeleteMarker(name)
 	if err != nil && !broker.Refused(err, amqp.ResourceLocked) {
 		conn.Abort() // Ending the connection is the only other way to free the lock.
 	}

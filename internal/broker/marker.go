@@ -9,3 +9,11 @@ func DeclareMarker(channel *amqp.Channel, name string) error {
 		amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeClassic, amqp.QueueMaxLenArg: int64(0)})
 	return err
 }
+
+// DeleteMarker removes a marker at once. The broker removes that of a closed connection a moment later.
+func (c *Conn) DeleteMarker(name string) error {
+	return c.Request(func(channel *amqp.Channel) error {
+		_, err := channel.QueueDelete(name, false, false, false)
+		return err
+	})
+}

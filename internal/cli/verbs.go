@@ -43,6 +43,8 @@ func (s *session) verbs(first string) []*verb {
 	offer("import", importVerb)
 	offer("serve", s.serveVerb)
 	offer("console", consoleVerb)
+	offer("doctor", doctorVerb)
+	offer("uninstall", uninstallVerb)
 	offer("config check", configCheckVerb)
 	offer("completion", completionVerb)
 	offer("version", versionVerb)

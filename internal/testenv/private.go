@@ -82,6 +82,16 @@ func (b *Broker) Ctl(args ...string) string {
 	return b.run("ctl", args...)
 }
 
+// Shell runs a script whose rabbitmqctl reaches the node. Every command in it must succeed.
+func (b *Broker) Shell(script string) {
+	b.t.Helper()
+	shell := exec.CommandContext(context.Background(), "bash", "-eo", "pipefail", "-c", ". ./node.env\n"+script)
+	shell.Dir = b.dir
+	if output, err := shell.CombinedOutput(); err != nil {
+		b.t.Fatalf("%s: %v\n%s", script, err, output)
+	}
+}
+
 // Kill ends the server with SIGKILL and waits until it is gone.
 func (s server) Kill() {
 	s.t.Helper()

@@ -57,17 +57,29 @@ func (c *Client) policies(ctx context.Context, kind, vhost string) (policies, er
 
 // named gives the definition of a policy that the broker says is in force.
 func (p policies) named(vhost, name string) (definition table, found bool) {
-	for _, candidate := range p.all {
-		if candidate.resource == (resource{vhost, name}) {
-			return candidate.Definition, true
-		}
-	}
-	return nil, false
+	inForce := p.called(vhost, name)
+	return inForce.Definition, inForce.Name != ""
 }
 
-// match picks a queue's policy as the broker does. It is not sure if a pattern cannot be
-// evaluated, or if two policies tie: the broker then takes whichever it stored first.
+// called gives the zero policy if none has the name.
+func (p policies) called(vhost, name string) policy {
+	for _, candidate := range p.all {
+		if candidate.resource == (resource{vhost, name}) {
+			return candidate
+		}
+	}
+	return policy{}
+}
+
+// match gives the definition of the policy that choose picks.
 func (p policies) match(q *queueRecord) (definition table, sure bool) {
+	chosen, sure := p.choose(q)
+	return chosen.Definition, sure
+}
+
+// choose picks a queue's policy as the broker does. It is not sure if a pattern cannot be
+// evaluated, or if two policies tie: the broker then takes whichever it stored first.
+func (p policies) choose(q *queueRecord) (chosen policy, sure bool) {
 	sure = !p.hidden
 	var best *policy
 	for _, candidate := range p.all {
@@ -82,10 +94,10 @@ func (p policies) match(q *queueRecord) (definition table, sure bool) {
 			sure = false
 		}
 		if matched && best == nil {
-			best, definition = &candidate, candidate.Definition
+			best, chosen = &candidate, candidate
 		}
 	}
-	return definition, sure
+	return chosen, sure
 }
 
 var applyTo = map[string]string{Classic: "classic_queues", Quorum: "quorum_queues", Stream: "streams"}

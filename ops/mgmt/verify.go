@@ -87,6 +87,7 @@ func (c *Client) prove(ctx context.Context, names protocol.Names) error {
 	if err != nil {
 		return broker.Explain(err)
 	}
+	defer func() { _ = conn.DeleteMarker(marker) }() // Failing that, it goes with the connection.
 	err = c.await(ctx, conn, func() (bool, error) { return c.QueueExists(ctx, conn.Config.Vhost, marker) })
 	if errors.Is(err, protocol.CodeForbidden) {
 		return c.proveByConnection(ctx, conn) // The API's own login is not in that vhost.

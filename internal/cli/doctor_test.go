@@ -1,0 +1,157 @@
+package cli
+
+import (
+	"bytes"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrener/warrener/client"
+	"github.com/warrener/warrener/internal/agenttest"
+	"github.com/warrener/warrener/internal/doctor"
+	"github.com/warrener/warrener/internal/testenv"
+)
+
+// runWith runs the command line with these settings, and fails the test unless it exits with the code.
+func runWith(t *testing.T, settings client.Config, code int, args ...string) outcome {
+	t.Helper()
+	var out, errs bytes.Buffer
+	if got := Main(t.Context(), args, Options{Stdin: strings.NewReader(""), Stdout: &out, Stderr: &errs, Config: &settings}); got != code {
+		t.Fatalf("%q: the exit code is %d, not %d\n%s%s", args, got, code, &out, &errs)
+	}
+	return outcome{t: t, stdout: out.String(), stderr: errs.String()}
+}
+
+func administratorOf(env *testenv.Env) client.Config {
+	return client.Config{URL: env.AMQPURL, ManagementURL: env.ManagementURL}
+}
+
+// warningsOf gives the warnings of a doctor that finds Warrener working, and the queues that they are about.
+func warningsOf(t *testing.T, settings client.Config) (warnings []shownFinding, queues []string) {
+	t.Helper()
+	for _, finding := range decoded[struct{ Findings []shownFinding }](runWith(t, settings, exitOK, "doctor", "--json")).Findings {
+		if finding.Level != doctor.OK {
+			warnings, queues = append(warnings, finding), append(queues, finding.Queue)
+		}
+	}
+	slices.Sort(queues)
+	return warnings, queues
+}
+
+// deadLettersTo declares a queue whose dead letters go straight to another.
+func deadLettersTo(env *testenv.Env, queue, target string, more amqp.Table) {
+	arguments := amqp.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": target}
+	for key, value := range more {
+		arguments[key] = value
+	}
+	env.Declare(queue, arguments)
+}
+
+func TestDoctorWarnsOfWhatLosesDeadLettersAndOfNothingElse(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	const dlx, ttl = "x-dead-letter-exchange", "x-message-ttl"
+	resting := func(name string, arguments amqp.Table) {
+		env.Declare(name, arguments)
+		deadLettersTo(env, "into-"+name, name, nil)
+	}
+	// These are sound.
+	env.DeadLetters()
+	env.Declare("cache", amqp.Table{ttl: 1000, "x-max-length": 5})
+	deadLettersTo(env, "retried", "waiting", nil)
+	deadLettersTo(env, "waiting", "retried", amqp.Table{ttl: 1000})
+	env.Declare("scheduled", amqp.Table{"x-max-length": 5})
+	deadLettersTo(env, "delay", "scheduled", amqp.Table{ttl: 1000})
+	if _, err := env.Channel().Consume("scheduled", "", false, false, false, false, nil); err != nil {
+		t.Fatal(err)
+	}
+	alternate := env.Exchange(amqp.ExchangeFanout, nil)
+	env.Bind(env.Queue(), alternate, "", nil)
+	env.Declare("by-alternate", amqp.Table{dlx: env.Exchange(amqp.ExchangeDirect, amqp.Table{"alternate-exchange": alternate})})
+	resting("outranked", nil)
+	env.Policy("low", "^outranked$", map[string]any{"message-ttl": 1000})
+	env.API(http.MethodPut, "policies/"+env.Vhost+"/high",
+		map[string]any{"pattern": "^outranked$", "priority": 1, "definition": map[string]any{"overflow": "drop-head"}})
+	// These are not.
+	resting("ttl", amqp.Table{ttl: 60_000})
+	resting("bytes", nil)
+	env.OperatorPolicy("bytes", "^bytes$", map[string]any{"max-length-bytes": 1000})
+	resting("quorum", amqp.Table{amqp.QueueTypeArg: testenv.Quorum})
+	resting("loop", amqp.Table{ttl: 60_000, dlx: "", "x-dead-letter-routing-key": "loop"})
+	deadLettersTo(env, "no-queue", "absent", nil)
+	env.Declare("no-binding", amqp.Table{dlx: env.Exchange(amqp.ExchangeTopic, nil)})
+	route := env.DeadLetters()
+	env.Bind(route.Work, route.Exchange, "order.cancelled", nil)
+	want := []string{"bytes", "loop", "no-binding", "no-queue", "quorum", "ttl", route.Work}
+	if env.Major() < 4 { // There is no default delivery limit.
+		want = slices.DeleteFunc(want, func(name string) bool { return name == "quorum" })
+	}
+
+	warnings, queues := warningsOf(t, administratorOf(env))
+
+	if diff := cmp.Diff(want, queues); diff != "" {
+		t.Errorf("%s\n%+v", diff, warnings)
+	}
+	reader := env.NewUser("management", "", "", ".*")
+	runWith(t, client.Config{URL: reader.AMQPURL, ManagementURL: reader.ManagementURL}, exitOK, "doctor").
+		says("can look but change no queue", `operator policy "bytes"`, `routes the key "order.cancelled" to no queue`, "rabbitmqctl set_permissions")
+}
+
+func TestDoctorFailsOnlyWhereWarrenerCannotWork(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	untagged := env.NewUser("", ".*", ".*", ".*")
+	wrongPassword := strings.Replace(untagged.AMQPURL, untagged.Password, "hunter2", 1)
+
+	runWith(t, client.Config{URL: "nowhere"}, exitUsage, "doctor").says("settings", "WARRENER_AMQP_URL")
+	runWith(t, client.Config{URL: wrongPassword, ManagementURL: env.ManagementURL}, exitUnavailable, "doctor").says("refused the login")
+	runWith(t, client.Config{URL: env.AMQPURL, ManagementURL: untagged.ManagementURL}, exitUnavailable, "doctor").
+		says("rabbitmqctl set_user_tags -- " + untagged.Name + " management")
+	runWith(t, administratorOf(env), exitOK, "doctor").says("none is set up")
+	running := agenttest.Start(t, env)
+	runWith(t, administratorOf(env), exitOK, "doctor").says("answers, with version")
+	running.Stop()
+	runWith(t, administratorOf(env), exitOK, "doctor").says("warning  agent: no agent is running")
+}
+
+// testMends needs rabbitmqctl, and so a private broker.
+func testMends(t *testing.T, node *testenv.Broker) {
+	env := node.Env(t)
+	const odd = `-it's a "dead" $queue (1)`
+	env.Declare(odd, amqp.Table{amqp.QueueTypeArg: testenv.Quorum})
+	deadLettersTo(env, "a", odd, nil)
+	env.Policy("team", "dead", map[string]any{"message-ttl": 60_000, "delivery-limit": 3, "overflow": "drop-head"})
+	env.OperatorPolicy("site", "dead", map[string]any{"max-length": 1})
+	env.Declare("short", amqp.Table{"x-max-length": 1})
+	deadLettersTo(env, "b", "short", nil)
+	env.Declare("c", amqp.Table{"x-dead-letter-exchange": "gone"})
+	env.Declare("d", amqp.Table{"x-dead-letter-exchange": env.Exchange(amqp.ExchangeDirect, nil), "x-dead-letter-routing-key": "lost"})
+	settings := client.Config{URL: env.NewUser("management", "", "^a$", "^a$|^warrener").AMQPURL, ManagementURL: env.ManagementURL}
+	warnings, _ := warningsOf(t, administratorOf(env))
+	asUser, _ := warningsOf(t, settings)
+
+	for _, finding := range append(warnings, asUser[0]) {
+		node.Shell(strings.Join(finding.Lines, "\n"))
+	}
+
+	if left, _ := warningsOf(t, administratorOf(env)); left != nil {
+		t.Errorf("after the mends: %+v", left)
+	}
+	if left, _ := warningsOf(t, settings); strings.Contains(left[0].Message, "configure") || strings.Contains(left[0].Message, "write") {
+		t.Errorf("after the mend of the permissions: %+v", left)
+	}
+	if policies := string(env.API(http.MethodGet, "policies/"+env.Vhost, nil)); strings.Count(policies, "drop-head") != 2 {
+		t.Errorf("the policy's other key was not kept: %s", policies)
+	}
+	for _, source := range []string{"a", "b", "c", "d"} {
+		env.Publish("", source, testenv.Messages("1", "2", "3")...)
+		env.Reject(source, 3)
+	}
+	for queue, depth := range map[string]int{odd: 3, "short": 1, "short.overflow": 2, "gone.dlq": 3, "d.dlq": 3} {
+		env.WaitDepth(queue, depth)
+	}
+}
