@@ -23,7 +23,7 @@ func (s *session) newProgress(spec *protocol.Spec, request any) *progress {
 		p.label = "dry run"
 	}
 	selection, _ := protocol.SelectionOf(request)
-	p.wanted = display.Wanted(selection)
+	p.wanted = display.Wanted(selection, 0)
 	if isTerminal(s.Stderr) && !s.streaming {
 		p.terminal = s.Stderr
 	}

@@ -2,151 +2,182 @@ package console
 
 import (
 	"cmp"
-	"context"
-	"crypto/rand"
-	"net/http"
+	"math"
 	"net/url"
+	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
-	"github.com/warrener/warrener/client"
 	"github.com/warrener/warrener/internal/display"
 	"github.com/warrener/warrener/protocol"
 )
 
-// A change takes three steps: choices (which requeue and delete may skip), a preview and the confirmation.
-var (
-	chooseTemplate      = parse("choose.html")
-	previewTemplate     = parse("preview.html")
-	unconfirmedTemplate = parse("unconfirmed.html")
+// The forms of change.To, beside the empty one.
+const (
+	toQueue          = "queue:"
+	toExchange       = "exchange:"
+	toOriginExchange = "origin:exchange"
 )
 
-type choosePage struct {
-	plan
-	Queues    []queueRow
-	Exchanges []protocol.Exchange
-	Partial   bool // the vhost has more than a picker can hold
+// change is what a person means to do to a queue. It lives in the address up to the
+// preview. Its steps are the choices (which most methods may skip), the preview and the confirmation.
+type change struct {
+	location
+	Method   *protocol.Spec // nil until Begin gives one
+	All      bool
+	Where    string
+	Checksum string
+	Limit    int
+	To       string
+	Key      string // with an exchange; empty keeps each message's own
 }
 
-func (c *console) showChoices(ctx context.Context, query url.Values) (view, error) {
-	p, err := planOf(query)
-	if err != nil {
-		return view{}, err
+// methodFor finds the method that a verb stands for, among those that change a queue and can be previewed.
+func methodFor(verb string) (*protocol.Spec, error) {
+	methods := protocol.Methods()
+	found := slices.IndexFunc(methods, func(m *protocol.Spec) bool {
+		return m.Verb == verb && m.Changes && m.Target == protocol.TargetQueue && m.Takes("plan")
+	})
+	if found < 0 {
+		return nil, protocol.Errorf(protocol.CodeBadRequest, "%.40q is not an action on a queue", verb)
 	}
-	page := choosePage{plan: p}
-	listing := protocol.ListingRequest{Scope: protocol.Scope{Vhost: cmp.Or(p.Vhost, c.agent.Vhost())}, PageSize: protocol.MaxPageSize}
-	if p.Action != actionDelete {
-		queues, paging, err := c.queues(ctx, protocol.QueuesRequest{ListingRequest: listing})
-		if err != nil {
-			return view{}, err
-		}
-		page.Queues, page.Partial = slices.DeleteFunc(queues, func(q queueRow) bool { return q.Name == p.Queue }), paging.Pages > 1
+	return methods[found], nil
+}
+
+func changeOf(query url.Values) (change, error) {
+	method, badAction := methodFor(query.Get("action"))
+	limit, badLimit := count(query, "limit")
+	c := change{
+		location: locationOf(query), Method: method,
+		All: query.Has("all"), Where: strings.TrimSpace(query.Get("where")), Checksum: query.Get("checksum"), Limit: limit,
+		To: query.Get("to"),
 	}
-	if p.Action == actionMove {
-		result, err := client.Call(ctx, c.agent, protocol.ExchangesList, "", listing)
-		if err != nil {
-			return view{}, err
-		}
-		page.Exchanges, page.Partial = slices.DeleteFunc(result.Exchanges, c.isNoDestination), page.Partial || result.Pages > 1
+	if strings.HasPrefix(c.To, toExchange) {
+		c.Key = strings.TrimSpace(query.Get("key"))
 	}
-	return view{template: chooseTemplate, data: page}, nil
+	return c, cmp.Or(badAction, badLimit, c.Chosen().Require())
 }
 
-// isNoDestination is true of exchanges that take no messages from a move, and of those that only lead to one named queue.
-func (c *console) isNoDestination(e protocol.Exchange) bool {
-	return e.Internal || c.names.OwnsExchange(e.Name) || e.Name == "" || strings.HasPrefix(e.Name, c.names.To(""))
-}
-
-type previewPage struct {
-	plan
-	ID      string // the command's message_id, so that this confirmation runs once however often it is sent
-	Counts  protocol.Counts
-	Failure *protocol.Error
-}
-
-func (p previewPage) affected() int {
-	n := p.Counts.Matched
-	for _, skipped := range p.Counts.Skipped {
-		n -= skipped
+// Fixed are the parameters that the page of choices does not change.
+func (c change) Fixed() url.Values {
+	query := with(c.Values(), "action", c.Method.Verb, "where", c.Where, "checksum", c.Checksum)
+	if c.All {
+		query.Set("all", "true")
 	}
-	return n
+	return query
 }
 
-// Possible reports whether there is anything to confirm.
-func (p previewPage) Possible() bool {
-	return p.Failure == nil && (p.affected() > 0 || !p.Counts.Complete)
+// URL is the address of this change at one of its steps.
+func (c change) URL(step string) string {
+	return link(step, with(c.Fixed(), "limit", countText(c.Limit), "to", c.To, "key", c.Key))
 }
 
-// Amount is how many messages the change would reach.
-func (p previewPage) Amount() string {
+// Begin is the address of a verb's first step.
+func (c change) Begin(verb string) (_ string, err error) {
+	c.Method, err = methodFor(verb)
 	switch {
-	case p.Counts.Complete:
-		return display.Messages(p.affected())
-	case p.affected() == 0:
-		return "an unknown number of messages"
+	case err != nil:
+		return "", err
+	case c.NeedsDestination():
+		return c.URL("/choose"), nil
 	}
-	return "at least " + display.Messages(p.affected())
+	return c.URL("/preview"), nil
 }
 
-// Confirmation is where the form goes. It limits the job to the number on the
-// button, since more may have arrived by the time that it is pressed.
-func (p previewPage) Confirmation() string {
-	if p.Counts.Complete && p.Checksum == "" {
-		p.Limit = p.Counts.Matched
+// Sends reports whether the messages go somewhere.
+func (c change) Sends() bool { return c.Method.Takes("to_queue") }
+
+// NeedsDestination reports whether the person must say where.
+func (c change) NeedsDestination() bool { return c.Sends() && !c.Method.FindsDestinations }
+
+// Back is the queue's page.
+func (c change) Back() string { return c.Filtered(c.Where) }
+
+// Title is the verb as a heading has it.
+func (c change) Title() string { return display.Capitalise(c.Method.Verb) }
+
+// Chosen is the selection without its limit.
+func (c change) Chosen() protocol.Selection {
+	selection := protocol.Selection{All: c.All, Where: c.Where}
+	if c.Checksum != "" {
+		selection.Checksums = []string{c.Checksum}
 	}
-	return p.URL("/confirm")
+	return selection
 }
 
-func (c *console) showPreview(ctx context.Context, query url.Values) (view, error) {
-	p, err := planOf(query)
+// Selection picks the messages to act on.
+func (c change) Selection() protocol.Selection {
+	selection := c.Chosen()
+	selection.Limit = c.Limit
+	return selection
+}
+
+// Destination puts To into words.
+func (c change) Destination() string {
+	kind, name, _ := strings.Cut(c.To, ":")
+	switch {
+	case c.To == "" && c.Method.FindsDestinations:
+		return "the queue where each message failed"
+	case c.To == "":
+		return ""
+	case c.To == toOriginExchange:
+		return "each message's original exchange"
+	case c.Key != "":
+		return kind + " " + name + ", with the routing key " + c.Key
+	}
+	return kind + " " + name
+}
+
+// request builds the method's request through the protocol's own decoder, which refuses a choice that the method does not take.
+func (c change) request(run protocol.Run, pacing protocol.Pacing) (any, error) {
+	parameters := struct {
+		protocol.Scope
+		protocol.Selection
+		protocol.Run
+		protocol.Pacing
+		ToQueue      string `json:"to_queue,omitempty"`
+		ToExchange   string `json:"to_exchange,omitempty"`
+		ToRoutingKey string `json:"to_routing_key,omitempty"`
+		Via          string `json:"via,omitempty"`
+	}{Scope: c.scope(), Selection: c.Selection(), Run: run, Pacing: pacing, ToRoutingKey: c.Key}
+	switch kind, name, _ := strings.Cut(c.To, ":"); {
+	case c.To == toOriginExchange:
+		parameters.Via = name
+	case kind+":" == toQueue && name != "":
+		parameters.ToQueue = name
+	case kind+":" == toExchange && name != "":
+		parameters.ToExchange = name
+	case c.To != "" || c.NeedsDestination():
+		return nil, protocol.Errorf(protocol.CodeBadRequest, "choose a destination for this %s", c.Method.Verb)
+	}
+	encoded, err := protocol.JSON.Marshal(parameters)
 	if err != nil {
-		return view{}, err
+		return nil, err
 	}
-	page := previewPage{plan: p, ID: "console-" + rand.Text()}
-	page.Failure = failureOf(c.send(ctx, p, protocol.Run{DryRun: true}, protocol.Pacing{}, &page.Counts))
-	return view{previewTemplate, page, page.Failure}, nil
+	request := reflect.New(c.Method.Request)
+	err = protocol.JSON.Decode(encoded, request.Interface())
+	return request.Elem().Interface(), err
 }
 
-// send has the agent carry out a plan. A 202 reply fills in only counts.Job.
-func (c *console) send(ctx context.Context, p plan, run protocol.Run, pacing protocol.Pacing, counts *protocol.Counts,
-	options ...client.Option,
-) error {
-	spec, request, err := p.command(run, pacing)
-	if err != nil {
-		return err
+// pacingOf reads the confirmation's optional fields. The protocol checks their ranges.
+func pacingOf(form url.Values) (pacing protocol.Pacing, err error) {
+	if typed := strings.TrimSpace(form.Get("rate")); typed != "" {
+		pacing.Rate, err = strconv.ParseFloat(typed, 64)
+		if err != nil || !(pacing.Rate > 0) || math.IsInf(pacing.Rate, 0) {
+			return pacing, protocol.Errorf(protocol.CodeBadRequest, "rate must be a number above zero, not %.40q", typed)
+		}
 	}
-	reply, err := c.agent.Send(ctx, spec, p.Queue, request, options...)
-	if reply.Body == nil {
-		return err
+	if pacing.MaxDestinationDepth, err = count(form, "depth"); err != nil {
+		return pacing, err
 	}
-	return cmp.Or(err, reply.Decode(counts))
-}
-
-type unconfirmedPage struct {
-	Failure *protocol.Error
-	Plan    plan
-	Form    url.Values
-}
-
-func (c *console) confirm(w http.ResponseWriter, r *http.Request) {
-	p, err := planOf(r.URL.Query())
-	id := r.PostFormValue("id")
-	if err == nil && id == "" {
-		err = protocol.Errorf(protocol.CodeBadRequest, "this confirmation did not come from a preview")
+	trial, err := count(form, "canary")
+	if trial == 0 {
+		return pacing, err
 	}
-	if err != nil {
-		c.render(w, r, errorView(err, p.URL("/preview")))
-		return
+	pacing.Canary = &protocol.Canary{Count: trial}
+	if err := pacing.Canary.Wait.UnmarshalText([]byte(form.Get("wait"))); err != nil {
+		return pacing, protocol.Errorf(protocol.CodeBadRequest, "the time to wait is %v", err)
 	}
-	var started protocol.Counts
-	pacing, err := pacingOf(r.PostForm)
-	if err == nil {
-		err = c.send(r.Context(), p, protocol.Run{Wait: new(false)}, pacing, &started, client.MessageID(id))
-	}
-	if started.Job == "" { // with a job, its own page tells of a failure
-		failure := failureOf(err)
-		c.render(w, r, view{unconfirmedTemplate, unconfirmedPage{failure, p, r.PostForm}, failure})
-		return
-	}
-	http.Redirect(w, r, jobURL(started.Job), http.StatusSeeOther)
+	return pacing, nil
 }

@@ -1,22 +1,19 @@
 package console
 
 import (
-	"cmp"
 	"html/template"
 	"strings"
 	"time"
-	"unicode/utf8"
-
-	"github.com/dustin/go-humanize"
 
 	"github.com/warrener/warrener/internal/display"
-	"github.com/warrener/warrener/protocol"
 )
 
 var formats = template.FuncMap{
-	"text": visible, "number": display.Number, "messages": display.Messages, "percent": percent, "moment": moment, "span": span,
-	"size":     func(bytes int) string { return humanize.IBytes(uint64(bytes)) },
-	"exchange": func(name string) string { return visible(exchangeName(name)) },
+	"text": visible, "percent": percent, "moment": moment,
+	"number": display.Number, "messages": display.Messages, "size": display.Size, "span": display.Span, "atLeast": display.AtLeast,
+	"details": display.Details, "notices": display.Notices, "stopped": display.Stopped, "changed": display.Changed,
+	"selection": display.Selection, "destination": display.Destination, "took": display.Took,
+	"exchange": func(name string) string { return visible(display.Exchange(name)) },
 }
 
 // visible spells out control and text-direction characters, but keeps lines and
@@ -30,13 +27,6 @@ func visible(text string) string {
 	})
 }
 
-func exchangeName(name string) string {
-	if name == "" {
-		return "the default exchange"
-	}
-	return "exchange " + name
-}
-
 // percent is at least 1 for any part at all, so that the smallest group still has a bar.
 func percent(part, whole int) int {
 	if part <= 0 || whole <= 0 {
@@ -46,16 +36,3 @@ func percent(part, whole int) int {
 }
 
 func moment(t time.Time) string { return t.UTC().Format(time.DateTime) + " UTC" }
-
-func span(oldest, newest *protocol.Time) string {
-	first, last := humanize.Time(oldest.Time), humanize.Time(cmp.Or(newest, oldest).Time)
-	if first == last {
-		return last
-	}
-	return "first " + first + ", last " + last
-}
-
-func capitalise(word string) string {
-	first, size := utf8.DecodeRuneInString(word)
-	return strings.ToUpper(string(first)) + word[size:]
-}

@@ -5,10 +5,10 @@ import (
 	"context"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"github.com/warrener/warrener/client"
+	"github.com/warrener/warrener/internal/display"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -22,41 +22,27 @@ func jobURL(id string) string { return link("/job", with(nil, "id", id)) }
 type jobView struct {
 	protocol.Job
 	Failure *protocol.Error // why the job could not be looked up
+	Direct bool // the job runs in the console, and so ends with it
 }
 
 // Unsettled reports whether the page must keep asking.
 func (j jobView) Unsettled() bool { return j.Failure != nil || j.State == protocol.JobRunning }
 
 // Verb is the method in a word.
-func (j jobView) Verb() string { return capitalise(strings.TrimPrefix(j.Method, "messages.")) }
+func (j jobView) Verb() string { return display.Capitalise(display.MethodOf(j.Job).Verb) }
 
 // QueueURL is the page of the job's queue, if it has one.
 func (j jobView) QueueURL() string {
-	if spec, err := protocol.Lookup(j.Method); err != nil || spec.Target != protocol.TargetQueue {
+	if display.MethodOf(j.Job).Target != protocol.TargetQueue {
 		return ""
 	}
 	return location{j.Vhost, j.Target}.URL()
 }
 
-// Took is how long the job ran, or has run so far.
-func (j jobView) Took() time.Duration {
-	if j.Ended == nil {
-		return time.Since(j.Started.Time).Round(time.Second)
-	}
-	took := j.Ended.Sub(j.Started.Time)
-	if took < time.Second {
-		return took.Round(time.Millisecond)
-	}
-	return took.Round(time.Second)
-}
-
-// done is the share of the work that is done. A job ends with its queue or at its limit, whichever comes first.
+// done is the share of the work that is done.
 func (j jobView) done() float64 {
-	share := float64(j.Result.Scanned) / float64(max(j.Result.Total, 1))
-	if limit := j.Selection.Limit; limit > 0 {
-		share = max(share, float64(max(j.Result.Removed, j.Result.Published))/float64(limit))
-	}
-	return min(share, 1)
+	done, of := display.Progress(*j.Result, display.Wanted(j.Selection, j.ChecksumCount))
+	return float64(done) / float64(max(of, 1))
 }
 
 // Percent is how far a running job is.
@@ -68,12 +54,13 @@ func (j jobView) Left() time.Duration {
 	if done == 0 {
 		return 0
 	}
-	return time.Duration(float64(j.Took()) * (1 - done) / done).Round(time.Second)
+	return time.Duration(float64(display.Took(j.Job)) * (1 - done) / done).Round(time.Second)
 }
 
 type jobsPage struct {
 	Jobs []jobView
 	More int // the limit that would show older jobs
+	Direct bool
 }
 
 func (c *console) showJobs(ctx context.Context, query url.Values) (view, error) {
@@ -82,8 +69,8 @@ func (c *console) showJobs(ctx context.Context, query url.Values) (view, error) 
 		return view{}, err
 	}
 	limit = min(cmp.Or(limit, protocol.DefaultJobsLimit), protocol.MaxJobsLimit)
-	result, err := client.Call(ctx, c.agent, protocol.JobsList, "", protocol.JobsRequest{Limit: limit})
-	var page jobsPage
+	result, err := client.Call(ctx, c.client, protocol.JobsList, "", protocol.JobsRequest{Limit: limit})
+	page := jobsPage{Direct: !c.client.UsesAgent()}
 	for _, job := range result.Jobs {
 		page.Jobs = append(page.Jobs, jobView{Job: job})
 	}
@@ -95,19 +82,18 @@ func (c *console) showJobs(ctx context.Context, query url.Values) (view, error) 
 
 // showJob asks the journal, not the queue, so it is safe to repeat on a timer.
 func (c *console) showJob(ctx context.Context, query url.Values) (view, error) {
-	job, err := client.Call(ctx, c.agent, protocol.JobsGet, query.Get("id"), protocol.Scope{})
+	job, err := client.Call(ctx, c.client, protocol.JobsGet, query.Get("id"), protocol.Scope{})
 	failure := failureOf(err)
 	if failure != nil && statusOf(failure) < http.StatusTooManyRequests { // asking again would not help
 		return view{}, err
 	}
-	return view{jobTemplate, jobView{job, failure}, failure}, nil
+	return view{template: jobTemplate, data: jobView{job, failure, !c.client.UsesAgent()}, failure: failure}, nil
 }
 
-func (c *console) cancel(w http.ResponseWriter, r *http.Request) {
-	id := r.URL.Query().Get("id")
-	if _, err := client.Call(r.Context(), c.agent, protocol.JobsCancel, id, protocol.Scope{}); err != nil {
-		c.render(w, r, errorView(err, jobURL(id)))
-		return
+func (c *console) cancel(ctx context.Context, form url.Values) (view, error) {
+	id := form.Get("id")
+	if _, err := client.Call(ctx, c.client, protocol.JobsCancel, id, protocol.Scope{}); err != nil {
+		return errorView(err, jobURL(id)), nil
 	}
-	http.Redirect(w, r, jobURL(id), http.StatusSeeOther)
+	return view{redirect: jobURL(id)}, nil
 }

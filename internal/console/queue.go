@@ -30,13 +30,22 @@ type queuePage struct {
 	Messages []messageView
 	Failure  *protocol.Error
 	Fault    *filterFault
+	// Reads has the counts of each read of the queue, failed ones too, since any may have rotated or saved messages.
+	Reads []protocol.Counts
+	accepted protocol.Run
 	show     int
 }
 
-// Matching is a plan for the messages that match where, or for all if it is empty.
-func (p queuePage) Matching(where string) plan {
-	return plan{location: p.location, Where: where, All: where == ""}
+// Matching is a change to the messages that match where, or for all if it is empty.
+func (p queuePage) Matching(where string) change {
+	return change{location: p.location, Where: where, All: where == ""}
 }
+
+// Force offers to read the queue at the cost for which that was refused.
+func (p queuePage) Force() *offer { return offerToForce(p.Again(), p.accepted, p.Failure) }
+
+// ReadOn offers to count the whole queue, if the summary stopped where rotation would go on.
+func (p queuePage) ReadOn() *offer { return offerToReadOn(p.Again(), p.accepted, p.Summary.Counts) }
 
 // Again is this page's own address.
 func (p queuePage) Again() string { return p.showing(p.show) }
@@ -60,20 +69,21 @@ func (c *console) showQueue(ctx context.Context, query url.Values) (view, error)
 	}
 	page := queuePage{
 		location: locationOf(query), Where: strings.TrimSpace(query.Get("where")),
-		Read: time.Now(), show: min(cmp.Or(show, firstShown), mostShown),
+		Read: time.Now(), accepted: acceptedCosts(query), show: min(cmp.Or(show, firstShown), mostShown),
 	}
 	page.Failure = failureOf(c.read(ctx, &page))
 	if page.Failure != nil && page.Failure.Code == protocol.CodeBadFilter {
 		page.Fault = locateFault(page.Where, page.Failure.Message)
 	}
-	return view{queueTemplate, page, page.Failure}, nil
+	return view{template: queueTemplate, data: page, failure: page.Failure}, nil
 }
 
 // read costs the queue two reads at most, and does not try again after a failed one.
 func (c *console) read(ctx context.Context, page *queuePage) error {
 	selection := protocol.Selection{Where: page.Where}
-	summary, err := client.Call(ctx, c.agent, protocol.MessagesSummary, page.Queue,
-		protocol.SummaryRequest{Scope: page.scope(), Selection: selection})
+	summary, err := client.Call(ctx, c.client, protocol.MessagesSummary, page.Queue,
+		protocol.SummaryRequest{Scope: page.scope(), Selection: selection, Run: page.accepted})
+	page.Reads = append(page.Reads, summary.Counts)
 	if err != nil {
 		return err
 	}
@@ -82,11 +92,14 @@ func (c *console) read(ctx context.Context, page *queuePage) error {
 		page.Groups = append(page.Groups, newGroupRow(group))
 	}
 	// With this limit the list ends at the last match, and need not read the queue to its end again.
-	if selection.Limit = min(page.show, summary.Matched); selection.Limit == 0 {
+	selection.Limit = min(page.show, summary.Matched)
+	if selection.Limit == 0 {
 		return nil
 	}
-	list, err := client.Call(ctx, c.agent, protocol.MessagesList, page.Queue,
-		protocol.ListRequest{Scope: page.scope(), Selection: selection})
+	list, err := client.Call(ctx, c.client, protocol.MessagesList, page.Queue,
+		protocol.ListRequest{Scope: page.scope(), Selection: selection, Run: page.accepted})
+	list.FilterErrors = 0 // the summary has counted them
+	page.Reads = append(page.Reads, list.Counts)
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/warrener/warrener/client"
+	"github.com/warrener/warrener/internal/display"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -31,15 +32,7 @@ type queueRow struct{ protocol.Queue }
 func (q queueRow) Waiting() bool { return q.ReceivesDeadLetters && q.Messages > 0 }
 
 // DeadLettersTo says where the queue's own dead letters go.
-func (q queueRow) DeadLettersTo() string {
-	switch {
-	case q.DeadLetterExchange == nil:
-		return ""
-	case *q.DeadLetterExchange == "" && q.DeadLetterRoutingKey != nil:
-		return "queue " + *q.DeadLetterRoutingKey
-	}
-	return exchangeName(*q.DeadLetterExchange)
-}
+func (q queueRow) DeadLettersTo() string { return display.DeadLetterTarget(q.Queue) }
 
 // URL is the queue's page.
 func (q queueRow) URL() string { return location{q.Vhost, q.Name}.URL() }
@@ -56,10 +49,10 @@ func (c *console) showQueues(ctx context.Context, query url.Values) (view, error
 
 // queues leaves out the agent's own, which it would refuse to read or fill.
 func (c *console) queues(ctx context.Context, request protocol.QueuesRequest) ([]queueRow, protocol.Paging, error) {
-	result, err := client.Call(ctx, c.agent, protocol.QueuesList, "", request)
+	result, err := client.Call(ctx, c.client, protocol.QueuesList, "", request)
 	var rows []queueRow
 	for _, queue := range result.Queues {
-		if queue.Vhost != c.agent.Vhost() || !c.names.OwnsQueue(queue.Name) {
+		if queue.Vhost != c.client.Vhost() || !c.client.Names().OwnsQueue(queue.Name) {
 			rows = append(rows, queueRow{queue})
 		}
 	}

@@ -29,28 +29,42 @@ type view struct {
 	template func() *template.Template
 	data     any
 	failure  *protocol.Error // decides the status
+	redirect string // if set, the browser is sent there instead
 }
 
 var errorTemplate = parse("error.html")
 
 type errorPage struct {
 	Failure *protocol.Error
-	Retry   string
+	Retry   string // empty if following a link could not repeat the request
 }
 
 func errorView(err error, retry string) view {
 	failure := protocol.AsError(err)
-	return view{errorTemplate, errorPage{failure, retry}, failure}
+	return view{template: errorTemplate, data: errorPage{failure, retry}, failure: failure}
 }
 
-// page makes a handler of a function from a query to a view.
+// page makes a handler of a function from a request's parameters to a view.
 func (c *console) page(show func(context.Context, url.Values) (view, error)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		v, err := show(r.Context(), r.URL.Query())
-		if err != nil {
-			v = errorView(err, r.URL.RequestURI())
+		if err := r.ParseForm(); err != nil {
+			c.render(w, r, errorView(protocol.Errorf(protocol.CodeBadRequest, "the address or the form is malformed: %v", err), ""))
+			return
 		}
-		c.render(w, r, v)
+		retry := ""
+		if r.Method != http.MethodPost {
+			r.Form.Del(fieldForce)
+			r.Form.Del(fieldRotate)
+			retry = r.URL.RequestURI()
+		}
+		switch v, err := show(r.Context(), r.Form); {
+		case err != nil:
+			c.render(w, r, errorView(err, retry))
+		case v.redirect != "":
+			http.Redirect(w, r, v.redirect, http.StatusSeeOther)
+		default:
+			c.render(w, r, v)
+		}
 	})
 }
 
@@ -59,8 +73,9 @@ func (c *console) render(w http.ResponseWriter, r *http.Request, v view) {
 	err := v.template().Execute(&page, struct {
 		Page   any
 		Login  string
+		Direct bool
 		InJobs bool
-	}{v.data, c.login, strings.HasPrefix(r.URL.Path, "/job")})
+	}{v.data, c.client.User() + "@" + c.client.Broker(), !c.client.UsesAgent(), strings.HasPrefix(r.URL.Path, "/job")})
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return

@@ -7,8 +7,9 @@ import (
 )
 
 // Wanted is the most messages that a selection can pick, or 0 if only the queue's end bounds it.
-func Wanted(selection protocol.Selection) int {
-	bounds := slices.DeleteFunc([]int{selection.Limit, len(selection.Checksums)}, func(n int) bool { return n == 0 })
+// checksums is as Selection takes it.
+func Wanted(selection protocol.Selection, checksums int) int {
+	bounds := slices.DeleteFunc([]int{selection.Limit, max(checksums, len(selection.Checksums))}, func(n int) bool { return n == 0 })
 	if len(bounds) == 0 {
 		return 0
 	}
