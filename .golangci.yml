@@ -16,7 +16,7 @@ linters:
           deny:
             - { pkg: github.com/warrener/warrener, desc: the wire contract depends on nothing else here }
         client:
-          files: ["**/client/**", "!$test"]
+          files: ["**/client/*.go", "!$test"]
           deny:
             - { pkg: github.com/warrener/warrener/agent, desc: the client reaches the agent over AMQP }
             - { pkg: github.com/warrener/warrener/ops, desc: the client reaches the agent over AMQP }

@@ -57,7 +57,7 @@ func (t *amqpTransport) Send(ctx context.Context, command *Command) (Reply, erro
 	}
 	// An agent's own refusal is a reply, so these two mean that the command reached no agent.
 	unreached := errors.Is(err, CodeNoAgent) || errors.Is(err, protocol.CodeForbidden)
-	if unreached && !command.Method.AgentOnly {
+	if unreached && !command.Method.Status {
 		known := protocol.AsError(err)
 		const offer = "--direct does the work without an agent, under your own login"
 		return reply, known.WithHint("%s", strings.TrimSpace(known.Hint+"\n"+offer))

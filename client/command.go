@@ -55,10 +55,7 @@ func newCommand(codec protocol.Codec, spec *protocol.Spec, target string, reques
 }
 
 // changes reports whether the command may alter something, and so must not be left to run later.
-func (c *Command) changes() bool {
-	run, _ := protocol.RunOf(c.Request)
-	return c.Method.IsJob(c.Request) || c.Method.Changes && !run.DryRun
-}
+func (c *Command) changes() bool { return c.Method.RunsOnce(c.Request) }
 
 // TakePage hands a page to OnPage. An error must end the call.
 func (c *Command) TakePage(page protocol.Page) error {

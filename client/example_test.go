@@ -29,7 +29,17 @@ func Example() {
 		return
 	}
 	request := protocol.RequeueRequest{Selection: protocol.Selection{Where: summary.Groups[0].Where}}
-	counts, err := client.Call(ctx, c, protocol.MessagesRequeue, "orders.dlq", request, client.MessageID("incident-41"))
+	request.DryRun = true
+	dryRun, err := client.Call(ctx, c, protocol.MessagesRequeue, "orders.dlq", request)
+	if err != nil {
+		fmt.Println("the dry run failed:", err)
+		return
+	}
+	fmt.Println("would reach", dryRun.Destinations)
+
+	// With the plan, the real run takes only what the dry run found, and is safe to repeat.
+	request.DryRun, request.Plan = false, dryRun.Plan
+	counts, err := client.Call(ctx, c, protocol.MessagesRequeue, "orders.dlq", request)
 	if errors.Is(err, protocol.CodeQueueBusy) {
 		fmt.Println("someone else is working on it")
 		return

@@ -25,10 +25,9 @@ type browser struct {
 	console *url.URL
 }
 
-// startConsole runs an agent and the real binary's console, and returns the address that it prints.
+// startConsole runs the real binary's console, and returns the address that it prints.
 func startConsole(t *testing.T, env *testenv.Env) *url.URL {
 	t.Helper()
-	agenttest.Start(t, env)
 	console := shell(t, env, "exec warrener console --listen 127.0.0.1:0")
 	console.Stderr = t.Output()
 	printed := must(console.StdoutPipe())(t)
@@ -117,7 +116,7 @@ func (b browser) emulate(width, height int64, scheme string) {
 	check(b.t, err)
 }
 
-func TestRequeueByKeyboardInChromium(t *testing.T) {
+func TestRequeueByKeyboardWithoutAnAgentInChromium(t *testing.T) {
 	t.Parallel()
 	env := testenv.New(t)
 	work, errors := env.Queue(), env.Vhost+"_error"
@@ -156,9 +155,18 @@ func TestRequeueByKeyboardInChromium(t *testing.T) {
 		t.Fatalf("nothing was requeued: %v", err)
 	}
 	b.await("Read the queue")
+	job := b.read("location.href")
 
+	env.Publish("", errors, failedIn(work, "timeout", "late"))
+	b.read("history.back()")
+	b.await("Requeue 2 messages?")
+	b.do(chromedp.Click("button.primary"))
+	b.await("Read the queue")
+	if again := b.read("location.href"); again != job {
+		t.Errorf("Back and the button led to %s, not to the first job %s", again, job)
+	}
 	env.WantBodies(work, "c")
-	env.WantBodies(errors, "b")
+	env.WantBodies(errors, "b", "late")
 }
 
 func TestMarkupStaysTextAndPagesFitAPhoneInChromium(t *testing.T) {
@@ -171,6 +179,7 @@ func TestMarkupStaysTextAndPagesFitAPhoneInChromium(t *testing.T) {
 	message := failedIn(work, markup, markup)
 	message.MessageId, message.Headers[markup] = markup, markup
 	env.Publish("", source, message, message)
+	agenttest.Start(t, env)
 	b := openBrowser(t, env)
 	queue := "/queue?" + url.Values{"vhost": {env.Vhost}, "name": {source}}.Encode()
 	b.open(queue)

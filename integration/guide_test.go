@@ -9,14 +9,12 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/warrener/warrener/internal/agenttest"
 	"github.com/warrener/warrener/internal/testenv"
 )
 
-func TestTheGuidesCommandsEmptyADeadLetterQueue(t *testing.T) {
+func TestTheGuidesCommandsEmptyADeadLetterQueueWithoutAnAgent(t *testing.T) {
 	t.Parallel()
 	env := testenv.New(t)
-	agenttest.Start(t, env)
 	guide, err := os.ReadFile("../docs/dead-letter-guide.md")
 	if err != nil {
 		t.Fatal(err)

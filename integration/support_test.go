@@ -79,6 +79,7 @@ func shell(t *testing.T, env *testenv.Env, script string) *exec.Cmd {
 	cmd := command(t, []string{
 		"WARRENER_AMQP_URL=" + env.AMQPURL,
 		"WARRENER_MANAGEMENT_URL=" + env.ManagementURL,
+		"XDG_CACHE_HOME=" + t.TempDir(),
 		"PATH=" + filepath.Dir(agenttest.Binary(t)) + string(filepath.ListSeparator) + os.Getenv("PATH"),
 	}, "bash", "-euo", "pipefail", "-c", script)
 	cmd.Dir = t.TempDir()

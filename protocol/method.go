@@ -48,8 +48,6 @@ type Spec struct {
 	Done string
 	// Warning is what a person must know before confirming it.
 	Warning string
-	// AgentOnly says that it is about the agent itself, so a front end never runs it in its own process.
-	AgentOnly bool
 	// FindsDestinations says that each message decides where it goes, so that the command need not name a destination.
 	FindsDestinations bool
 	// Pages says that it sends messages in pages ahead of its result.
@@ -57,6 +55,7 @@ type Spec struct {
 	// Gathers says that it builds a result of any size in memory, so a large one waits for its turn.
 	Gathers bool
 	// Status says that it reports on work or steers it, and so never waits behind that work.
+	// The command line always puts it to an agent, since its own process has no such work.
 	Status bool
 	// Waits says that it may run for long and gives counts, so it takes wait. This follows from the request's type.
 	Waits bool

@@ -24,3 +24,21 @@ func withChange[Part any](request any, change func(Part)) any {
 }
 
 func (r *Run) runToChange() *Run { return r }
+
+// RequirePlan refuses a dry run that found messages to act on and gave no plan, as an agent of the first release does.
+func (c Counts) RequirePlan() error {
+	if c.Plan != "" || c.Chosen() == 0 {
+		return nil
+	}
+	return Errorf(CodeInternal, "the dry run gave no plan, so a change could take other messages than it showed").
+		WithHint("upgrade the agent to this release")
+}
+
+// Chosen is how many of the matches were not skipped. Of a dry run, it is the number that its plan covers.
+func (c Counts) Chosen() int {
+	chosen := c.Matched
+	for _, skipped := range c.Skipped {
+		chosen -= skipped
+	}
+	return chosen
+}

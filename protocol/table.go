@@ -4,7 +4,7 @@ package protocol
 var (
 	Ping = define[PingResult](Spec{
 		Name: "ping", Verb: "ping", Target: TargetNone, Role: RoleViewer, Status: true,
-		Summary: "Check that an agent answers.", AgentOnly: true,
+		Summary: "Check that an agent answers.",
 	}, "", Scope{})
 	Describe = define[DescribeResult](Spec{
 		Name: "describe", Verb: "describe", Target: TargetNone, Role: RoleViewer,
@@ -77,15 +77,15 @@ var (
 
 	ShipStatus = define[ShipResult](Spec{
 		Name: "ship.status", Verb: "ship status", Target: TargetNone, Role: RoleViewer, Status: true,
-		Summary: "Show the Redis transports.", AgentOnly: true,
+		Summary: "Show the Redis transports.",
 	}, "", Scope{})
 	ShipPause = define[Transport](Spec{
 		Name: "ship.pause", Verb: "ship pause", Target: TargetTransport, Role: RoleOperator, Changes: true, Status: true,
-		Summary: "Pause a Redis transport. Its items wait in Redis.", AgentOnly: true,
+		Summary: "Pause a Redis transport. Its items wait in Redis.",
 	}, "logs", Scope{})
 	ShipResume = define[Transport](Spec{
 		Name: "ship.resume", Verb: "ship resume", Target: TargetTransport, Role: RoleOperator, Changes: true, Status: true,
-		Summary: "Resume a paused Redis transport.", AgentOnly: true,
+		Summary: "Resume a paused Redis transport.",
 	}, "logs", Scope{})
 
 	APIGet = define[Raw](Spec{

@@ -10,7 +10,11 @@ for (const group of groups) console.log(group.count, group.where);
 
 if (groups.length > 0) {
   const onProgress = (counts) => console.error(`${counts.scanned} of ${counts.total}`);
-  const { removed } = await call("messages.requeue", queue, { where: groups[0].where, progress: true }, { onProgress });
+  const { where } = groups[0];
+  // The dry run's plan keeps the real run to the messages that it found.
+  const { plan, destinations } = await call("messages.requeue", queue, { where, dry_run: true });
+  console.log("would reach", destinations);
+  const { removed } = await call("messages.requeue", queue, { where, plan, progress: true }, { onProgress });
   console.log("requeued", removed);
 }
 

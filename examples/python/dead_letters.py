@@ -31,13 +31,20 @@ def call(method, target, **parameters):
             return result
 
 
+def change(method, target, **parameters):
+    """Shows a dry run, then acts on the messages that it found and on no later arrival."""
+    dry_run = call(method, target, dry_run=True, **parameters)
+    print(method, "would reach", dry_run["destinations"])
+    return call(method, target, plan=dry_run["plan"], **parameters)
+
+
 for message in call("messages.list", queue, limit=5)["messages"]:
     print(message.get("origin", {}).get("reason"), repr(message["body"]))
 
-moved = call("messages.move", queue, where='origin.reason == "expired"', to_queue=parking)
+moved = change("messages.move", queue, where='origin.reason == "expired"', to_queue=parking)
 print("parked", moved["removed"])
 
-requeued = call("messages.requeue", queue, all=True)
+requeued = change("messages.requeue", queue, all=True)
 print("requeued", requeued["removed"])
 
 connection.close()

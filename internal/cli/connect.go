@@ -1,11 +1,17 @@
 package cli
 
 import (
+	"errors"
+	"fmt"
 	"os"
+	"os/signal"
 	"strings"
+	"syscall"
 
 	"github.com/warrener/warrener/client"
+	"github.com/warrener/warrener/client/direct"
 	"github.com/warrener/warrener/internal/config"
+	"github.com/warrener/warrener/protocol"
 )
 
 // config says how to reach the broker that --broker or the environment names.
@@ -49,14 +55,76 @@ func (s *session) connect() (*client.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.client, err = client.Dial(s.ctx, config)
+	dial := direct.DialUnlessAgent
+	switch {
+	case s.Agent || s.verb.agentOnly:
+		dial = client.Dial
+	case s.Direct:
+		dial = direct.Dial
+	}
+	s.client, err = dial(s.ctx, config)
+	if err == nil && !s.client.UsesAgent() {
+		s.cancelOnHangup()
+	}
 	return s.client, err
+}
+
+// cancelOnHangup makes a closed terminal or a lost SSH session count as Ctrl-C. Its usual
+// effect, to end the process at once, would duplicate the messages that are in flight here.
+func (s *session) cancelOnHangup() {
+	if signal.Ignored(syscall.SIGHUP) { // as under nohup
+		return
+	}
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	go func() {
+		select {
+		case <-hangups:
+			s.cancel()
+		case <-s.ctx.Done():
+		}
+	}()
+}
+
+// checkDetached refuses --no-wait where the job would end with this process.
+func (s *session) checkDetached(c call) error {
+	if wait := c.run().Wait; wait == nil || *wait {
+		return nil
+	}
+	connected, err := s.connect()
+	if err != nil || connected.UsesAgent() {
+		return err
+	}
+	return usageError("--no-wait needs an agent: without one, the job runs in this process and ends with it").
+		WithHint("leave --no-wait out; nohup or tmux keeps a long command running")
+}
+
+// routeHint explains an error by whether an agent was involved, where the user may have expected otherwise.
+func (s *session) routeHint(err error) string {
+	if s.client == nil {
+		return ""
+	}
+	refusedOwnLogin := errors.Is(err, protocol.CodeForbidden) || errors.Is(err, protocol.CodeManagementUnavailable)
+	switch {
+	case s.verb.agentOnly && errors.Is(err, client.CodeNoAgent):
+		return fmt.Sprintf("only an agent answers `warrener %s`; the verbs on queues also work without one, and then leave no job behind", s.verb.words)
+	case refusedOwnLogin && !s.client.UsesAgent() && !s.Direct:
+		return fmt.Sprintf("no agent is set up in vhost %s, so this ran under your own login; if an agent runs in another vhost, "+
+			"put that vhost in WARRENER_AMQP_URL and add --vhost %s", s.client.Vhost(), shellWord(s.client.Vhost()))
+	}
+	return ""
 }
 
 // nextCommand is a command to paste, which reaches the same broker in the same way as this one.
 func (s *session) nextCommand(words, target string, flags ...string) string {
 	if s.Broker != nil {
 		flags = append([]string{"broker", s.Broker[0]}, flags...)
+	}
+	switch {
+	case s.Direct:
+		words += " --direct"
+	case s.Agent:
+		words += " --agent"
 	}
 	return commandLine(words, target, flags...)
 }

@@ -67,7 +67,7 @@ func (s *session) fail(err *protocol.Error) int {
 	if s.JSON && !s.replied {
 		s.printValue(protocol.Failure[protocol.Counts]{Error: err})
 	}
-	message, hint := err.Message, err.Hint
+	message, hint := err.Message, strings.TrimSpace(err.Hint+"\n"+s.routeHint(err))
 	// A filter's error may quote the filter, whose names are not parameters. The hint about plain text is no filter.
 	if s.verb != nil && (err.Code != protocol.CodeBadFilter || strings.HasPrefix(hint, "`where`")) {
 		spelling := s.verb.spelling()

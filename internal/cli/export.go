@@ -4,6 +4,8 @@ import (
 	"bufio"
 	"cmp"
 	"io"
+	"os/signal"
+	"syscall"
 
 	"github.com/alecthomas/kong"
 
@@ -41,6 +43,9 @@ func (f *exportFlags) run(s *session) error {
 	c := call{spec: protocol.MessagesExport.Spec, target: f.Queue, request: request}
 	if f.File == stdio {
 		s.streaming, s.replied = isTerminal(s.Stdout), true // standard output holds messages and nothing else
+		// A reader that leaves early, as head does, must fail the write and not end
+		// the process, which without an agent has the queue's messages to give back.
+		signal.Ignore(syscall.SIGPIPE)
 		counts, err := s.export(&c, s)
 		if err == nil {
 			showCounts(s.note, c, counts)

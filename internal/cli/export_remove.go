@@ -33,7 +33,7 @@ func (f *exportFlags) remove(s *session, c call, counts *protocol.Counts) error 
 		return protocol.Errorf(codePartial, "%s left in the queue, since import could not restore them; %s", display.Messages(len(unfit)), unfit[0])
 	case counts.Removed < counts.Matched:
 		return protocol.Errorf(codePartial, "%s in the file could not be found again", display.Messages(counts.Matched-counts.Removed)).
-			WithHint("they have left the queue, or no longer match --where")
+			WithHint("they left the queue after they were exported")
 	}
 	return nil
 }
@@ -45,9 +45,8 @@ func (f *exportFlags) deleteRestorable(s *session, c call, counts *protocol.Coun
 		return nil, ioError(err)
 	}
 	defer file.Close()
-	// The filter stays: a twin with another routing key has the same checksum, and may not be in the file.
 	request := c.request.(protocol.ScanRequest)
-	request.Selection = protocol.Selection{Where: request.Where, Search: request.Search}
+	request.Selection = protocol.Selection{}
 	flush := func() error {
 		if len(request.Checksums) == 0 {
 			return nil

@@ -63,7 +63,7 @@ func (n *node) Help() string {
 }
 
 const description = "Look into RabbitMQ's queues and work their dead letters, without losing one.\n\n" +
-	"WARRENER_AMQP_URL names the broker and your login. An agent (warrener serve) does the work."
+	"WARRENER_AMQP_URL names the broker and your login. The verbs work with nothing else; where an agent (warrener serve) is set up, it does the work."
 
 // newParser builds the grammar. If first names a verb, the others are left out.
 func (s *session) newParser(first string, options ...kong.Option) (*kong.Kong, error) {

@@ -17,13 +17,15 @@ import (
 type user struct {
 	*testenv.Env
 	t     *testing.T
-	url   string
+	url, management string
+	// home and configFile are for the real binary, which must not use those of whoever runs the tests.
+	home, configFile string
 	stdin string
 }
 
 func withAgent(t *testing.T, env *testenv.Env, change ...func(*agent.Config)) user {
 	agenttest.Start(t, env, change...)
-	return user{Env: env, t: t, url: env.AMQPURL}
+	return withoutAgent(t, env)
 }
 
 func newUser(t *testing.T, change ...func(*agent.Config)) user {
@@ -55,7 +57,7 @@ func (u user) run(code int, args ...string) outcome {
 }
 
 func (u user) main(ctx context.Context, args []string, options Options) int {
-	options.Config = &client.Config{URL: u.url}
+	options.Config = &client.Config{URL: u.url, ManagementURL: u.management}
 	return Main(ctx, args, options)
 }
 

@@ -34,6 +34,8 @@ type Options struct {
 // globals are the flags of every verb.
 type globals struct {
 	JSON    bool          `name:"json" help:"Print the reply's body, or the error, as one line of JSON."`
+	Direct  bool          `xor:"route" help:"Do the work in this process, under your own login, even where an agent is set up."`
+	Agent   bool          `xor:"route" help:"Have an agent do the work, or fail."`
 	Broker  given         `sep:"none" placeholder:"NAME" help:"Use this broker from the configuration file, not the one in WARRENER_AMQP_URL."`
 	Timeout time.Duration `placeholder:"45s" help:"Give up when the agent is silent for this long. A job may run longer."`
 }
@@ -43,6 +45,7 @@ type session struct {
 	Options
 	globals
 	ctx        context.Context
+	cancel     func()
 	verb       *verb
 	codec      protocol.Codec
 	client     *client.Client
@@ -55,7 +58,9 @@ type session struct {
 
 // Main runs the command line and returns its exit code. The end of ctx is Ctrl-C.
 func Main(ctx context.Context, args []string, options Options) int {
-	s := &session{Options: options, ctx: ctx, codec: protocol.JSON}
+	s := &session{Options: options, codec: protocol.JSON}
+	s.ctx, s.cancel = context.WithCancel(ctx)
+	defer s.cancel()
 	err := s.parse(args)
 	if err == nil && s.verb != nil {
 		err = s.verb.run(s)

@@ -32,7 +32,7 @@ func (f messageIDFlag) options() ([]client.Option, error) {
 
 // methodVerb derives a verb from a row of the method table.
 func methodVerb(spec *protocol.Spec) *verb {
-	v := &verb{words: spec.Verb, summary: spec.Summary, group: groupOf(spec), example: exampleOf(spec), agentOnly: spec.AgentOnly}
+	v := &verb{words: spec.Verb, summary: spec.Summary, group: groupOf(spec), example: exampleOf(spec), agentOnly: spec.Status}
 	target := new(string)
 	if spec.Target != protocol.TargetNone {
 		tag := fmt.Sprintf(`arg:"" name:%q help:"Which %s."`, spec.Target, spec.Target)
@@ -86,6 +86,9 @@ func parametersOf(spec *protocol.Spec) *parameters {
 
 // runWithConsent asks first if the call takes something away. A plan needs no question, since its dry run was seen.
 func (s *session) runWithConsent(c call, options []client.Option) error {
+	if err := s.checkDetached(c); err != nil {
+		return err
+	}
 	if s.unattended || !c.spec.Removes && c.spec.Warning == "" || c.run().DryRun || c.run().Plan != "" {
 		return s.runCall(c, options)
 	}

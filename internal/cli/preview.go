@@ -27,7 +27,7 @@ func (s *session) runAfterPreview(c call, options []client.Option) error {
 	if err != nil {
 		return err
 	}
-	planned := display.Chosen(dry.counts)
+	planned := dry.counts.Chosen()
 	if planned == 0 {
 		return s.endWithNothingToDo(dry)
 	}
@@ -51,6 +51,9 @@ func (s *session) preview(c call) (dry dryRun, err error) {
 	dry.reply, err = s.sendOfferingForce(&c)
 	dry.call = c
 	dry.counts, err = countsOf(dry.reply, err)
+	if err == nil {
+		err = dry.counts.RequirePlan()
+	}
 	if err == nil {
 		showCounts(s.note, c, dry.counts)
 	}

@@ -13,7 +13,7 @@ func showCounts(say func(format string, args ...any), c call, counts protocol.Co
 	for _, detail := range display.Details(counts) {
 		say("%10s  %s", display.Number(detail.Count), detail.Fate)
 	}
-	if edit := display.Edit(protocol.EditOf(c.request)); edit != "" && display.Chosen(counts) > 0 {
+	if edit := display.Edit(protocol.EditOf(c.request)); edit != "" && counts.Chosen() > 0 {
 		say("On the way: %s.", edit)
 	}
 	for _, sample := range counts.Edits {
@@ -24,7 +24,7 @@ func showCounts(say func(format string, args ...any), c call, counts protocol.Co
 }
 
 func (s *session) showPlan(counts protocol.Counts) {
-	if counts.Plan == "" || display.Chosen(counts) == 0 {
+	if counts.Plan == "" || counts.Chosen() == 0 {
 		return
 	}
 	s.say("plan: %s", counts.Plan)
@@ -39,7 +39,7 @@ func (s *session) showNotices(counts protocol.Counts) {
 
 // shortfall is the error of a call that succeeded without doing all that was asked.
 func shortfall(c call, counts protocol.Counts) error {
-	skipped, wanted := display.Skipped(counts), len(c.selection().Checksums)
+	skipped, wanted := counts.Matched-counts.Chosen(), len(c.selection().Checksums)
 	switch {
 	case !counts.Complete && c.spec.Target == protocol.TargetQueue:
 		return protocol.Errorf(codePartial, "%s", display.Stopped(counts)).WithHint("%s", wayOn(counts))

@@ -22,7 +22,7 @@ func (u user) bash(script string) *exec.Cmd {
 	command := exec.CommandContext(u.t.Context(), "bash", "-euo", "pipefail", "-c", script)
 	command.Dir = u.t.TempDir()
 	command.Env = []string{
-		"WARRENER_AMQP_URL=" + u.url,
+		"WARRENER_AMQP_URL=" + u.url, "WARRENER_MANAGEMENT_URL=" + u.management, "WARRENER_CONFIG_FILE=" + u.configFile, "HOME=" + u.home,
 		"PATH=" + filepath.Dir(agenttest.Binary(u.t)) + string(filepath.ListSeparator) + os.Getenv("PATH"),
 	}
 	return command
@@ -74,11 +74,16 @@ func (term *terminal) await(pattern string) string {
 	return found[len(found)-1]
 }
 
-func (term *terminal) pressAndExit(keys string, code int) {
+func (term *terminal) press(keys string) {
 	term.t.Helper()
 	if _, err := term.keyboard.WriteString(keys); err != nil {
 		term.t.Fatal(err)
 	}
+}
+
+func (term *terminal) pressAndExit(keys string, code int) {
+	term.t.Helper()
+	term.press(keys)
 	if err := term.command.Wait(); term.command.ProcessState.ExitCode() != code {
 		term.t.Fatalf("after %q: %v, want the exit code %d", keys, err, code)
 	}

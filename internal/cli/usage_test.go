@@ -4,6 +4,7 @@ import (
 	"os"
 	"os/exec"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -39,7 +40,7 @@ func TestAnEmptyOrDoubtfulSelectionIsRefusedBeforeConnecting(t *testing.T) {
 		{"64 hexadecimal digits", []string{"--checksum", sum[:12]}},
 		{"--vhost must not be empty", []string{"--all", "--vhost", ""}},
 		{"--message-id", []string{"--all", "--message-id", ""}},
-		{"give --first, --checksum, --where or --limit; or --all", nil},
+		{"give --first, --checksum, --where, --search or --limit; or --all", nil},
 		{`did you mean "--dry-run"`, []string{"--all", "--dryrun"}},
 		{"not UTF-8", []string{"--where", "text == '\xff'"}},
 	} {
@@ -156,5 +157,25 @@ func TestTheManualListsEveryVerb(t *testing.T) {
 		if !strings.Contains(string(manual), "`"+v.words) {
 			t.Errorf("docs/cli.md does not name %s", v.words)
 		}
+	}
+}
+
+func TestServesHelpListsEverySettingOfTheManual(t *testing.T) {
+	t.Parallel()
+	manual, err := os.ReadFile("../../docs/settings.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	help := offline(t).types(exitOK, "serve --help").says("WARRENER_HOLD_MESSAGES (default 50000)")
+	for _, row := range regexp.MustCompile("(?m)^\\| `(WARRENER_\\w+)`").FindAllStringSubmatch(string(manual), -1) {
+		help.says(row[1])
+	}
+}
+
+func TestOnlyMarkedNamesBecomeFlagsAndVerbs(t *testing.T) {
+	got := methodVerb(protocol.MessagesMove.Spec).spelling().Replace("the `limit` is no limit of \"to_queue\"; add `force: true`, or see `jobs.list` and `x-death`")
+
+	if want := "the --limit is no limit of \"to_queue\"; add --force, or see `warrener jobs list` and `x-death`"; got != want {
+		t.Errorf("got %s", got)
 	}
 }

@@ -66,11 +66,11 @@ func consoleVerb() *verb {
 			if flags.Listen == "" {
 				return usageError("--listen must not be empty")
 			}
-			config, err := s.config()
+			connected, err := s.connect()
 			if err != nil {
 				return err
 			}
-			return console.Run(s.ctx, config, flags.Listen, s.Stdout)
+			return console.Run(s.ctx, connected, flags.Listen, s.Stdout)
 		},
 	}
 }

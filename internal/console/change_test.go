@@ -20,7 +20,7 @@ func TestAGroupIsPreviewedThenRequeued(t *testing.T) {
 		v := visit(t, env)
 
 		preview := v.get(v.queuePath(errors)).click(`.group a:contains("Requeue")`).
-			want(http.StatusOK, "Requeue 2 messages?", work+" 2 messages")
+			want(http.StatusOK, "Requeue 2 messages?", "2 messages to "+work)
 		env.WaitDepth(errors, 3)
 		env.WantBodies(work)
 		job := preview.submit().finished("done").want(http.StatusOK, "Removed2")
@@ -49,19 +49,6 @@ func TestAConfirmationRunsOnce(t *testing.T) {
 		}
 		env.WantBodiesInAnyOrder(queue, "twin", "other")
 	})
-}
-
-func TestAJobTakesNoMoreThanItsPreviewCounted(t *testing.T) {
-	t.Parallel()
-	env := testenv.New(t)
-	queue := env.Queue("a", "b")
-	v := visit(t, env)
-	preview := v.get(v.queuePath(queue)).click(`a:contains("Delete all")`).want(http.StatusOK, "Delete 2 messages?")
-
-	env.Publish("", queue, testenv.Messages("late")...)
-	preview.submit().finished("done")
-
-	env.WantBodies(queue, "late")
 }
 
 func TestAnyNameWorksAsSourceAndDestination(t *testing.T) {
@@ -114,8 +101,11 @@ func TestThePickerReachesExchangesAndShowsRefusals(t *testing.T) {
 	}
 	preview := choices.submit("to", to, "key", "parked", "limit", "2").want(http.StatusOK, "Move 2 messages?", bound)
 	preview.submit("rate", "fast").want(http.StatusBadRequest, "rate must be a number")
-	preview.submit("canary", "1", "wait", "soon").want(http.StatusBadRequest, "not a duration")
-	preview.submit("rate", "1000", "depth", "10", "canary", "1", "wait", "10 ms").finished("done")
+	mistyped := preview.submit("rate", "1000", "depth", "10", "canary", "1", "wait", "soon").want(http.StatusBadRequest, "not a duration")
+	if rate := mistyped.one("[name=rate]").AttrOr("value", ""); rate != "1000" {
+		t.Errorf("after a mistake in another field, the rate is %q", rate)
+	}
+	mistyped.submit("wait", "10 ms").finished("done")
 
 	env.WantBodies(bound, "a", "b")
 	env.WantBodies(source, "c")
@@ -128,7 +118,7 @@ func TestMessagesWithoutAnOriginNeedADestination(t *testing.T) {
 	v := visit(t, env)
 
 	choices := v.get(v.queuePath(source)).click(`a:contains("Requeue all")`).
-		want(http.StatusOK, "Nothing to requeue", "no_origin").click(`a:contains("Change destination")`)
+		want(http.StatusOK, "Nothing to requeue", "skipped: no origin").click(`a:contains("Change destination")`)
 	choices.submit("to", choices.option(work)).submit().finished("done")
 
 	env.WantBodies(work, "a")
@@ -158,7 +148,8 @@ func TestTheConsoleAddsNoRights(t *testing.T) {
 	v := enter(t, env, user.AMQPURL)
 
 	v.get(v.queuePath(queue)).want(http.StatusForbidden, "forbidden", user.Name+"@")
-	v.send(http.MethodPost, "/confirm?action=delete&all&name="+queue, url.Values{"id": {"x"}}).want(http.StatusForbidden, "forbidden")
+	v.get("/preview?action=delete&all&name="+queue).want(http.StatusForbidden, "forbidden")
+	v.send(http.MethodPost, "/confirm?action=delete&all&name="+queue, url.Values{"id": {"x"}}).want(http.StatusConflict, "nothing ran")
 
 	env.WantBodies(queue, "secret")
 }

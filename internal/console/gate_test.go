@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/warrener/warrener/client"
 	"github.com/warrener/warrener/internal/console"
 	"github.com/warrener/warrener/internal/testenv"
 	"github.com/warrener/warrener/protocol"
@@ -63,9 +62,9 @@ func TestOtherHostsAndOriginsChangeNothing(t *testing.T) {
 		v.send(http.MethodPost, action, form, header...).want(http.StatusForbidden)
 		v.send(http.MethodGet, v.queuePath(queue), nil, header...).want(http.StatusForbidden)
 	}
-	v.get(action + "&" + form.Encode()).want(http.StatusMethodNotAllowed)
+	v.get(action + "?" + form.Encode()).want(http.StatusMethodNotAllowed)
 	v.get("/cancel?id=x").want(http.StatusMethodNotAllowed)
-	v.send(http.MethodPost, action, nil).want(http.StatusBadRequest, "did not come from a preview")
+	v.send(http.MethodPost, action, nil).want(http.StatusConflict, "nothing ran")
 
 	if sent := commands(); sent != nil {
 		t.Errorf("refused requests sent %v", sent)
@@ -105,7 +104,7 @@ func TestATakenAddressIsRefusedWithAHint(t *testing.T) {
 	env := testenv.New(t)
 	taken := enter(t, env, env.AMQPURL).entrance.Host
 
-	err := console.Run(t.Context(), client.Config{URL: env.AMQPURL}, taken, io.Discard)
+	err := console.Run(t.Context(), dial(t, env.AMQPURL), taken, io.Discard)
 
 	if failure := protocol.AsError(err); !strings.Contains(failure.Message, taken) || !strings.Contains(failure.Hint, "--listen") {
 		t.Errorf("got %+v", failure)

@@ -38,11 +38,12 @@ func visit(t *testing.T, env *testenv.Env) *visitor {
 // enter starts a console that logs in with amqpURL.
 func enter(t *testing.T, env *testenv.Env, amqpURL string) *visitor {
 	t.Helper()
+	connected := dial(t, amqpURL)
 	ctx, stop := context.WithCancel(context.Background())
 	printed, stdout := io.Pipe()
 	ended := make(chan error, 1)
 	go func() {
-		err := console.Run(ctx, client.Config{URL: amqpURL}, "127.0.0.1:0", stdout)
+		err := console.Run(ctx, connected, "127.0.0.1:0", stdout)
 		stdout.CloseWithError(err)
 		ended <- err
 	}()
@@ -59,6 +60,14 @@ func enter(t *testing.T, env *testenv.Env, amqpURL string) *visitor {
 	v := &visitor{t, env, entrance, &http.Client{Jar: jar}}
 	v.get("/jobs?" + entrance.RawQuery)
 	return v
+}
+
+func dial(t *testing.T, amqpURL string) *client.Client {
+	t.Helper()
+	connected, err := client.Dial(t.Context(), client.Config{URL: amqpURL})
+	check(t, err)
+	t.Cleanup(connected.Close)
+	return connected
 }
 
 func check(t *testing.T, err error) {
@@ -149,10 +158,21 @@ func (p *page) click(selector string) *page {
 	return p.get(p.one(selector).AttrOr("href", ""))
 }
 
-// submit sends the page's form, with the fields given as names and values in turn filled in.
+// submit sends the page's first form, with the fields given as names and values in turn filled in.
 func (p *page) submit(typed ...string) *page {
 	p.t.Helper()
-	form, fields := p.one("form:has(button)"), url.Values{}
+	return p.submitForm(p.one("form:has(button)"), typed)
+}
+
+// press sends the form of the button with this label.
+func (p *page) press(label string) *page {
+	p.t.Helper()
+	return p.submitForm(p.one(`form:has(button:contains("`+label+`"))`), nil)
+}
+
+func (p *page) submitForm(form *goquery.Selection, typed []string) *page {
+	p.t.Helper()
+	fields := url.Values{}
 	for _, input := range form.Find("input").EachIter() {
 		fields.Set(input.AttrOr("name", ""), input.AttrOr("value", ""))
 	}

@@ -22,7 +22,7 @@ func jobURL(id string) string { return link("/job", with(nil, "id", id)) }
 type jobView struct {
 	protocol.Job
 	Failure *protocol.Error // why the job could not be looked up
-	Direct bool // the job runs in the console, and so ends with it
+	Direct  bool            // the job runs in the console, and so ends with it
 }
 
 // Unsettled reports whether the page must keep asking.
@@ -58,8 +58,8 @@ func (j jobView) Left() time.Duration {
 }
 
 type jobsPage struct {
-	Jobs []jobView
-	More int // the limit that would show older jobs
+	Jobs   []jobView
+	More   int // the limit that would show older jobs
 	Direct bool
 }
 

@@ -15,8 +15,8 @@ import (
 // messageView is a message laid out for reading.
 type messageView struct {
 	protocol.Message
-	Change change // for this message alone
-	Shown display.Body
+	Change       change // for this message alone
+	Shown        display.Body
 	Deaths       []death
 	PropertyList []pair
 	HeaderList   []pair

@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"net/url"
 
-	"github.com/warrener/warrener/internal/display"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -35,7 +34,7 @@ func (p preview) Planned() int {
 	if p.ID == "" {
 		return 0
 	}
-	return display.Chosen(p.Counts)
+	return p.Counts.Chosen()
 }
 
 // ReadOn offers a dry run of the whole queue, if this one stopped where rotation would go on.

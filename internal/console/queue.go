@@ -31,7 +31,7 @@ type queuePage struct {
 	Failure  *protocol.Error
 	Fault    *filterFault
 	// Reads has the counts of each read of the queue, failed ones too, since any may have rotated or saved messages.
-	Reads []protocol.Counts
+	Reads    []protocol.Counts
 	accepted protocol.Run
 	show     int
 }

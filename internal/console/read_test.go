@@ -10,7 +10,6 @@ import (
 	"github.com/PuerkitoBio/goquery"
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/warrener/warrener/agent"
 	"github.com/warrener/warrener/internal/agenttest"
 	"github.com/warrener/warrener/internal/testenv"
 )
@@ -111,21 +110,6 @@ func TestFiltersNarrowThePageAndMistakesAreMarked(t *testing.T) {
 	if marked, kept := refused.words("mark"), refused.one("[name=where]").AttrOr("value", ""); marked != "c" || kept != mistake {
 		t.Errorf("marked %q, and the box holds %q", marked, kept)
 	}
-}
-
-func TestAPartialReadSaysAtLeast(t *testing.T) {
-	t.Parallel()
-	env := testenv.New(t)
-	queue := env.Queue()
-	env.Fill(queue, 500, 0)
-	agenttest.Start(t, env, func(config *agent.Config) { config.HoldMessages = 100 })
-	v := enter(t, env, env.AMQPURL)
-
-	preview := v.get(v.queuePath(queue)).submit("where", "body.n >= 10").want(http.StatusOK, "Summaryat least", "lower bound").
-		click(`a:contains("Delete matches")`).want(http.StatusOK, "Delete at least", "may delete many more")
-	preview.submit().finished("done")
-
-	env.WaitDepth(queue, 10)
 }
 
 func TestPagesRecoverWhenTheAgentAndTheBrokerReturn(t *testing.T) {

@@ -29,7 +29,7 @@ type view struct {
 	template func() *template.Template
 	data     any
 	failure  *protocol.Error // decides the status
-	redirect string // if set, the browser is sent there instead
+	redirect string          // if set, the browser is sent there instead
 }
 
 var errorTemplate = parse("error.html")

@@ -10,23 +10,12 @@ import (
 	"github.com/warrener/warrener/protocol"
 )
 
-// Chosen is how many of the matches were not skipped. Of a dry run, it is the number that its plan covers.
-func Chosen(counts protocol.Counts) int { return counts.Matched - Skipped(counts) }
-
-// Skipped is how many matches were left in the queue, for any reason.
-func Skipped(counts protocol.Counts) (total int) {
-	for _, count := range counts.Skipped {
-		total += count
-	}
-	return total
-}
-
 // Changed is how many messages a job has removed or copied.
 func Changed(counts protocol.Counts) int { return max(counts.Removed, counts.Published) }
 
 // Headline says in one sentence what a method did at place, or in a dry run would do.
 func Headline(method *protocol.Spec, place string, counts protocol.Counts) string {
-	action, done := cmp.Or(method.Done, "Ran "+method.Verb+" on"), Chosen(counts)
+	action, done := cmp.Or(method.Done, "Ran "+method.Verb+" on"), counts.Chosen()
 	switch {
 	case counts.DryRun:
 		action = "Would " + method.Verb
@@ -82,7 +71,7 @@ func Notices(counts protocol.Counts) []string {
 	if counts.Hint != "" {
 		notices = append(notices, counts.Hint)
 	}
-	if counts.Fits != nil && *counts.Fits < Chosen(counts) {
+	if counts.Fits != nil && *counts.Fits < counts.Chosen() {
 		notices = append(notices, fmt.Sprintf("The destination has room for only %s of them now. The rest stay where they are unless it drains.",
 			Number(*counts.Fits)))
 	}

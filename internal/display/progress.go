@@ -19,7 +19,7 @@ func Wanted(selection protocol.Selection, checksums int) int {
 // Progress says how far an operation is. It ends with its queue or once it has
 // the wanted number of messages, so the measure that is nearer its end counts.
 func Progress(counts protocol.Counts, wanted int) (done, of int) {
-	chosen := Chosen(counts)
+	chosen := counts.Chosen()
 	if wanted > 0 && wanted < counts.Total && chosen*counts.Total >= counts.Scanned*wanted {
 		return min(chosen, wanted), wanted
 	}

@@ -119,6 +119,15 @@ func (e *Env) Major() int {
 	return number
 }
 
+// AtLeast reports whether the broker is this version or a later one.
+func (e *Env) AtLeast(major, minor int) bool {
+	e.t.Helper()
+	var is [2]int
+	_, err := fmt.Sscanf(fmt.Sprint(e.conn.Properties["version"]), "%d.%d", &is[0], &is[1])
+	must(e.t, err, "read the broker's version")
+	return is[0] > major || is[0] == major && is[1] >= minor
+}
+
 // Channel opens a channel that lasts until the test ends. It reconnects if the broker was restarted.
 func (e *Env) Channel() *amqp.Channel {
 	e.t.Helper()
