@@ -14,7 +14,7 @@ import (
 // Publish publishes a caller's messages in order. All are checked before the first goes out.
 func (m *Messages) Publish(ctx context.Context, call Call, request protocol.PublishRequest) (protocol.Counts, error) {
 	if request.ToQueue != "" && call.Target != "" {
-		return protocol.Counts{}, protocol.Errorf(protocol.CodeBadRequest, "give an exchange as the target, or to_queue, but not both")
+		return protocol.Counts{}, protocol.Errorf(protocol.CodeBadRequest, "give an exchange as the target, or `to_queue`, but not both")
 	}
 	set := destination.NewSet(m.place(call.Vhost).Open(ctx), m.use(call, request.DryRun))
 	defer set.Close()

@@ -39,7 +39,7 @@ func (p Proxy) Forward(ctx context.Context, caller Caller, method, rawPath strin
 	}
 	if _, ok := path.match("queues/*/*/get"); ok {
 		return 0, nil, protocol.Errorf(protocol.CodeForbidden, "the API's get can destroy a quorum queue's messages and stall a queue").
-			WithHint("use messages.list, which leaves the queue as it is")
+			WithHint("use `messages.list`, which leaves the queue as it is")
 	}
 	method = strings.ToUpper(method)
 	if vhost, ok := path.match("exchanges/VHOST/*/publish"); ok && method == http.MethodPost {

@@ -61,7 +61,7 @@ func (s *Set) ToExchange(ctx context.Context, exchange, key string, headers amqp
 	}
 	if len(routed.Queues) == 0 {
 		return nil, protocol.Errorf(protocol.CodeUnroutable, "exchange %q routes the key %q to no queue", exchange, key).
-			WithHint("bindings.list shows its bindings, and routes.explain where a message would go")
+			WithHint("`bindings.list` shows its bindings, and `routes.explain` where a message would go")
 	}
 	to := &Address{Exchange: exchange, Key: key, Queues: routed.Queues}
 	streams := 0

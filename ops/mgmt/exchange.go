@@ -41,7 +41,7 @@ func (c *Client) Exchange(ctx context.Context, vhost, name string) (protocol.Exc
 // NoExchange is the error for an exchange that does not exist.
 func NoExchange(vhost, name string) error {
 	return protocol.Errorf(protocol.CodeExchangeNotFound, "no exchange %q in vhost %q", name, vhost).
-		WithHint("exchanges.list shows the exchanges; the default exchange has the empty name")
+		WithHint("`exchanges.list` shows the exchanges; the default exchange has the empty name")
 }
 
 // Exchanges lists the exchanges of vhost, or of all vhosts if that is empty.
