@@ -3,7 +3,7 @@
 //
 // To add a key, add a field to Config. Its type may live in any package:
 //
-//   - The json tag is the key's name, and a key without omitempty is required.
+//   - The json tag is the key's name, and a key without omitempty or omitzero is required.
 //   - The help tag goes into the JSON Schema.
 //   - The tag path:"true" makes a file's name, or each of a list, relative to the configuration file.
 //   - A protocol.Duration takes days, as in 14d.
@@ -31,7 +31,7 @@ const maxFileSize = 1 << 20
 // Config is the file's content. The zero value stands for no file. It is shared, so it must not be changed.
 type Config struct {
 	Brokers  map[string]Broker     `json:"brokers,omitempty" help:"Brokers by name, for --broker."`
-	Protobuf body.ProtobufSettings `json:"protobuf,omitempty" help:"The types of protobuf bodies."`
+	Protobuf body.ProtobufSettings `json:"protobuf,omitzero" help:"The types of protobuf bodies."`
 	Origins  []origin.Team         `json:"origins,omitempty" help:"Headers in which your own code records a failure."`
 }
 
