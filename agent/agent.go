@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/coreos/go-systemd/v22/daemon"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/warrener/warrener/agent/amqpserver"
 	"github.com/warrener/warrener/agent/jobs"
@@ -28,6 +29,10 @@ type Agent struct {
 	server   *amqpserver.Server
 	metrics  *metrics
 	listener net.Listener
+	support  sync.WaitGroup
+
+	journalSetting                  string
+	storeTrouble, managementTrouble link.Trouble
 }
 
 // Serve runs an agent with the environment's settings until ctx ends.
@@ -43,17 +48,21 @@ func Serve(ctx context.Context, logs io.Writer) error {
 	return Run(ctx, config, log)
 }
 
-// Run runs an agent until ctx ends. It fails only on a bad setting: a broker that is away is waited for.
+// Run runs an agent until ctx ends. It fails only on a wrong set-up: a broker that is away is waited for.
 func Run(ctx context.Context, config Config, log *slog.Logger) error {
 	agent, err := New(config, log)
-	if err == nil {
-		agent.Run(ctx)
+	if err != nil {
+		return err
 	}
-	return err
+	return agent.Run(ctx)
 }
 
 // New checks the settings and opens the HTTP port, which Run closes.
 func New(config Config, log *slog.Logger) (*Agent, error) {
+	journalSetting, err := config.journalSetting()
+	if err != nil {
+		return nil, err
+	}
 	core, err := newCore(config, log)
 	if err != nil {
 		return nil, err
@@ -62,7 +71,7 @@ func New(config Config, log *slog.Logger) (*Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &Agent{core: core, listener: listener}
+	a := &Agent{core: core, listener: listener, journalSetting: journalSetting}
 	parts, index := &a.parts, jobs.NewIndex()
 	a.journal = journal.New(a.dialer, parts.Names, parts.Instance, index, parts.Log)
 	a.events = jobs.NewEvents(a.dialer, parts.Names, parts.Log)
@@ -74,7 +83,7 @@ func New(config Config, log *slog.Logger) (*Agent, error) {
 	})
 	a.service = service.New(*parts)
 	a.server = amqpserver.New(amqpserver.Config{
-		Service: a.service, Names: parts.Names, Dialer: a.dialer, Pool: parts.Pool, Guard: parts.Guard,
+		Service: a.service, Names: parts.Names, Dialer: a.dialer, Pool: parts.Pool, Management: parts.Management, Guard: parts.Guard,
 		Stages: parts.Stages, Observer: a.metrics, Log: parts.Log,
 	})
 	return a, nil
@@ -90,41 +99,47 @@ func (a *Agent) announce(job protocol.Job) {
 // HTTPAddr is where the agent serves its metrics and probes.
 func (a *Agent) HTTPAddr() net.Addr { return a.listener.Addr() }
 
-// Ready reports whether the agent has declared its topology and is consuming commands.
-func (a *Agent) Ready() bool {
-	select {
-	case <-a.journal.Opened():
-		return a.server.Consuming()
-	default:
-		return false
-	}
-}
-
-// Run serves until ctx ends, and returns once its commands have been answered. Call it once.
-func (a *Agent) Run(ctx context.Context) {
+// Run serves until ctx ends, and returns once its commands have been answered. Call it once. It ends
+// early, with an error, if the management API is another broker's or agents of another user are serving.
+func (a *Agent) Run(ctx context.Context) error {
 	log, stages := a.parts.Log, a.parts.Stages
+	work, ctx := errgroup.WithContext(ctx)
 	defer context.AfterFunc(ctx, stages.Begin)()
 	log.Info("starting", "version", protocol.Version, "vhost", a.parts.Vhost, "http", a.HTTPAddr().String())
 
 	// Work ends first, then the events about it are sent, and what supports both ends last.
-	var work, events, support sync.WaitGroup
-	support.Go(func() { a.serveHTTP(stages.Outbound) })
-	support.Go(func() { a.file.Watch(stages.Outbound, log) })
-	support.Go(func() { a.journal.Run(stages.Outbound) })
-	support.Go(func() { a.locks.HoldPresence(stages.Outbound, a.parts.Instance, log) })
+	var events sync.WaitGroup
+	a.support.Go(func() { a.serveHTTP(stages.Outbound) })
+	a.support.Go(func() { a.file.Watch(stages.Outbound, log) })
+	a.support.Go(func() { a.notifySystemd(ctx) })
 	events.Go(func() { a.events.Run(stages.Outbound) })
-	work.Go(func() { a.server.Run(ctx) })
-	work.Go(func() { a.parts.Ship.Run(ctx) })
-	work.Go(func() { a.parts.Jobs.Reap(ctx, a.locks.IsPresent) })
-	work.Go(func() { a.notifySystemd(ctx) })
+	work.Go(func() error { return a.serve(ctx, work) })
 
-	work.Wait()
+	err := work.Wait()
 	a.events.Close()
 	events.Wait()
 	stages.End()
-	support.Wait()
+	a.support.Wait()
 	a.close()
 	log.Info("stopped")
+	return err
+}
+
+// serve starts the parts of the work, each once what it relies on has been checked.
+func (a *Agent) serve(ctx context.Context, work *errgroup.Group) error {
+	if err := a.verifyManagement(ctx); err != nil {
+		return err
+	}
+	outbound := a.parts.Stages.Outbound
+	work.Go(func() error { return a.keepVerifying(ctx) })
+	work.Go(func() error { a.parts.Ship.Run(ctx); return nil })
+	a.support.Go(func() { a.locks.HoldPresence(outbound, a.parts.Instance, a.parts.Log) })
+	inMemory := a.chooseStore(ctx)
+	if !inMemory {
+		a.openJournal(outbound)
+	}
+	work.Go(func() error { a.parts.Jobs.Reap(ctx, a.locks.IsPresent); return nil })
+	return a.server.Run(ctx, inMemory)
 }
 
 func (a *Agent) notifySystemd(ctx context.Context) {

@@ -34,6 +34,7 @@ const (
 // caller speaks the protocol with nothing but the AMQP library, as an outside client would.
 type caller struct {
 	t          *testing.T
+	conn       *amqp.Connection
 	channel    *amqp.Channel
 	user       string
 	replyTo    string
@@ -59,7 +60,7 @@ func newCaller(t *testing.T, url, replyTo string) *caller {
 	must(t, err)
 	t.Cleanup(func() { _ = conn.CloseDeadline(time.Now().Add(time.Second)) })
 	uri, _ := amqp.ParseURI(url)
-	c := &caller{t: t, user: uri.Username, replyTo: replyTo, unread: map[string][]reply{}}
+	c := &caller{t: t, conn: conn, user: uri.Username, replyTo: replyTo, unread: map[string][]reply{}}
 	c.channel, err = conn.Channel()
 	must(t, err)
 	if replyTo == "" {

@@ -43,6 +43,7 @@ type Config struct {
 	HTTPKeyFile  string `split_words:"true" desc:"PEM key of that certificate."`
 	HoldMessages int    `split_words:"true" default:"50000" desc:"Most messages that one operation leaves unacknowledged. All together hold at most twice that."`
 	HoldBytes    int64  `split_words:"true" default:"134217728" desc:"The same limit in bytes."`
+	Journal      string `default:"auto" desc:"Where jobs and plans are kept: stream, memory, or auto for a stream wherever the broker has them."`
 	LogLevel     string `split_words:"true" default:"info" desc:"debug, info, warn or error. Audit lines are info."`
 	LogFormat    string `split_words:"true" default:"json" desc:"json or text."`
 

@@ -22,6 +22,9 @@ type Direct struct {
 	core    *core
 	service *service.Service
 	inUse   sync.RWMutex // each command shares it, so that Close can wait for them all
+
+	verifying sync.Mutex
+	verified  bool
 }
 
 // NewDirect checks the settings and connects to nothing. The log, which may be nil, gets the audit lines.
@@ -65,8 +68,25 @@ func (d *Direct) Vhost() string { return d.core.parts.Vhost }
 func (d *Direct) Do(ctx context.Context, request service.Request, sink service.Sink) {
 	d.inUse.RLock()
 	defer d.inUse.RUnlock()
-	request.Caller, request.Refusal = d.User(), cmp.Or(request.Refusal, context.Cause(d.core.parts.Stages.Jobs))
+	if request.Refusal == nil {
+		request.Refusal = d.check()
+	}
+	request.Caller = d.User()
 	d.service.Do(ctx, request, sink)
+}
+
+// check refuses work after Close, and until the management API has proved to be the broker's own.
+// The proof also connects, which is how a login by token or certificate learns its user's name.
+func (d *Direct) check() error {
+	running := d.core.parts.Stages.Jobs
+	d.verifying.Lock()
+	defer d.verifying.Unlock()
+	if running.Err() != nil || d.verified {
+		return context.Cause(running)
+	}
+	err := d.core.parts.Management.Verify(running, d.core.parts.Names)
+	d.verified = err == nil
+	return err
 }
 
 // Close interrupts the running jobs, waits until they have settled what they hold, and disconnects.

@@ -43,8 +43,8 @@ func (a *Agent) serveHTTP(ctx context.Context) {
 	routes.Handle("GET /metrics", promhttp.HandlerFor(a.metrics.registry, promhttp.HandlerOpts{}))
 	routes.HandleFunc("GET /-/healthy", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "healthy") })
 	routes.HandleFunc("GET /-/ready", func(w http.ResponseWriter, _ *http.Request) {
-		if !a.Ready() {
-			http.Error(w, "not consuming commands", http.StatusServiceUnavailable)
+		if err := a.whyNotReady(); err != nil {
+			http.Error(w, "not ready: "+withHint(err), http.StatusServiceUnavailable)
 			return
 		}
 		fmt.Fprintln(w, "ready")

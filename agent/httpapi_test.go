@@ -136,7 +136,10 @@ func TestASlowOrOversizeResponseGetsAReply(t *testing.T) {
 			_, _ = w.Write(make([]byte, protocol.MaxReplyBytes+1))
 			return
 		}
-		<-r.Context().Done()
+		if r.URL.RequestURI() == "/api/overview" {
+			<-r.Context().Done()
+		}
+		http.NotFound(w, r)
 	}))
 	t.Cleanup(api.Close)
 	for path, test := range map[string]struct {
@@ -144,7 +147,8 @@ func TestASlowOrOversizeResponseGetsAReply(t *testing.T) {
 		status, words string
 	}{"/queues": {testenv.Patience, "413", "page"}, "/overview": {50 * time.Millisecond, "502", "management_unavailable"}} {
 		env := testenv.New(t)
-		agenttest.Start(t, env, func(config *agent.Config) { config.ManagementURL, config.ManagementTimeout = api.URL, test.timeout })
+		a := agenttest.Launch(t, env, func(config *agent.Config) { config.ManagementURL, config.ManagementTimeout = api.URL, test.timeout })
+		waitMetric(t, a, "warrener_connected 1")
 		if reply := dialPlain(t, env.AMQPURL, env.User).want(test.status, "GET", path, ""); !strings.Contains(reply, test.words) {
 			t.Errorf("%s: %s", path, reply)
 		}

@@ -141,8 +141,9 @@ func TestSlowPermissionLookUpHoldsUpNoOtherCaller(t *testing.T) {
 	t.Parallel()
 	env := testenv.New(t)
 	api := testenv.NewProxy(t, env.ManagementURL)
-	api.OnAccept((*testenv.ProxyConn).Stall)
 	agenttest.Start(t, env, func(config *agent.Config) { config.ManagementURL = api.URL })
+	api.OnAccept((*testenv.ProxyConn).Stall)
+	api.StallAll()
 	user := newCaller(t, env.NewUser("", ".*", ".*", ".*").AMQPURL, "")
 	var last string
 	for range 600 {

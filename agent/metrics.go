@@ -69,7 +69,7 @@ func newMetrics(a *Agent) *metrics {
 	}
 	gauge("warrener_commands_running", "Commands in hand.", func() float64 { return float64(a.service.Running()) })
 	gauge("warrener_jobs_running", "Jobs that this replica is running.", func() float64 { return float64(a.parts.Jobs.Count()) })
-	gauge("warrener_connected", "1 while commands are being consumed.", func() float64 { return flag(a.Ready()) })
+	gauge("warrener_connected", "1 while commands are being consumed, or this replica stands by.", func() float64 { return flag(a.server.Trouble() == nil) })
 	gauge("warrener_blocked", "1 while a broker alarm blocks a connection.", func() float64 { return flag(a.dialer.Blocked()) })
 	gauge("warrener_held_messages", "Messages that operations hold unacknowledged.", func() float64 {
 		messages, _ := a.parts.Messages.Held()

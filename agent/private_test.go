@@ -19,7 +19,10 @@ import (
 	"testing"
 	"time"
 
+	amqp "github.com/rabbitmq/amqp091-go"
+
 	"github.com/warrener/warrener/agent"
+	"github.com/warrener/warrener/client"
 	"github.com/warrener/warrener/internal/agenttest"
 	"github.com/warrener/warrener/internal/testenv"
 	"github.com/warrener/warrener/protocol"
@@ -47,7 +50,7 @@ func selfSigned(t *testing.T) (certFile, keyFile string, config *tls.Config) {
 	return certFile, keyFile, config
 }
 
-// One broker serves both subtests, since starting it is what takes the time.
+// One broker serves all subtests, since starting it is what takes the time.
 func TestBrokerWithTLSAndASmallMessageLimit(t *testing.T) {
 	t.Parallel()
 	certFile, keyFile, tlsConfig := selfSigned(t)
@@ -103,5 +106,32 @@ func TestBrokerWithTLSAndASmallMessageLimit(t *testing.T) {
 			t.Errorf("got %d messages, then %s", messages, final.Body)
 		}
 		c.wantNothingMore(a)
+	})
+
+	t.Run("another broker's management API is refused", func(t *testing.T) {
+		env, other := testenv.New(t), node.Env(t)
+		config := agenttest.Config(t, env)
+		config.ManagementURL = other.ManagementURL
+		wantRefusal(t, config, "another broker")
+		newDirect(t, env, func(direct *agent.Config) { *direct = config }).call(protocol.CodeManagementUnavailable, "queues.list", "", "")
+	})
+
+	t.Run("a command that an alarm held past its expiration is stale", func(t *testing.T) {
+		env := node.Env(t)
+		a, c := agenttest.Start(t, env), newCaller(t, env.AMQPURL, "")
+		kept, purged, later := env.Queue("a"), env.Queue("a"), env.Queue("a")
+		node.Ctl("set_vm_memory_high_watermark", "0.0000001")
+		waitMetric(t, a, "warrener_blocked 1")
+		c.send("ping", "", "") // the broker may take one message before it stops reading
+		expiring := c.send("messages.delete", kept, `{"all":true}`, func(p *amqp.Publishing) { p.Expiration = "2500" })
+		patient := c.send("messages.delete", purged, `{"all":true}`)
+		time.Sleep(2500 * time.Millisecond)
+		node.Ctl("set_vm_memory_high_watermark", "0.6")
+
+		c.final(expiring).want("stale")
+		c.final(patient).want("200")
+		_, err := client.Call(t.Context(), a.Client, protocol.MessagesDelete, later, protocol.ScanRequest{Selection: protocol.Selection{All: true}})
+		must(t, err)
+		env.WantBodies(kept, "a")
 	})
 }

@@ -3,10 +3,14 @@
 package agent_test
 
 import (
+	"fmt"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -95,4 +99,52 @@ func TestKilledAgentsJobIsInterruptedOnceAndNeverResumes(t *testing.T) {
 	}
 	wantEvents(t, env, events, "job.running", "job.interrupted")
 	env.WantBodies(destination, "a")
+}
+
+func TestFourOfTheHeaviestCommandsAtOnceStayUnder256MiB(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	process, _ := serve(t, env, env.AMQPURL)
+	c, outsider := newCaller(t, env.AMQPURL, ""), newCaller(t, env.NewUser("", "^amq\\.gen", "^warrener\\.control$", "^amq\\.gen").AMQPURL, "")
+	queue := env.Queue()
+	msgpack := typed(string(protocol.Msgpack))
+	type object = map[string]any
+	// Decoding would find that these are no messages.
+	outsider.call("messages.publish", "", packed(t, object{"messages": make([]int, 100_000)}), msgpack).want("forbidden")
+	c.call("messages.publish", "", packed(t, object{"messages": make([]struct{}, 1_000_000)}), msgpack).want("too_large")
+	// Each is close to the limits on both values and bytes.
+	for _, shape := range []struct {
+		messages, items, body int
+		item                  any
+	}{{protocol.MaxCommandMessages, 20, 700, "ab"}, {100, 2450, 60_000, []any{"v"}}, {100, 445, 75_000, object{"k": "v"}}} {
+		message := object{"headers": object{"h": slices.Repeat([]any{shape.item}, shape.items)}, "body": make([]byte, shape.body)}
+		body := packed(t, object{"to_queue": queue, "dry_run": true, "messages": slices.Repeat([]any{message}, shape.messages)})
+		var ids []string
+		for range 4 {
+			ids = append(ids, c.send("messages.publish", "", body, msgpack))
+		}
+		for _, id := range ids {
+			c.final(id).want("200")
+		}
+	}
+
+	peak := stopAndMeasure(t, process) >> 20
+	t.Logf("the peak was %d MiB", peak)
+	if peak > 256 {
+		t.Fail()
+	}
+}
+
+// stopAndMeasure gives the most bytes that a process had resident.
+func stopAndMeasure(t *testing.T, process *exec.Cmd) int64 {
+	status, noProc := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.Process.Pid))
+	must(t, process.Process.Signal(syscall.SIGTERM))
+	must(t, process.Wait())
+	if noProc != nil { // on Linux this figure would include the test's own memory
+		return process.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
+	}
+	_, line, _ := strings.Cut(string(status), "VmHWM:")
+	kibibytes, err := strconv.ParseInt(strings.Fields(line)[0], 10, 64)
+	must(t, err)
+	return kibibytes << 10
 }

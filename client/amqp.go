@@ -24,6 +24,8 @@ type amqpTransport struct {
 
 	idle  chan *callChannel
 	heard atomic.Pointer[time.Time] // when an agent last replied
+	// skew is how far the agents' clock is ahead of this machine's, or nil until a reply has told.
+	skew atomic.Pointer[time.Duration]
 
 	mutex  sync.Mutex
 	conn   *broker.Conn

@@ -59,8 +59,9 @@ func (p *pending) publish() error {
 		UserId: p.channel.conn.User, ReplyTo: p.channel.replyTo, CorrelationId: p.id, MessageId: p.MessageID,
 		Expiration: strconv.FormatInt(p.pickup().Milliseconds(), 10),
 	}
+	p.transport.stamp(&message, p.patience)
 	if len(key) > protocol.MaxName {
-		key, message.Headers = "", amqp.Table{protocol.HeaderPath: key}
+		key, message.Headers[protocol.HeaderPath] = "", key
 	}
 	return p.channel.amqp.Publish(p.transport.names.Control(), key, true, false, message)
 }
@@ -119,6 +120,7 @@ func (p *pending) receive(delivery *amqp.Delivery) (Reply, error) {
 		return Reply{}, nil
 	}
 	p.transport.heard.Store(new(time.Now()))
+	p.transport.learnClock(delivery.Timestamp)
 	status, err := strconv.Atoi(delivery.Type)
 	if err != nil || status < protocol.StatusProgress {
 		return Reply{}, protocol.Errorf(protocol.CodeInternal, "the reply's type is %q, not a status", delivery.Type)

@@ -638,6 +638,10 @@ components:
       properties:
         version: {type: string}
         instance: {type: string, description: Which replica answered.}
+        lacks:
+          type: ["null", array]
+          items: {type: string}
+          description: What the agent has to work without, and what follows from that.
         methods:
           type: ["null", array]
           items:
@@ -1236,6 +1240,10 @@ components:
       properties:
         version: {type: string}
         instance: {type: string, description: Which replica answered.}
+        lacks:
+          type: ["null", array]
+          items: {type: string}
+          description: What the agent has to work without, and what follows from that.
       required: [version, instance]
       additionalProperties: false
     PublishRequest:

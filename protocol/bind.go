@@ -127,10 +127,13 @@ func bindList(at *path, value any, into reflect.Value) error {
 	if !ok {
 		return mustBe(at.String(), "a list")
 	}
-	into.Set(reflect.MakeSlice(into.Type(), len(items), len(items)))
+	// A list of small wrong items must not cost the memory of as many messages.
+	into.Set(reflect.MakeSlice(into.Type(), 0, min(len(items), MaxCommandMessages)))
 	each := &path{parent: at}
 	for i, item := range items {
 		each.index = i
+		into.Grow(1)
+		into.SetLen(i + 1)
 		if err := bind(each, item, into.Index(i)); err != nil {
 			return err
 		}

@@ -73,7 +73,7 @@ func (c Codec) Unmarshal(data []byte, into any) error { return c.unmarshal(data,
 // unmarshal reads untyped msgpack maps with decodeMap, unless that is nil.
 func (c Codec) unmarshal(data []byte, into any, decodeMap func(*msgpack.Decoder) (any, error)) error {
 	if c == Msgpack {
-		if err := guardMsgpack(data); err != nil {
+		if _, err := measureMsgpack(data); err != nil {
 			return err
 		}
 		dec := msgpack.NewDecoder(bytes.NewReader(data))
@@ -103,18 +103,10 @@ func malformed(encoding string, err error) error {
 	return Errorf(CodeBadRequest, "not valid %s: %v", encoding, err)
 }
 
-// CheckCommandSize refuses a body that is too long to be a command.
-func CheckCommandSize(data []byte) error {
-	if len(data) > MaxCommandBytes {
-		return Errorf(CodeTooLarge, "the command is %d bytes long; the limit is %d", len(data), MaxCommandBytes)
-	}
-	return nil
-}
-
 // Decode reads a caller's parameters into the struct that into points to, and
 // validates them. An unknown name is an error; an empty body is an empty object.
 func (c Codec) Decode(data []byte, into any) error {
-	if err := CheckCommandSize(data); err != nil {
+	if err := c.checkCommand(data); err != nil {
 		return err
 	}
 	if c == JSON {

@@ -150,7 +150,7 @@ func FuzzDecodeOnlyEverBlamesTheCaller(f *testing.F) {
 func FuzzGuardAgreesWithTheLibrary(f *testing.F) {
 	addExamples(f, Msgpack)
 	f.Fuzz(func(t *testing.T, body []byte) {
-		if guardMsgpack(body) != nil {
+		if _, err := measureMsgpack(body); err != nil {
 			return
 		}
 		reader := bytes.NewReader(body)

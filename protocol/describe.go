@@ -10,8 +10,9 @@ import (
 
 // PingResult is what ping gives.
 type PingResult struct {
-	Version  string `json:"version"`
-	Instance string `json:"instance" help:"Which replica answered."`
+	Version  string   `json:"version"`
+	Instance string   `json:"instance" help:"Which replica answered."`
+	Lacks    []string `json:"lacks,omitempty" help:"What the agent has to work without, and what follows from that."`
 }
 
 // DescribeResult is what describe gives.

@@ -36,6 +36,7 @@ const (
 	CodeBounced               Code = "bounced"
 	CodeInterrupted           Code = "interrupted"
 	CodePlanExpired           Code = "plan_expired"
+	CodeStale                 Code = "stale"
 	CodeTooLarge              Code = "too_large"
 	CodeUnroutable            Code = "unroutable"
 	CodeDestinationFull       Code = "destination_full"
@@ -71,6 +72,7 @@ var Codes = []CodeInfo{
 	{CodeBounced, 409, "A canary message failed again, or that could not be ruled out."},
 	{CodeInterrupted, 409, "The agent stopped before the command was done. It does not resume."},
 	{CodePlanExpired, 409, "The plan is more than 15 minutes old, or unknown. Nothing ran."},
+	{CodeStale, 409, "The command may have been held up past its lifetime, as by a broker alarm. Nothing ran."},
 	{CodeTooLarge, 413, "A command or a reply is past a size limit."},
 	{CodeUnroutable, 422, "The exchange routes a message to no queue."},
 	{CodeDestinationFull, 422, "A destination is at its length limit."},

@@ -16,26 +16,33 @@ var (
 
 // GuardJSON enforces the limits. Syntax is left to the decoder.
 func GuardJSON(data []byte) error {
-	depth, values := 0, 0
+	_, err := measureJSON(data)
+	return err
+}
+
+func measureJSON(data []byte) (size extent, err error) {
+	depth := 0
 	for i := 0; i < len(data); i++ {
 		switch data[i] {
 		case '"':
 			i = closingQuote(data, i)
 		case '[', '{':
-			if depth++; depth > MaxDepth {
-				return errTooDeep
+			depth++
+			if depth > MaxDepth {
+				return size, errTooDeep
 			}
-			values++
+			size.values++
+			size.open(depth, data[i] == '{')
 		case ']', '}':
 			depth--
 		case ',', ':':
-			values++
+			size.values++
 		}
 	}
-	if values > MaxValues {
-		return errTooMany
+	if size.values > MaxValues {
+		return size, errTooMany
 	}
-	return nil
+	return size, nil
 }
 
 // closingQuote finds the end of the string that opens at i, or else that of data.
@@ -56,12 +63,11 @@ func closingQuote(data []byte, i int) int {
 	}
 }
 
-// guardMsgpack accepts exactly one whole value within the limits. The library
+// measureMsgpack accepts exactly one whole value within the limits. The library
 // allocates whatever length the input declares and recurses without bound, and
 // either kills the process.
-func guardMsgpack(data []byte) error {
+func measureMsgpack(data []byte) (size extent, err error) {
 	open := append(make([]uint64, 0, MaxDepth+1), 1) // values still owed at each level
-	values := uint64(0)
 	for len(open) > 0 {
 		top := len(open) - 1
 		if open[top] == 0 {
@@ -71,27 +77,30 @@ func guardMsgpack(data []byte) error {
 		open[top]--
 		item, err := readMsgpackItem(data)
 		if err != nil {
-			return err
+			return size, err
 		}
 		if item.bytes+item.children > uint64(len(data)) {
-			return errCutShort
+			return size, errCutShort
 		}
+		isObject := msgpcode.IsFixedMap(data[0]) || data[0] == msgpcode.Map16 || data[0] == msgpcode.Map32
 		data = data[item.bytes:]
 		if !item.container {
 			continue
 		}
 		if len(open) > MaxDepth {
-			return errTooDeep
+			return size, errTooDeep
 		}
-		if values += item.children; values > MaxValues {
-			return errTooMany
+		size.values += int(item.children)
+		size.open(len(open), isObject)
+		if size.values > MaxValues {
+			return size, errTooMany
 		}
 		open = append(open, item.children)
 	}
 	if len(data) > 0 {
-		return errTrailing
+		return size, errTrailing
 	}
-	return nil
+	return size, nil
 }
 
 // msgpackItem is the extent of one value, without its children.

@@ -32,6 +32,9 @@ const (
 // HeaderPath carries a command's API path when that is too long for a routing key.
 const HeaderPath = "x-warrener-path"
 
+// HeaderValidUntil carries the time, by the agent's clock, after which a command must change nothing.
+const HeaderValidUntil = "x-warrener-valid-until"
+
 // Names is the prefix of everything that one deployment declares.
 type Names string
 
@@ -58,6 +61,9 @@ func (n Names) Plans() string { return string(n) + ".plans" }
 
 // Lock is the exclusive queue whose owner holds the lock called key.
 func (n Names) Lock(key string) string { return n.lockPrefix() + digest(key) }
+
+// Replicas is the empty queue from which every running agent consumes.
+func (n Names) Replicas() string { return n.lockPrefix() + "replicas" }
 
 func (n Names) lockPrefix() string { return string(n) + ".lock." }
 

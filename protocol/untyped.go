@@ -18,7 +18,7 @@ func addMember(object map[string]any, name string, value any) error {
 	return nil
 }
 
-// decodeObject reads a msgpack map, whose length guardMsgpack has checked.
+// decodeObject reads a msgpack map, whose length measureMsgpack has checked.
 func decodeObject(dec *msgpack.Decoder) (any, error) {
 	size, err := dec.DecodeMapLen()
 	object := make(map[string]any, max(size, 0))

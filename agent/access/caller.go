@@ -135,10 +135,15 @@ func (c *Caller) MayRun(job protocol.Job) error {
 	case job.ToExchange != nil && job.ToRoutingKey != nil:
 		return c.MayPublish(job.Vhost, *job.ToExchange, *job.ToRoutingKey)
 	// A requeue's destinations are not known beforehand, so another user needs the right to reach any queue.
-	case job.ToExchange != nil || job.ToQueue != "" || job.Method == protocol.MessagesRequeue.Name && job.Caller != c.user:
+	case job.ToExchange != nil || job.ToQueue != "" || findsDestinations(job) && job.Caller != c.user:
 		return c.mayWriteExchange(job.Vhost, *cmp.Or(job.ToExchange, new("")))
 	}
 	return nil
+}
+
+func findsDestinations(job protocol.Job) bool {
+	spec, err := protocol.Lookup(job.Method)
+	return err == nil && spec.FindsDestinations
 }
 
 func (c *Caller) mayTarget(job protocol.Job) error {

@@ -1,7 +1,9 @@
 package amqpserver
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -34,11 +36,27 @@ const (
 // intake takes commands off the shared queue. Its connection never publishes.
 type intake struct {
 	*Server
+	sole      bool
 	siftUntil time.Time
 	wasUp     bool
 }
 
-func (in *intake) run(ctx context.Context) { link.Keep(ctx, in.Log, "commands", in.session) }
+// run gives up only if it finds another user's agents at the start. One that was serving first waits for them to go.
+func (in *intake) run(ctx context.Context) (refusal error) {
+	ctx, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	link.Keep(ctx, in.Log, "commands", func(ctx context.Context, up func()) error {
+		err := in.session(ctx, up)
+		in.trouble.Set(cmp.Or(err, errNotConsuming))
+		in.standingBy.Store(false)
+		if errors.Is(err, errOtherUser) && !in.wasUp {
+			refusal = err
+			giveUp()
+		}
+		return err
+	})
+	return refusal
+}
 
 func (in *intake) session(ctx context.Context, up func()) error {
 	conn, err := in.Dialer.Dial(ctx, "", "commands")
@@ -49,6 +67,16 @@ func (in *intake) session(ctx context.Context, up func()) error {
 	defer upkeep.Wait()
 	defer conn.Close()
 	defer conn.AbortAfter(ctx, drainLimit)()
+	err = in.join(ctx, conn)
+	if errors.Is(err, errOtherUser) {
+		return err
+	}
+	if err == nil && in.sole {
+		err = in.awaitSoleTurn(ctx, conn)
+	}
+	if err != nil {
+		return broker.Explain(err)
+	}
 	channel, err := conn.Channel()
 	if err == nil {
 		err = in.declare(channel)
@@ -64,8 +92,8 @@ func (in *intake) session(ctx context.Context, up func()) error {
 	in.wasUp = true
 	up()
 
-	defer in.consuming.Store(false)
-	if err = in.sift(ctx, conn, channel); err == nil {
+	err = in.sift(ctx, conn, channel)
+	if err == nil {
 		err = in.consume(ctx, conn, channel)
 	}
 	if ctx.Err() == nil && conn.Unreadable() {
@@ -137,7 +165,8 @@ func (in *intake) consume(ctx context.Context, conn *broker.Conn, channel *amqp.
 	if err != nil {
 		return err
 	}
-	in.consuming.Store(true)
+	in.trouble.Set(nil)
+	in.standingBy.Store(false)
 	for {
 		select {
 		case d, open := <-deliveries:
@@ -151,7 +180,7 @@ func (in *intake) consume(ctx context.Context, conn *broker.Conn, channel *amqp.
 			}
 			in.start(&d)
 		case <-ctx.Done():
-			in.consuming.Store(false)
+			in.trouble.Set(errNotConsuming)
 			return in.drain(conn, channel, deliveries)
 		}
 	}

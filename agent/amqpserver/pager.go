@@ -71,17 +71,13 @@ func (p *pager) hasRoom(ctx context.Context) (room bool, err error) {
 	if p.opaque {
 		return true, nil
 	}
-	err = p.replies.borrow(ctx, func(conn *broker.Conn) error {
-		queue, err := conn.Count(p.to.queue)
-		room = err == nil && queue.Messages < pagesAhead
-		return err
-	})
+	queue, err := p.replies.inspect(ctx, p.to.queue)
 	switch {
 	case errors.Is(err, protocol.CodeQueueNotFound):
 		return false, errReaderGone
-	case errors.Is(err, protocol.CodeUnsupportedQueue), errors.Is(err, protocol.CodeForbidden):
+	case isHidden(err):
 		p.opaque = true
 		return true, nil
 	}
-	return room, err
+	return err == nil && queue.Messages < pagesAhead, err
 }

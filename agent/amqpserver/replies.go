@@ -5,6 +5,7 @@ import (
 	"context"
 	"strconv"
 	"strings"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 	"golang.org/x/sync/semaphore"
@@ -32,6 +33,7 @@ type address struct {
 func (to address) message(status int, body []byte) broker.Message {
 	return broker.Message{Key: to.queue, Publishing: amqp.Publishing{
 		Type: strconv.Itoa(status), CorrelationId: to.correlationID, ContentType: string(to.codec), Body: body,
+		Timestamp: time.Now(), // so that a caller can give a deadline by the agent's clock
 	}}
 }
 
@@ -103,6 +105,15 @@ func (r *replies) sendAlone(ctx context.Context, m broker.Message) (result broke
 		return err
 	})
 	return result, err
+}
+
+// inspect gives the depth and the consumers of a reply address. One whose caller has gone is queue_not_found.
+func (r *replies) inspect(ctx context.Context, replyTo string) (queue amqp.Queue, err error) {
+	err = r.borrow(ctx, func(conn *broker.Conn) error {
+		queue, err = conn.Count(replyTo)
+		return err
+	})
+	return queue, err
 }
 
 func (r *replies) borrow(ctx context.Context, use func(*broker.Conn) error) error {

@@ -6,6 +6,7 @@ package amqpserver
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -19,6 +20,7 @@ import (
 	"github.com/warrener/warrener/agent/service"
 	"github.com/warrener/warrener/agent/shutdown"
 	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -30,7 +32,8 @@ const (
 )
 
 var (
-	errDetour = protocol.Errorf(protocol.CodeForbidden, "the command did not come straight through the control exchange").
+	errNotConsuming = errors.New("not consuming commands")
+	errDetour       = protocol.Errorf(protocol.CodeForbidden, "the command did not come straight through the control exchange").
 			WithHint("publish it to the control exchange itself, without a death history")
 	errRedelivered = protocol.Errorf(protocol.CodeInterrupted, "RabbitMQ delivered this command a second time, so it was not run now; it may have run before").
 			WithHint("look at its target or at `jobs.list`, then send it again; with a message_id a job is safe to repeat")
@@ -46,39 +49,54 @@ type Observer interface {
 
 // Config is what the server works with.
 type Config struct {
-	Service  *service.Service
-	Names    protocol.Names
-	Dialer   *broker.Dialer
-	Pool     *broker.Pool
-	Guard    *access.Guard
-	Stages   *shutdown.Stages
-	Observer Observer
-	Log      *slog.Logger
+	Service    *service.Service
+	Names      protocol.Names
+	Dialer     *broker.Dialer
+	Pool       *broker.Pool
+	Management *mgmt.Client
+	Guard      *access.Guard
+	Stages     *shutdown.Stages
+	Observer   Observer
+	Log        *slog.Logger
 }
 
 // Server is one replica's door to the shared queue of commands.
 type Server struct {
 	Config
-	replies   *replies
-	turns     chan struct{} // has an element for each command in the process
-	consuming atomic.Bool
-	commands  sync.WaitGroup
+	replies    *replies
+	turns      chan struct{} // has an element for each command in the process
+	trouble    link.Trouble
+	standingBy atomic.Bool
+	stalls     stalls
+	running    sync.WaitGroup
 }
 
 // New returns a server without dialling.
 func New(config Config) *Server {
-	return &Server{Config: config, replies: newReplies(config.Dialer, config.Pool), turns: make(chan struct{}, maxTurns)}
+	s := &Server{Config: config, replies: newReplies(config.Dialer, config.Pool), turns: make(chan struct{}, maxTurns)}
+	s.trouble.Set(errNotConsuming)
+	return s
 }
 
-// Consuming reports whether commands are being taken.
-func (s *Server) Consuming() bool { return s.consuming.Load() }
+// Trouble says why the server neither takes commands nor stands by to take them, or is nil.
+func (s *Server) Trouble() error {
+	if s.standingBy.Load() {
+		return nil
+	}
+	return s.trouble.Get()
+}
 
-// Run takes commands until ctx ends, and returns once they have been answered. Call it once.
-func (s *Server) Run(ctx context.Context) {
+// Run takes commands until ctx ends, and returns once they have been answered. Call it once. With sole,
+// it takes them only while no other such replica does. It fails if agents of another user are serving.
+func (s *Server) Run(ctx context.Context, sole bool) error {
 	defer s.replies.close()
 	defer context.AfterFunc(s.Stages.Outbound, s.replies.close)()
-	(&intake{Server: s}).run(ctx)
-	s.commands.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	s.running.Go(func() { s.watchForStalls(ctx) })
+	err := (&intake{Server: s, sole: sole}).run(ctx)
+	stop()
+	s.running.Wait()
+	return err
 }
 
 // start hands an acknowledged command, which has its turn, to a goroutine. It never blocks.
@@ -86,14 +104,22 @@ func (s *Server) start(d *amqp.Delivery) {
 	request := s.read(d)
 	to, user := address{queue: d.ReplyTo, correlationID: d.CorrelationId, codec: request.Codec}, d.UserId
 	command := s.Service.Admit(request)
-	s.commands.Go(func() {
+	s.running.Go(func() {
 		defer s.endTurn()
 		if err := s.Guard.MayReplyTo(s.Stages.Commands, user, to.queue); err != nil {
 			s.Observer.Dropped(DroppedReplyTo)
 			command.Drop(err, "reply_to", to.loggable())
 			return
 		}
-		command.Run(context.Background(), s.converse(command, to))
+		caller, depart := context.WithCancel(context.Background())
+		defer depart()
+		if to.queue != "" && command.Spec != nil && command.Spec.Waits {
+			s.running.Go(func() {
+				defer depart()
+				s.awaitDeparture(caller, command, to.queue)
+			})
+		}
+		command.Run(caller, s.converse(command, to))
 	})
 }
 
@@ -115,6 +141,8 @@ func (s *Server) read(d *amqp.Delivery) service.Request {
 	case spec.Waits && d.MessageId == "" && d.CorrelationId != "":
 		request.Delivery = jobs.Sum(d.UserId, d.ReplyTo, d.CorrelationId, spec.Name, d.RoutingKey, string(d.Body))
 	}
+	now := time.Now()
+	request.Doubt = checkFresh(d, s.stalls.heldUp(now), now)
 	if d.Redelivered {
 		request.Doubt = errRedelivered
 	}

@@ -36,7 +36,7 @@ func NewEvents(dialer *broker.Dialer, names protocol.Names, log *slog.Logger) *E
 // Announce never blocks.
 func (e *Events) Announce(job protocol.Job) {
 	job = job.WithoutQuotes() // a subscriber needs no right to the queue
-	if job.Result != nil { // a dry run's plan is for its caller
+	if job.Result != nil {    // a dry run's plan is for its caller
 		job.Result = new(*job.Result)
 		job.Result.Plan = ""
 	}

@@ -67,7 +67,7 @@ func (f *follower) follow(ctx context.Context, up func()) error {
 
 	channel, err := conn.Channel()
 	if err == nil {
-		_, err = channel.QueueDeclare(f.stream, true, false, false, false, streamArguments)
+		err = f.declare(channel)
 	}
 	if err == nil {
 		err = channel.Confirm(false)

@@ -32,6 +32,7 @@ type Journal struct {
 	dialer     *broker.Dialer
 	stream     string
 	plans      string
+	control    string
 	instance   string
 	log        *slog.Logger
 	lookups    *link.Link // publishes nothing, so an alarm leaves old jobs readable
@@ -51,7 +52,7 @@ type Journal struct {
 // New returns a Journal that feeds index. It works while Run does.
 func New(dialer *broker.Dialer, names protocol.Names, instance string, index *jobs.Index, log *slog.Logger) *Journal {
 	return &Journal{
-		dialer: dialer, stream: names.Journal(), plans: names.Plans(), instance: instance, log: log,
+		dialer: dialer, stream: names.Journal(), plans: names.Plans(), control: names.Control(), instance: instance, log: log,
 		lookups: link.New(dialer, "journal look-ups", nil), planWrites: link.New(dialer, "plans", nil), opened: make(chan struct{}),
 		tips: tipReader{turn: make(chan struct{}, 1)}, index: index, newSession: make(chan struct{}), writers: map[string]chan jobs.Verdict{},
 	}

@@ -18,6 +18,8 @@ const (
 	// Commands over freeBytes share maxCommandBytes. The smaller are bounded by their number.
 	freeBytes       = 16 << 10
 	maxCommandBytes = 4 * protocol.MaxCommandBytes
+	// valueWeight makes a command with the most values weigh as much as one with the most bytes.
+	valueWeight = protocol.MaxCommandBytes / protocol.MaxCommandValues
 	// In each class, maxLargeResults commands at a time may gather more than smallResult bytes.
 	maxLargeResults = 4
 	smallResult     = mgmt.SmallResponse
@@ -38,6 +40,8 @@ type admission struct {
 	mutex        sync.Mutex
 	work, status class
 	bytes        int
+	// decoding lets one heavy command be decoded at a time, since that takes several times what it then keeps.
+	decoding sync.Mutex
 }
 
 type class struct {
@@ -54,8 +58,8 @@ func newAdmission() *admission {
 }
 
 // admit makes room for a command and sets its Leave, or refuses it at once.
-func (a *admission) admit(c *Command, bytes int) error {
-	class, caller := a.classOf(c.Spec), c.given.Caller
+func (a *admission) admit(c *Command) error {
+	class, caller, bytes := a.classOf(c.Spec), c.given.Caller, c.weight
 	if bytes <= freeBytes {
 		bytes = 0
 	}

@@ -11,10 +11,12 @@ import (
 // clip bounds a caller's text for the log.
 func clip(text string) string { return jobs.Clip(text, 2*protocol.MaxName) }
 
-// audit logs one line for a command that changes something or was refused. It
-// leaves out the parameters, and the error texts that may quote them.
+// audit logs one line for a command that changes something or was refused, and for a look
+// that republished messages. It leaves out the parameters, and the error texts that may quote them.
 func (c *Command) audit(outcome Outcome, more ...any) {
-	if outcome.Err == nil && !c.Spec.Changes && !c.isJob() {
+	counts := outcome.Counts
+	wrote := counts != nil && counts.Rotated+counts.Saved > 0
+	if outcome.Err == nil && !c.Spec.Changes && !c.isJob() && !wrote {
 		return
 	}
 	target := c.given.Target
@@ -31,8 +33,11 @@ func (c *Command) audit(outcome Outcome, more ...any) {
 	if c.options().DryRun {
 		line = append(line, "dry_run", true)
 	}
-	if counts := outcome.Counts; counts != nil {
+	if counts != nil {
 		line = append(line, "matched", counts.Matched, "removed", counts.Removed, "published", counts.Published, "in_doubt", counts.InDoubt)
+	}
+	if wrote {
+		line = append(line, "rotated", counts.Rotated, "saved", counts.Saved, "saved_to", clip(counts.SavedTo))
 	}
 	if err := outcome.Err; err != nil {
 		line = append(line, "code", err.Code)

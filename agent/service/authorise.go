@@ -3,6 +3,7 @@ package service
 import (
 	"cmp"
 	"context"
+	"runtime"
 	"time"
 
 	"github.com/warrener/warrener/ops/filter"
@@ -23,8 +24,7 @@ func (c *Command) authorise(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	c.request, err = c.service.handlers[c.Spec].decode(c.given.Codec, c.given.Body)
-	if err != nil {
+	if err := c.decode(ctx); err != nil {
 		return err
 	}
 	c.vhost = cmp.Or(protocol.VhostOf(c.request), config.Vhost)
@@ -36,6 +36,30 @@ func (c *Command) authorise(ctx context.Context) (err error) {
 		return err
 	}
 	return c.checkJob()
+}
+
+// decode reads the parameters. Of a heavy command it first reads the vhost alone, so that a caller who may not use the target costs no memory.
+func (c *Command) decode(ctx context.Context) (err error) {
+	if c.weight > freeBytes {
+		var scope protocol.Scope
+		if c.Spec.Takes("vhost") {
+			if err := c.given.Codec.Unmarshal(c.given.Body, &scope); err != nil {
+				return err
+			}
+		}
+		if err := c.caller.May(ctx, c.Spec, cmp.Or(scope.Vhost, c.service.config.Vhost), c.given.Target); err != nil {
+			return err
+		}
+		c.service.admission.decoding.Lock()
+		defer c.service.admission.decoding.Unlock()
+	}
+	c.request, err = c.service.handlers[c.Spec].decode(c.given.Codec, c.given.Body)
+	c.given.Body = nil
+	if c.weight > protocol.MaxCommandBytes*3/4 {
+		// The heap may grow to twice what the last collection found alive. One that ran during the decoding found far too much.
+		runtime.GC()
+	}
+	return err
 }
 
 // checkCombination has the rules that depend on more than a request's type.

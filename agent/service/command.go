@@ -3,7 +3,9 @@ package service
 import (
 	"cmp"
 	"crypto/rand"
+	"errors"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/warrener/warrener/agent/access"
@@ -24,6 +26,9 @@ type Command struct {
 	given   Request
 	sink    Sink
 	replied bool
+	looking atomic.Bool
+	// weight is the body's length, or more if its values take more memory than their bytes suggest.
+	weight int
 
 	request any // decoded
 	vhost   string
@@ -39,7 +44,10 @@ func (s *Service) Admit(request Request) *Command {
 	c := &Command{Spec: spec, Arrived: time.Now(), Leave: func() {}, service: s, given: request}
 	refusal := cmp.Or(request.Refusal, protocol.CheckCommandSize(request.Body), unknown)
 	if refusal == nil {
-		refusal = s.admission.admit(c, len(request.Body)+len(request.Target))
+		refusal = c.weigh()
+	}
+	if refusal == nil {
+		refusal = s.admission.admit(c)
 	}
 	if refusal != nil {
 		c.given.Refusal, c.given.Body, c.given.Target = refusal, nil, clip(request.Target)
@@ -59,6 +67,23 @@ func (c *Command) Method() string {
 		return c.Spec.Name
 	}
 	return clip(c.given.Method)
+}
+
+// IsLooking reports whether the command is at work on something that stops if its caller goes. Any goroutine may ask.
+func (c *Command) IsLooking() bool { return c.looking.Load() }
+
+// weigh measures the command without decoding it, and refuses one that holds too much.
+func (c *Command) weigh() error {
+	c.weight = len(c.given.Body) + len(c.given.Target)
+	if c.Spec.Target == protocol.TargetPath && c.given.Codec == protocol.JSON {
+		return nil // it passes through undecoded
+	}
+	values, err := c.given.Codec.CountValues(c.given.Body)
+	c.weight = max(c.weight, values*valueWeight)
+	if errors.Is(err, protocol.CodeTooLarge) {
+		return err
+	}
+	return nil // decoding reports any other fault, once the caller is known
 }
 
 // Job is the id of the job that the command started or stands for, once there is one.

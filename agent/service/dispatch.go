@@ -9,6 +9,8 @@ import (
 	"github.com/warrener/warrener/protocol"
 )
 
+var errCallerGone = protocol.Errorf(protocol.CodeCancelled, "the command was stopped because its caller had gone")
+
 // Run is the second half of Do.
 func (c *Command) Run(ctx context.Context, sink Sink) {
 	defer c.Leave()
@@ -24,23 +26,24 @@ func (c *Command) Run(ctx context.Context, sink Sink) {
 	c.audit(outcome)
 }
 
-func (c *Command) dispatch(ctx context.Context) Outcome {
+func (c *Command) dispatch(caller context.Context) Outcome {
 	if c.given.Refusal != nil {
 		return Failed(c.given.Refusal)
 	}
-	// What a caller sends and leaves must still happen, so only the shutdown ends these.
+	// What a caller sends and leaves must still happen, so the caller's going ends only a look.
 	commands := c.service.config.Stages.Commands
 	if err := c.authorise(commands); err != nil {
 		return Failed(err)
 	}
 	c.report(protocol.NewCounts())
-	ctx, stop := context.WithCancelCause(ctx)
+	ctx, stop := context.WithCancelCause(commands)
 	defer stop(nil)
-	defer context.AfterFunc(commands, func() { stop(context.Cause(commands)) })()
+	defer context.AfterFunc(caller, func() { stop(errCallerGone) })()
 	switch {
 	case c.isJob():
 		return c.runJob(ctx)
 	case !c.Spec.RunsOnce(c.request):
+		c.looking.Store(true)
 		return c.handle(ctx, c.report)
 	case c.given.Doubt != nil:
 		return Failed(c.given.Doubt)

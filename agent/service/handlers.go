@@ -79,7 +79,7 @@ func bindCommand[Req, Res any](method protocol.Method[Req, Res], do func(context
 }
 
 func (s *Service) ping(context.Context, ops.Call, protocol.Scope) (protocol.PingResult, error) {
-	return protocol.PingResult{Version: protocol.Version, Instance: s.config.Instance}, nil
+	return protocol.PingResult{Version: protocol.Version, Instance: s.config.Instance, Lacks: s.lacks}, nil
 }
 
 var descriptions = sync.OnceValues(protocol.Descriptions)

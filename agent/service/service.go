@@ -44,6 +44,7 @@ type Service struct {
 	config    Config
 	handlers  map[*protocol.Spec]handler
 	admission *admission
+	lacks     []string
 }
 
 // New returns a service that is ready for commands.
@@ -90,6 +91,9 @@ type Sink interface {
 func (s *Service) Do(ctx context.Context, request Request, sink Sink) {
 	s.Admit(request).Run(ctx, sink)
 }
+
+// Lack adds to what ping says that the service works without. Call it before the first command.
+func (s *Service) Lack(what string) { s.lacks = append(s.lacks, what) }
 
 // Running is how many commands are in hand.
 func (s *Service) Running() int { return s.admission.running() }

@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"log/slog"
+	"strings"
 	"testing"
 
 	"github.com/warrener/warrener/agent/access"
@@ -62,5 +63,22 @@ func TestPanicIsOnlyAnInternalErrorAndAFailedJob(t *testing.T) {
 	listed := call(s, "jobs.list", "", "").Result.(*protocol.JobsResult).Jobs
 	if outcome.Err.Code != protocol.CodeInternal || len(listed) != 1 || listed[0].State != protocol.JobFailed || s.Running() != 0 {
 		t.Errorf("got %+v and %+v", outcome, listed)
+	}
+}
+
+func TestLookIsAuditedOnlyIfItRotatedOrSavedMessages(t *testing.T) {
+	for want, counts := range map[string]protocol.Counts{"": {Kept: 1}, "rotated=2": {Rotated: 2}, "saved=1 saved_to=q": {Saved: 1, SavedTo: "q"}} {
+		var log strings.Builder
+		s := newService(t)
+		s.config.Log, counts.Skipped = slog.New(slog.NewTextHandler(&log, nil)), map[string]int{}
+		s.handlers[protocol.MessagesList.Spec] = bind(protocol.MessagesList, func(context.Context, ops.Call, protocol.ListRequest) (protocol.ListResult, error) {
+			return protocol.ListResult{Counts: counts}, nil
+		})
+
+		call(s, "messages.list", "queue", "")
+
+		if !strings.Contains(log.String(), want) || (log.Len() == 0) != (want == "") {
+			t.Errorf("got %q, want %q", log.String(), want)
+		}
 	}
 }

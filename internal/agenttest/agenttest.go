@@ -21,9 +21,11 @@ type Agent struct {
 	Client  *client.Client
 	HTTPURL string
 	// Stop does what SIGTERM does, and waits until the agent has stopped.
-	Stop func()
+	Stop  func()
+	Ready func() bool
 
-	log logBuffer
+	name string
+	log  logBuffer
 }
 
 // Config returns the default settings, pointed at env and a free port.
@@ -37,21 +39,40 @@ func Config(t testing.TB, env *testenv.Env) agent.Config {
 	return config
 }
 
-// Start returns an agent that is ready. Its log is shown if the test fails.
+// Start returns an agent that is ready, and connects its Client.
 func Start(t testing.TB, env *testenv.Env, changes ...func(*agent.Config)) *Agent {
+	t.Helper()
+	a := Launch(t, env, changes...)
+	testenv.Eventually(t, "the agent to be ready", a.Ready)
+	var err error
+	a.Client, err = client.Dial(t.Context(), client.Config{URL: env.AMQPURL, Name: a.name})
+	if err != nil {
+		t.Fatalf("connect a client: %v", err)
+	}
+	t.Cleanup(a.Client.Close)
+	return a
+}
+
+// Launch returns an agent that is starting. Its log is shown if the test fails.
+func Launch(t testing.TB, env *testenv.Env, changes ...func(*agent.Config)) *Agent {
 	t.Helper()
 	config := Config(t, env)
 	for _, change := range changes {
 		change(&config)
 	}
-	a := &Agent{}
+	a := &Agent{name: config.Name}
 	daemon, err := agent.New(config, slog.New(slog.NewJSONHandler(&a.log, nil)))
 	if err != nil {
 		t.Fatalf("start the agent: %v", err)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	running.Go(func() { daemon.Run(ctx) })
+	running.Go(func() {
+		if err := daemon.Run(ctx); err != nil {
+			t.Errorf("the agent gave up: %v", err)
+		}
+	})
+	a.Ready = daemon.Ready
 	a.HTTPURL = "http://" + daemon.HTTPAddr().String()
 	a.Stop = func() {
 		cancel()
@@ -63,11 +84,6 @@ func Start(t testing.TB, env *testenv.Env, changes ...func(*agent.Config)) *Agen
 			t.Logf("the end of the agent's log:\n%s", log[max(0, len(log)-4000):])
 		}
 	})
-	testenv.Eventually(t, "the agent to be ready", daemon.Ready)
-	if a.Client, err = client.Dial(ctx, client.Config{URL: env.AMQPURL, Name: config.Name}); err != nil {
-		t.Fatalf("connect a client: %v", err)
-	}
-	t.Cleanup(a.Client.Close)
 	return a
 }
 

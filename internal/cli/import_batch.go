@@ -9,10 +9,11 @@ import (
 	"github.com/warrener/warrener/protocol"
 )
 
-// A batch stays under a command's limits on bytes and on values, of which a line holds at most one for every two bytes.
+// A batch stays well under a command's limits on messages and bytes, and within that on values.
 const (
 	batchMessages = 2000
 	batchBytes    = 1_800_000
+	batchValues   = protocol.MaxCommandValues - 100 // the rest is for the other parameters
 )
 
 // entries reads the whole input, from its start each time.
@@ -24,11 +25,13 @@ type batch struct {
 	places   []archive.Place
 	losses   []archive.Loss // each once
 	bytes    int
+	values   int
 	err      error
 }
 
 func (b *batch) add(entry archive.Entry, m protocol.Message, loss archive.Loss) {
 	b.messages, b.places, b.bytes = append(b.messages, m), append(b.places, entry.Place), b.bytes+entry.Size
+	b.values += m.Values()
 	b.losses = withLosses(b.losses, loss)
 }
 
@@ -53,7 +56,7 @@ func (f *importFlags) batches(input entries) iter.Seq[batch] {
 			if err == nil {
 				m, loss, err = entry.Decode()
 			}
-			if len(b.places) > 0 && (err != nil || len(b.places) == batchMessages || b.bytes+entry.Size > batchBytes) {
+			if len(b.places) > 0 && (err != nil || len(b.places) == batchMessages || b.bytes+entry.Size > batchBytes || b.values+m.Values() > batchValues) {
 				if !yield(b) {
 					return
 				}
