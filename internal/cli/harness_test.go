@@ -16,11 +16,11 @@ import (
 // user types commands at a vhost.
 type user struct {
 	*testenv.Env
-	t     *testing.T
+	t               *testing.T
 	url, management string
 	// home and configFile are for the real binary, which must not use those of whoever runs the tests.
 	home, configFile string
-	stdin string
+	stdin            string
 }
 
 func withAgent(t *testing.T, env *testenv.Env, change ...func(*agent.Config)) user {

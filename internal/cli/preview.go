@@ -34,9 +34,9 @@ func (s *session) runAfterPreview(c call, options []client.Option) error {
 	if c.spec.Warning != "" {
 		s.note("%s", c.spec.Warning)
 	}
-	action := fmt.Sprintf("%s %s from %s", display.Capitalise(c.spec.Verb), display.Messages(planned), c.target)
+	action := fmt.Sprintf("%s %s from %s", display.Capitalise(display.Verb(c.spec, dry.counts)), display.Messages(planned), c.target)
 	if protocol.EditOf(c.request).Parts() != nil {
-		action = "Edit and " + c.spec.Verb + strings.TrimPrefix(action, display.Capitalise(c.spec.Verb))
+		action = "Edit and " + c.spec.Verb + strings.TrimPrefix(action, display.Capitalise(display.Verb(c.spec, dry.counts)))
 	}
 	if err := s.confirmChange(c, action); err != nil {
 		return err

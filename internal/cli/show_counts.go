@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/warrener/warrener/internal/display"
@@ -46,8 +47,8 @@ func shortfall(c call, counts protocol.Counts) error {
 	case skipped > 0:
 		err := protocol.Errorf(codePartial, "%s skipped and left in place: %s",
 			display.Messages(skipped), display.Words(strings.Join(display.LargestFirst(counts.Skipped), ", ")))
-		if counts.Skipped[protocol.SkippedNoOrigin]+counts.Skipped[protocol.SkippedOriginMissing] > 0 {
-			return err.WithHint("--to-queue names the queue for messages whose origin is unknown or gone")
+		if slices.ContainsFunc(liftedByToQueue, func(reason string) bool { return counts.Skipped[reason] > 0 }) {
+			return err.WithHint("--to-queue names the queue for messages whose origin is unknown, gone or in another vhost")
 		}
 		return err
 	case counts.InDoubt > 0:
@@ -84,4 +85,9 @@ func add(total *protocol.Counts, more protocol.Counts) {
 	for queue, count := range more.Destinations {
 		total.Destinations[queue] += count
 	}
+}
+
+// liftedByToQueue are the reasons to skip a message for which naming a queue is the way on.
+var liftedByToQueue = []string{
+	protocol.SkippedNoOrigin, protocol.SkippedAmbiguousOrigin, protocol.SkippedOriginMissing, protocol.SkippedForeignOrigin,
 }

@@ -63,7 +63,12 @@ func (s *session) showMessage(m protocol.Message) {
 		if o.Deaths > 1 {
 			facts = append(facts, display.Number(o.Deaths)+" times")
 		}
-		s.field("failed", strings.Join(slices.DeleteFunc(facts, func(fact string) bool { return fact == "" }), ", "), false)
+		label := "failed"
+		if !o.Failed() {
+			label, facts[1] = "moved from", ""
+		}
+		s.field(label, strings.Join(slices.DeleteFunc(facts, func(fact string) bool { return fact == "" }), ", "), false)
+		s.field("came from", o.Elsewhere, false)
 		s.field("error", o.Error, s.full)
 	}
 	s.field("key", m.RoutingKey, false)
@@ -100,6 +105,7 @@ func (s *session) showSummary(c call, result *protocol.SummaryResult) {
 		}
 		groups = groups[:groupsShown]
 	}
+	replayable := false
 	for _, group := range groups {
 		s.showBar(group.Count, result, "")
 		for i, value := range group.Key[:min(len(group.Key), len(result.GroupBy))] {
@@ -107,10 +113,19 @@ func (s *session) showSummary(c call, result *protocol.SummaryResult) {
 		}
 		s.field("route", display.Route(group), false)
 		s.field("when", display.Span(group), false)
-		s.say("  %s", s.nextCommand(protocol.MessagesRequeue.Verb, c.target, "vhost", protocol.VhostOf(c.request), "where", group.Where))
+		s.field("note", display.Obstacle(group), true)
+		next := protocol.MessagesList.Verb
+		if display.CanRequeue(group) {
+			next, replayable = protocol.MessagesRequeue.Verb, result.Stream
+		}
+		s.say("  %s", s.nextCommand(next, c.target, "vhost", protocol.VhostOf(c.request), "where", group.Where))
 	}
 	if other > 0 {
 		s.showBar(other, result, " in smaller groups; --max-groups shows more")
+	}
+	if replayable {
+		s.say("")
+		s.say("%s", display.ReplayNote)
 	}
 }
 

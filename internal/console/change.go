@@ -85,6 +85,15 @@ func (c change) Begin(verb string) (_ string, err error) {
 	return c.URL("/preview"), nil
 }
 
+// Choose is the address of a verb's page of choices.
+func (c change) Choose(verb string) (_ string, err error) {
+	c.Method, err = methodFor(verb)
+	if err != nil {
+		return "", err
+	}
+	return c.URL("/choose"), nil
+}
+
 // Sends reports whether the messages go somewhere.
 func (c change) Sends() bool { return c.Method.Takes("to_queue") }
 

@@ -14,6 +14,7 @@ import (
 
 // messageView is a message laid out for reading.
 type messageView struct {
+	InStream bool
 	protocol.Message
 	Change       change // for this message alone
 	Shown        display.Body

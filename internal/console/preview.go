@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"net/url"
 
+	"github.com/warrener/warrener/internal/display"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -36,6 +37,9 @@ func (p preview) Planned() int {
 	}
 	return p.Counts.Chosen()
 }
+
+// Title is the verb as a heading has it, now that the dry run has told whether the queue is a stream.
+func (p preview) Title() string { return display.Capitalise(display.Verb(p.Method, p.Counts)) }
 
 // ReadOn offers a dry run of the whole queue, if this one stopped where rotation would go on.
 func (p preview) ReadOn() *offer { return offerToReadOn(p.URL("/preview"), p.Accepted, p.Counts) }

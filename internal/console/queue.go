@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/warrener/warrener/client"
+	"github.com/warrener/warrener/internal/display"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -46,6 +47,22 @@ func (p queuePage) Force() *offer { return offerToForce(p.Again(), p.accepted, p
 
 // ReadOn offers to count the whole queue, if the summary stopped where rotation would go on.
 func (p queuePage) ReadOn() *offer { return offerToReadOn(p.Again(), p.accepted, p.Summary.Counts) }
+
+// Stream reports whether the queue is one, whose messages can be replayed but not moved or deleted.
+func (p queuePage) Stream() bool { return p.Summary != nil && p.Summary.Stream }
+
+// StreamNote explains a replay.
+func (p queuePage) StreamNote() string {
+	if p.Stream() {
+		return display.ReplayNote
+	}
+	return ""
+}
+
+// Requeue is what the buttons that send messages back are called.
+func (p queuePage) Requeue() string {
+	return display.Capitalise(display.Verb(protocol.MessagesRequeue.Spec, p.Summary.Counts))
+}
 
 // Again is this page's own address.
 func (p queuePage) Again() string { return p.showing(p.show) }
@@ -108,6 +125,7 @@ func (c *console) read(ctx context.Context, page *queuePage) error {
 		if err != nil {
 			return err
 		}
+		shown.InStream = summary.Stream
 		page.Messages = append(page.Messages, shown)
 	}
 	return nil
@@ -120,6 +138,17 @@ type groupRow struct {
 	Place string // the reason and the origin queue
 }
 
+// HasOrigin reports whether a requeue is worth offering. Where the origin is in doubt, the person names the queue.
+func (g groupRow) HasOrigin() bool {
+	return g.CanRequeue() || g.SkipReason != protocol.SkippedNoOrigin
+}
+
+// CanRequeue reports whether a requeue needs no further choices.
+func (g groupRow) CanRequeue() bool { return display.CanRequeue(g.Group) }
+
+// Obstacle says what a requeue would skip.
+func (g groupRow) Obstacle() string { return display.Capitalise(display.Obstacle(g.Group)) }
+
 func newGroupRow(group protocol.Group) groupRow {
 	var key [3]string
 	for i, value := range group.Key[:min(len(group.Key), len(key))] {
@@ -129,7 +158,9 @@ func newGroupRow(group protocol.Group) groupRow {
 	}
 	queue, reason, failure := key[0], key[1], key[2]
 	row := groupRow{Group: group, Cause: cmp.Or(failure, brokerReasons[reason], "No error recorded"), Place: reason}
-	if queue != "" {
+	if reason == protocol.ReasonMoved {
+		row.Place = "moved from " + queue
+	} else if queue != "" {
 		row.Place = cmp.Or(reason, "failed") + " in " + queue
 	}
 	return row

@@ -18,7 +18,9 @@ func Headline(method *protocol.Spec, place string, counts protocol.Counts) strin
 	action, done := cmp.Or(method.Done, "Ran "+method.Verb+" on"), counts.Chosen()
 	switch {
 	case counts.DryRun:
-		action = "Would " + method.Verb
+		action = "Would " + Verb(method, counts)
+	case replays(method, counts):
+		action, done = "Replayed", counts.Published
 	case method.Changes:
 		done = Changed(counts)
 	}

@@ -1,0 +1,36 @@
+package cli
+
+import (
+	"strings"
+	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrener/warrener/internal/testenv"
+)
+
+func TestASummarySuggestsNoRequeueThatCannotWork(t *testing.T) {
+	u := newUser(t)
+	queue := u.Queue("no origin")
+	u.Publish("", queue, amqp.Publishing{Headers: amqp.Table{"x-exception-message": "no stock"}})
+
+	shown := u.run(exitOK, "summary", queue).says("no stock", "no queue is recorded", "warrener list "+queue)
+
+	if strings.Contains(shown.stdout, "requeue") {
+		t.Errorf("it suggests a requeue:\n%s", shown.stdout)
+	}
+}
+
+func TestASummaryOfAStreamLeadsToAReplay(t *testing.T) {
+	u := newUser(t)
+	u.Declare("log", amqp.Table{"x-queue-type": "stream"})
+	work := u.QueueWith(amqp.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "log"})
+	u.Publish("", work, testenv.Messages("a")...)
+	u.Reject(work, 1)
+	u.WaitDepth("log", 1)
+
+	u.run(exitOK, "summary", "log").says("warrener requeue log", "removes none")
+	u.run(exitOK, "requeue", "log", "--all", "--yes").says("Replayed 1 of 1")
+
+	u.WantBodies(work, "a")
+}
