@@ -7,6 +7,8 @@ import (
 	"context"
 	"io"
 	"math"
+	"slices"
+	"strings"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -119,4 +121,24 @@ func TestANewBodyIsEncodedAsLabelledOrRefused(t *testing.T) {
 			t.Errorf("got %q as %s", got.Body, got.ContentEncoding)
 		}
 	})
+}
+
+func TestACostlyFilterEndsWithItsContext(t *testing.T) {
+	r := oneType(t, "classic")
+	const depth = 2000 // each of which uses up all the work that it is allowed
+	queue := r.QueueWith(nil)
+	r.Publish("", queue, slices.Repeat([]amqp.Publishing{{Body: []byte("[" + strings.Repeat("1,", 200) + "1]")}}, depth)...)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	call := r.call(queue)
+	call.Progress = func(counts protocol.Counts) {
+		if counts.Scanned > 0 {
+			cancel()
+		}
+	}
+	result, err := r.messages.List(ctx, call, protocol.ListRequest{Selection: where(`body.all(a, body.all(b, body.all(c, true)))`)})
+	if err == nil || result.Complete || result.FilterErrors == 0 || result.Scanned == depth {
+		t.Errorf("got %+v, %v", result.Counts, err)
+	}
+	r.WaitDepth(queue, depth)
 }

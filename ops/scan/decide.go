@@ -1,6 +1,8 @@
 package scan
 
 import (
+	"context"
+
 	"github.com/warrener/warrener/ops/message"
 	"github.com/warrener/warrener/protocol"
 )
@@ -65,6 +67,7 @@ func (w *walk) examine(e *entry, m *message.Message) {
 	matches, err := w.selector.matches(m)
 	if err != nil {
 		w.counts.FilterErrors++
+		w.check(context.Cause(w.ctx)) // a filter gives up once that has ended, and the message may have been a match
 	}
 	if err != nil || !matches {
 		w.examined(e, m)
