@@ -31,6 +31,7 @@ type change struct {
 	Limit    int
 	To       string
 	Key      string // with an exchange; empty keeps each message's own
+	Patch    string
 }
 
 // methodFor finds the method that a verb stands for, among those that change a queue and can be previewed.
@@ -51,7 +52,7 @@ func changeOf(query url.Values) (change, error) {
 	c := change{
 		location: locationOf(query), Method: method,
 		All: query.Has("all"), Where: strings.TrimSpace(query.Get("where")), Checksum: query.Get("checksum"), Limit: limit,
-		To: query.Get("to"),
+		To: query.Get("to"), Patch: strings.TrimSpace(query.Get("patch")),
 	}
 	if strings.HasPrefix(c.To, toExchange) {
 		c.Key = strings.TrimSpace(query.Get("key"))
@@ -70,7 +71,7 @@ func (c change) Fixed() url.Values {
 
 // URL is the address of this change at one of its steps.
 func (c change) URL(step string) string {
-	return link(step, with(c.Fixed(), "limit", countText(c.Limit), "to", c.To, "key", c.Key))
+	return link(step, with(c.Fixed(), "limit", countText(c.Limit), "to", c.To, "key", c.Key, "patch", c.Patch))
 }
 
 // Begin is the address of a verb's first step.
@@ -149,7 +150,8 @@ func (c change) request(run protocol.Run, pacing protocol.Pacing) (any, error) {
 		ToExchange   string `json:"to_exchange,omitempty"`
 		ToRoutingKey string `json:"to_routing_key,omitempty"`
 		Via          string `json:"via,omitempty"`
-	}{Scope: c.scope(), Selection: c.Selection(), Run: run, Pacing: pacing, ToRoutingKey: c.Key}
+		Patch        string `json:"patch,omitempty"`
+	}{Scope: c.scope(), Selection: c.Selection(), Run: run, Pacing: pacing, ToRoutingKey: c.Key, Patch: c.Patch}
 	switch kind, name, _ := strings.Cut(c.To, ":"); {
 	case c.To == toOriginExchange:
 		parameters.Via = name

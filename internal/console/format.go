@@ -13,6 +13,7 @@ var formats = template.FuncMap{
 	"number": display.Number, "messages": display.Messages, "size": display.Size, "span": display.Span, "atLeast": display.AtLeast,
 	"details": display.Details, "notices": display.Notices, "stopped": display.Stopped, "changed": display.Changed,
 	"selection": display.Selection, "destination": display.Destination, "took": display.Took,
+	"diff": display.Diff, "join": strings.Join,
 	"exchange": func(name string) string { return visible(display.Exchange(name)) },
 }
 

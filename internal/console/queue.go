@@ -162,6 +162,8 @@ func newGroupRow(group protocol.Group) groupRow {
 		row.Place = "moved from " + queue
 	} else if queue != "" {
 		row.Place = cmp.Or(reason, "failed") + " in " + queue
+	} else if route := display.Route(group); route != "" {
+		row.Place = cmp.Or(reason, "failed") + ", sent to " + route
 	}
 	return row
 }
