@@ -68,6 +68,10 @@ func wayOn(counts protocol.Counts) string {
 		return "add --rotate to read on to the end of the queue\n" + display.ReadOnCost
 	case counts.Stopped == protocol.StoppedReplySize:
 		return "lower --limit or --max-body, or use `warrener export`"
+	case counts.Stopped == protocol.StoppedPlanSize:
+		return "run this plan, then make another dry run for the rest"
+	case counts.Stopped == protocol.StoppedOvertaken, counts.Stopped == protocol.StoppedDelayedRetry:
+		return "run it again later for the rest"
 	case counts.Stopped == protocol.StoppedIdle:
 		return "the rest may have expired or gone to a consumer; run it again"
 	}

@@ -12,10 +12,13 @@ const ReadOnCost = "Reading on republishes each message to the back of its own q
 	"None is lost, but a message's TTL may be extended, and a crash on the way may duplicate some."
 
 var stopReasons = map[string]string{
-	protocol.StoppedHoldBudget: "Warrener may hold no more messages at once",
-	protocol.StoppedHoldTime:   "Warrener may hold the messages no longer",
-	protocol.StoppedReplySize:  "the reply is full",
-	protocol.StoppedIdle:       "the queue gave no more",
+	protocol.StoppedHoldBudget:   "Warrener may hold no more messages at once",
+	protocol.StoppedHoldTime:     "Warrener may hold the messages no longer",
+	protocol.StoppedReplySize:    "the reply is full",
+	protocol.StoppedIdle:         "the queue gave no more",
+	protocol.StoppedPlanSize:     "one plan covers no more",
+	protocol.StoppedOvertaken:    "new messages may have gone ahead of older ones, which were then not read",
+	protocol.StoppedDelayedRetry: "the queue's delayed retry may be hiding more",
 }
 
 // Stopped says how far an incomplete read got, and why. It is a clause that starts in lower case.
