@@ -160,7 +160,7 @@ func TestRequeueByKeyboardWithoutAnAgentInChromium(t *testing.T) {
 	env.Publish("", errors, failedIn(work, "timeout", "late"))
 	b.read("history.back()")
 	b.await("Requeue 2 messages?")
-	b.do(chromedp.Click("button.primary"))
+	b.read(`document.querySelector("button.primary").click()`)
 	b.await("Read the queue")
 	if again := b.read("location.href"); again != job {
 		t.Errorf("Back and the button led to %s, not to the first job %s", again, job)
