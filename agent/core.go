@@ -62,8 +62,9 @@ func newCore(config Config, log *slog.Logger) (*core, error) {
 	messages := ops.NewMessages(ops.Config{
 		Names: names, Vhost: vhost, Pool: pool, Management: management, Locks: locks,
 		HoldMessages: config.HoldMessages, HoldBytes: config.HoldBytes,
-		Schemas: func() *body.Schemas { return file.Current().Protobuf.Schemas() },
-		Teams:   func() []origin.Team { return file.Current().Origins },
+		Schemas:   func() *body.Schemas { return file.Current().Protobuf.Schemas() },
+		Protocols: func() []ops.QueueProtocol { return file.Current().Protocols },
+		Teams:     func() []origin.Team { return file.Current().Origins },
 	})
 	return &core{file: file, dialer: dialer, locks: locks, parts: service.Config{
 		Instance: instance, Names: names, Vhost: vhost, Pool: pool, Management: management, Guard: guard,

@@ -967,6 +967,7 @@ components:
         plan: {type: string, description: 'The plan from a dry run of the same command: act only on the messages that it named.'}
         rotate: {type: boolean, description: Go past the hold budget by republishing kept messages to their queue.}
         force: {type: boolean, description: Read a queue although that is not free. The refusal names the cost.}
+        protocol: {type: string, description: 'amqp-1.0 if any of the queue''s messages may be one, or amqp-0-9-1 if none is (default auto).'}
         progress: {type: boolean, description: Send 102 replies with the counts so far.}
         wait:
           type: ["null", boolean]
@@ -1032,6 +1033,44 @@ components:
                   convention: {type: string, description: 'The framework that was recognised, or x-death.'}
                   elsewhere: {type: string, description: 'Set if it failed in another vhost or broker, and came here by Shovel or federation: where from.'}
                 required: [queue, exchange, routing_key, reason, error, deaths, convention]
+                additionalProperties: false
+              amqp10:
+                type: ["null", object]
+                properties:
+                  sections:
+                    type: ["null", array]
+                    items: {type: integer, minimum: 0, maximum: 255}
+                    description: The encoded annotations, bare message and footer, without the bytes that are in body.
+                  checksum: {type: string, description: 'Like the message''s checksum, but it also covers these parts.'}
+                  to: {type: string}
+                  subject: {type: string}
+                  reply_to: {type: string}
+                  message_id: {type: string, description: A binary one is in hex.}
+                  message_id_type: {type: string, description: 'string, uuid, ulong or binary.'}
+                  correlation_id: {type: string}
+                  correlation_id_type: {type: string}
+                  creation_time:
+                    type: ["null", string]
+                    format: date-time
+                  absolute_expiry_time:
+                    type: ["null", string]
+                    format: date-time
+                  group_id: {type: string}
+                  group_sequence:
+                    type: ["null", integer]
+                    minimum: 0
+                    maximum: 4294967295
+                  reply_to_group_id: {type: string}
+                  body_type: {type: string, description: 'data, value or sequence.'}
+                  application_properties:
+                    type: object
+                    description: As text. headers has them with their types.
+                    additionalProperties: {type: string}
+                  footer:
+                    type: object
+                    description: As text.
+                    additionalProperties: {type: string}
+                description: The parts that only AMQP 1.0 has.
                 additionalProperties: false
               decoded:
                 type: ["null", object]
@@ -1122,6 +1161,7 @@ components:
         plan: {type: string, description: 'The plan from a dry run of the same command: act only on the messages that it named.'}
         rotate: {type: boolean, description: Go past the hold budget by republishing kept messages to their queue.}
         force: {type: boolean, description: Read a queue although that is not free. The refusal names the cost.}
+        protocol: {type: string, description: 'amqp-1.0 if any of the queue''s messages may be one, or amqp-0-9-1 if none is (default auto).'}
         progress: {type: boolean, description: Send 102 replies with the counts so far.}
         wait:
           type: ["null", boolean]
@@ -1219,6 +1259,44 @@ components:
                   elsewhere: {type: string, description: 'Set if it failed in another vhost or broker, and came here by Shovel or federation: where from.'}
                 required: [queue, exchange, routing_key, reason, error, deaths, convention]
                 additionalProperties: false
+              amqp10:
+                type: ["null", object]
+                properties:
+                  sections:
+                    type: ["null", array]
+                    items: {type: integer, minimum: 0, maximum: 255}
+                    description: The encoded annotations, bare message and footer, without the bytes that are in body.
+                  checksum: {type: string, description: 'Like the message''s checksum, but it also covers these parts.'}
+                  to: {type: string}
+                  subject: {type: string}
+                  reply_to: {type: string}
+                  message_id: {type: string, description: A binary one is in hex.}
+                  message_id_type: {type: string, description: 'string, uuid, ulong or binary.'}
+                  correlation_id: {type: string}
+                  correlation_id_type: {type: string}
+                  creation_time:
+                    type: ["null", string]
+                    format: date-time
+                  absolute_expiry_time:
+                    type: ["null", string]
+                    format: date-time
+                  group_id: {type: string}
+                  group_sequence:
+                    type: ["null", integer]
+                    minimum: 0
+                    maximum: 4294967295
+                  reply_to_group_id: {type: string}
+                  body_type: {type: string, description: 'data, value or sequence.'}
+                  application_properties:
+                    type: object
+                    description: As text. headers has them with their types.
+                    additionalProperties: {type: string}
+                  footer:
+                    type: object
+                    description: As text.
+                    additionalProperties: {type: string}
+                description: The parts that only AMQP 1.0 has.
+                additionalProperties: false
               decoded:
                 type: ["null", object]
                 properties:
@@ -1307,6 +1385,44 @@ components:
                   elsewhere: {type: string, description: 'Set if it failed in another vhost or broker, and came here by Shovel or federation: where from.'}
                 required: [queue, exchange, routing_key, reason, error, deaths, convention]
                 additionalProperties: false
+              amqp10:
+                type: ["null", object]
+                properties:
+                  sections:
+                    type: ["null", array]
+                    items: {type: integer, minimum: 0, maximum: 255}
+                    description: The encoded annotations, bare message and footer, without the bytes that are in body.
+                  checksum: {type: string, description: 'Like the message''s checksum, but it also covers these parts.'}
+                  to: {type: string}
+                  subject: {type: string}
+                  reply_to: {type: string}
+                  message_id: {type: string, description: A binary one is in hex.}
+                  message_id_type: {type: string, description: 'string, uuid, ulong or binary.'}
+                  correlation_id: {type: string}
+                  correlation_id_type: {type: string}
+                  creation_time:
+                    type: ["null", string]
+                    format: date-time
+                  absolute_expiry_time:
+                    type: ["null", string]
+                    format: date-time
+                  group_id: {type: string}
+                  group_sequence:
+                    type: ["null", integer]
+                    minimum: 0
+                    maximum: 4294967295
+                  reply_to_group_id: {type: string}
+                  body_type: {type: string, description: 'data, value or sequence.'}
+                  application_properties:
+                    type: object
+                    description: As text. headers has them with their types.
+                    additionalProperties: {type: string}
+                  footer:
+                    type: object
+                    description: As text.
+                    additionalProperties: {type: string}
+                description: The parts that only AMQP 1.0 has.
+                additionalProperties: false
               decoded:
                 type: ["null", object]
                 properties:
@@ -1383,6 +1499,7 @@ components:
         plan: {type: string, description: 'The plan from a dry run of the same command: act only on the messages that it named.'}
         rotate: {type: boolean, description: Go past the hold budget by republishing kept messages to their queue.}
         force: {type: boolean, description: Read a queue although that is not free. The refusal names the cost.}
+        protocol: {type: string, description: 'amqp-1.0 if any of the queue''s messages may be one, or amqp-0-9-1 if none is (default auto).'}
         progress: {type: boolean, description: Send 102 replies with the counts so far.}
         wait:
           type: ["null", boolean]
@@ -1432,6 +1549,7 @@ components:
         plan: {type: string, description: 'The plan from a dry run of the same command: act only on the messages that it named.'}
         rotate: {type: boolean, description: Go past the hold budget by republishing kept messages to their queue.}
         force: {type: boolean, description: Read a queue although that is not free. The refusal names the cost.}
+        protocol: {type: string, description: 'amqp-1.0 if any of the queue''s messages may be one, or amqp-0-9-1 if none is (default auto).'}
         progress: {type: boolean, description: Send 102 replies with the counts so far.}
         wait:
           type: ["null", boolean]
@@ -1486,6 +1604,7 @@ components:
         plan: {type: string, description: 'The plan from a dry run of the same command: act only on the messages that it named.'}
         rotate: {type: boolean, description: Go past the hold budget by republishing kept messages to their queue.}
         force: {type: boolean, description: Read a queue although that is not free. The refusal names the cost.}
+        protocol: {type: string, description: 'amqp-1.0 if any of the queue''s messages may be one, or amqp-0-9-1 if none is (default auto).'}
         progress: {type: boolean, description: Send 102 replies with the counts so far.}
         wait:
           type: ["null", boolean]

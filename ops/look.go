@@ -47,6 +47,7 @@ func (m *Messages) List(ctx context.Context, call Call, request protocol.ListReq
 // Summary counts the selected messages by kind.
 func (m *Messages) Summary(ctx context.Context, call Call, request protocol.SummaryRequest) (protocol.SummaryResult, error) {
 	var result protocol.SummaryResult
+	request.Protocol = protocolForGroups(request.Run, request.GroupBy)
 	counts, err := m.read(ctx, call, request.Selection, request.Run, reading, func(ctx context.Context, op *operation) (protocol.Counts, error) {
 		summary, err := filter.NewSummary(request.GroupBy, request.MaxGroups, request.Selection, op.bodies)
 		if err != nil {
@@ -75,6 +76,7 @@ func (m *Messages) Export(ctx context.Context, call Call, request protocol.ScanR
 		return call.Page(ctx, full)
 	}
 	return m.read(ctx, call, request.Selection, request.Run, reading, func(ctx context.Context, op *operation) (protocol.Counts, error) {
+		op.task.Copies = true
 		op.task.Act = func(ctx context.Context, taken *message.Message) (scan.Step, error) {
 			wire := taken.Wire(math.MaxInt)
 			size := wire.EncodedSize()

@@ -192,7 +192,7 @@ func TestAStallIsNotTakenForTheEndOfAStream(t *testing.T) {
 	r.Fill(stream, 100, 1000)
 	defer time.AfterFunc(4*time.Second, proxy.ResumeAll).Stop()
 
-	r.summary(stream, protocol.Run{}).want(0, 100)
+	r.summary(stream, protocol.Run{Protocol: protocol.ProtocolAMQP091}).want(0, 100)
 }
 
 func TestExclusiveAndMissingQueuesAreNamed(t *testing.T) {
@@ -268,7 +268,7 @@ func TestLargeMessagesAreHandledAsTheyComeWhenTheFirstIsLate(t *testing.T) {
 		call := r.call(queue)
 		call.Page = func(context.Context, protocol.Page) error { pages.Add(1); return nil }
 		exported := sync.OnceValues(func() (protocol.Counts, error) {
-			return r.messages.Export(t.Context(), call, protocol.ScanRequest{Run: protocol.Run{Force: true}})
+			return r.messages.Export(t.Context(), call, protocol.ScanRequest{Run: protocol.Run{Force: true, Protocol: protocol.ProtocolAMQP091}})
 		})
 		go func() { _, _ = exported() }()
 

@@ -33,6 +33,8 @@ type Config struct {
 	Schemas func() *body.Schemas
 	// Teams gives the conventions of the configuration file as it is now. It may be nil.
 	Teams func() []origin.Team
+	// Protocols gives what the configuration file says of the queues' protocols. It may be nil.
+	Protocols func() []QueueProtocol
 }
 
 // Messages carries out the messages.* methods. Those that read a queue are one
@@ -130,6 +132,7 @@ func (m *Messages) read(ctx context.Context, call Call, selection protocol.Selec
 	op.origins = m.newOrigins(ctx, call.Vhost)
 	op.KeepAlive(source)
 	op.task = scan.Task{Source: source, Selection: picked, Mark: call.ID, Force: run.Force, ReadOnly: turn.readOnly, Progress: call.Progress}
+	op.task.Protocol = m.protocolOf(call, selection, run)
 	if run.Rotate {
 		op.task.Rotation = scan.RotateWhenSpent
 	}
@@ -214,7 +217,7 @@ func (o *operation) walk(ctx context.Context, task scan.Task) (protocol.Counts, 
 			}
 			return act(ctx, m)
 		}
-		task.Acted = func(m *message.Message) { draft.IDs = append(draft.IDs, plan.IDOf(m.Checksum())) }
+		task.Acted = func(m *message.Message) { draft.IDs = append(draft.IDs, plan.IDOf(m.Identity())) }
 	}
 	return o.scanner.Run(ctx, o.Link, o.origins.serve(task))
 }

@@ -63,7 +63,7 @@ func (t *transfer) finish(out *message.Copy) (skip string, err error) {
 }
 
 func (t *transfer) step(ctx context.Context, to *destination.Address, taken *message.Message, out message.Copy) (scan.Step, error) {
-	if origin.OnlyStringHeaders(&taken.Delivery) {
+	if origin.OnlyStringHeaders(&taken.Delivery) && !taken.NeedsAMQP10() {
 		origin.KeepStrings(out.Headers)
 	}
 	outgoing := to.Carrying(out)
@@ -78,7 +78,7 @@ func (t *transfer) step(ctx context.Context, to *destination.Address, taken *mes
 }
 
 func (t *transfer) run(ctx context.Context, act func(context.Context, *message.Message) (scan.Step, error)) (protocol.Counts, error) {
-	t.task.Act = act
+	t.task.Act, t.task.Copies = act, true
 	walk := func(ctx context.Context) (protocol.Counts, error) { return t.walk(ctx, t.task) }
 	if t.canary != nil && !t.dryRun {
 		walk = t.runWithCanary

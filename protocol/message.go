@@ -20,6 +20,8 @@ type Message struct {
 	Size        int // of the whole body
 	Truncated   bool
 	Origin      *Origin
+	// AMQP10 is set for a message that has parts which only AMQP 1.0 carries.
+	AMQP10      *AMQP10
 	Decoded     *Decoded // only in a list
 	DecodeError string   // only in a list
 }
@@ -114,6 +116,7 @@ type wireMessage[Body string | []byte] struct {
 	Size         int            `json:"size" help:"Bytes in the whole body."`
 	Truncated    bool           `json:"truncated" help:"Only the start of the body is here."`
 	Origin       *Origin        `json:"origin,omitempty"`
+	AMQP10       *AMQP10        `json:"amqp10,omitempty" help:"The parts that only AMQP 1.0 has."`
 	Decoded      *Decoded       `json:"decoded,omitempty" help:"In a list: the body as text, unless it is stored as that text."`
 	DecodeError  string         `json:"decode_error,omitempty" help:"In a list: why the body cannot be read as it is labelled."`
 }
@@ -122,7 +125,7 @@ func toWire[Body string | []byte](m *Message, body Body, encoding string) *wireM
 	wire := &wireMessage[Body]{
 		Checksum: m.Checksum, Exchange: m.Exchange, RoutingKey: m.RoutingKey, Redelivered: m.Redelivered,
 		Properties: m.Properties.toWire(), Types: wireTypes{}, Body: body, BodyEncoding: encoding,
-		Size: m.Size, Truncated: m.Truncated, Decoded: m.Decoded, DecodeError: m.DecodeError,
+		Size: m.Size, Truncated: m.Truncated, AMQP10: m.AMQP10, Decoded: m.Decoded, DecodeError: m.DecodeError,
 	}
 	wire.Headers = wire.Types.plainTable(newPointer("/headers"), m.Headers)
 	for _, field := range wire.texts() {
@@ -174,7 +177,7 @@ func (wire *wireMessage[Body]) restore(m *Message) error {
 	*m = Message{
 		Checksum: wire.Checksum, Exchange: wire.Exchange, RoutingKey: wire.RoutingKey, Redelivered: wire.Redelivered,
 		Properties: wire.Properties.restore(), Headers: headers, Body: body,
-		Size: wire.Size, Truncated: wire.Truncated, Origin: wire.Origin, Decoded: wire.Decoded, DecodeError: wire.DecodeError,
+		Size: wire.Size, Truncated: wire.Truncated, Origin: wire.Origin, AMQP10: wire.AMQP10, Decoded: wire.Decoded, DecodeError: wire.DecodeError,
 	}
 	return err
 }

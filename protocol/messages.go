@@ -12,7 +12,9 @@ type ScanRequest struct {
 	Run
 }
 
-func (r ScanRequest) validate() error { return cmp.Or(r.Scope.validate(), r.Selection.validate()) }
+func (r ScanRequest) validate() error {
+	return cmp.Or(r.Scope.validate(), r.Selection.validate(), r.Run.validate())
+}
 
 // Defaults of messages.list and messages.summary.
 const (
@@ -86,7 +88,7 @@ func (r MoveRequest) validate() error {
 	case r.ToRoutingKey != nil && len(*r.ToRoutingKey) > MaxName:
 		return CheckName("to_routing_key", *r.ToRoutingKey)
 	}
-	return cmp.Or(r.Scope.validate(), r.Require(), r.Selection.validate(), r.Edit.validate(r.Selection), r.Pacing.validate(),
+	return cmp.Or(r.Scope.validate(), r.Require(), r.Selection.validate(), r.Run.validate(), r.Edit.validate(r.Selection), r.Pacing.validate(),
 		CheckName("to_queue", r.ToQueue), CheckName("to_exchange", *cmp.Or(r.ToExchange, new(""))))
 }
 
@@ -115,7 +117,7 @@ func (r RequeueRequest) validate() error {
 	case r.ViaExchange() && r.ToQueue != "":
 		return Errorf(CodeBadRequest, "`to_queue` and `via` \"exchange\" exclude each other")
 	}
-	return cmp.Or(r.Scope.validate(), r.Require(), r.Selection.validate(), r.Edit.validate(r.Selection), r.Pacing.validate(),
+	return cmp.Or(r.Scope.validate(), r.Require(), r.Selection.validate(), r.Run.validate(), r.Edit.validate(r.Selection), r.Pacing.validate(),
 		CheckName("to_queue", r.ToQueue))
 }
 
@@ -210,5 +212,6 @@ const (
 	SkippedUnpublishable   = "unpublishable"
 	SkippedUnpatchable     = "unpatchable"
 	SkippedUnencodable     = "unencodable"
+	SkippedPartial         = "partial_view"
 	SkippedTooLarge        = "too_large"
 )

@@ -93,11 +93,17 @@ type Run struct {
 	Plan     string `json:"plan,omitempty" nonzero:"" help:"The plan from a dry run of the same command: act only on the messages that it named."`
 	Rotate   bool   `json:"rotate,omitempty" help:"Go past the hold budget by republishing kept messages to their queue."`
 	Force    bool   `json:"force,omitempty" help:"Read a queue although that is not free. The refusal names the cost."`
+	Protocol string `json:"protocol,omitempty" nonzero:"" help:"amqp-1.0 if any of the queue's messages may be one, or amqp-0-9-1 if none is (default auto)."`
 	Progress bool   `json:"progress,omitempty" help:"Send 102 replies with the counts so far."`
 	Wait     *bool  `json:"wait,omitempty" help:"False answers 202 with the job's id at once."`
 }
 
 func (r Run) run() Run { return r }
+
+func (r Run) validate() error {
+	_, err := ParseProtocol(r.Protocol)
+	return err
+}
 
 // RunOf returns a request's Run, if its method takes one.
 func RunOf(request any) (Run, bool) {

@@ -10,7 +10,7 @@ import (
 func (m *Message) EncodedSize() int {
 	const fixed = 1024 // field names, numbers, times and the types of the properties
 	p := &m.Properties
-	size := fixed + fieldSize(m.Headers, len("/headers"))
+	size := fixed + fieldSize(m.Headers, len("/headers")) + m.AMQP10.encodedSize()
 	if escaped, ok := textSize(m.Body); ok {
 		size += escaped
 	} else {

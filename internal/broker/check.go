@@ -10,6 +10,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warrener/warrener/internal/amqp10"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -45,6 +46,12 @@ func (c *Conn) Check(m *Message) error {
 	if err != nil {
 		return err
 	}
+	if envelope := m.envelope(); envelope != nil {
+		if !c.AtLeast(4, 0) {
+			return errors.New(errNoAMQP10.Message)
+		}
+		return envelope.Check(&m.Publishing)
+	}
 	size += frameReserve
 	if size > c.Config.FrameSize {
 		return fmt.Errorf("headers and properties need %d bytes; a frame holds %d", size, c.Config.FrameSize)
@@ -78,6 +85,8 @@ func fieldSize(value any, depth int) (int, error) {
 	switch v := value.(type) {
 	case string:
 		return prefix + len(v), nil
+	case amqp10.Envelope:
+		return len(v), nil
 	case []byte:
 		if !bytes.HasPrefix(v, []byte(opaquePrefix)) {
 			return prefix + len(v), nil

@@ -27,6 +27,8 @@ type Conn struct {
 	done    chan struct{}
 	cause   *amqp.Error // set before done is closed
 
+	companion companion
+
 	spare    chan *amqp.Channel // open and unused
 	requests chan struct{}      // a place for each Request under way
 }
@@ -53,6 +55,9 @@ func newConn(connection *amqp.Connection, socket *socket, user string, blockedCo
 			setBlocked(block.Active)
 		}
 		setBlocked(false)
+		if conn := c.companion.conn.Load(); conn != nil {
+			conn.Close()
+		}
 		c.cause = <-closes
 		close(c.done)
 	}()
@@ -81,6 +86,9 @@ func (c *Conn) WeighsHeaders() bool { return c.AtLeast(4, 3) }
 func (c *Conn) Close() {
 	if !c.Blocked() {
 		timer := time.AfterFunc(closeTimeout, c.Abort)
+		if conn := c.companion.conn.Load(); conn != nil {
+			conn.Close()
+		}
 		_ = c.Connection.Close()
 		timer.Stop()
 	}
@@ -92,6 +100,9 @@ func (c *Conn) Close() {
 func (c *Conn) Abort() {
 	c.socket.failed.Store(true)
 	_ = c.socket.Close()
+	if conn := c.companion.conn.Load(); conn != nil {
+		conn.Abort()
+	}
 }
 
 // AbortAfter hangs up once grace has passed since ctx ended, unless stop is

@@ -12,6 +12,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warrener/warrener/internal/amqp10"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -113,7 +114,9 @@ func (d *Dialer) connect(ctx context.Context, node node, vhost, purpose, user st
 		_ = socket.Close()
 		return nil, err
 	}
-	return newConn(connection, socket, user, &d.blocked), nil
+	conn := newConn(connection, socket, user, &d.blocked)
+	conn.companion.dial = func(ctx context.Context) (*amqp10.Conn, error) { return d.dialAMQP10(ctx, node, conn.Config) }
+	return conn, nil
 }
 
 // secure starts TLS if the URL asks for it.

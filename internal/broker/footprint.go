@@ -1,6 +1,10 @@
 package broker
 
-import amqp "github.com/rabbitmq/amqp091-go"
+import (
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrener/warrener/internal/amqp10"
+)
 
 // Footprint is about the bytes of memory that a delivery's body, headers and properties take. It allocates nothing.
 func Footprint(d *amqp.Delivery) int {
@@ -33,6 +37,8 @@ func valueFootprint(value any) int {
 	case string:
 		return boxed + len(v)
 	case []byte:
+		return boxed + cap(v)
+	case amqp10.Envelope:
 		return boxed + cap(v)
 	case []any:
 		size := boxed + arraySlot*cap(v)

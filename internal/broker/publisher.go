@@ -7,6 +7,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warrener/warrener/internal/amqp10"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -33,6 +34,7 @@ const (
 
 // Publisher publishes mandatory messages in a pipeline on a channel of its own
 // and reports their outcomes in order, each with the token it was given.
+// A message that has an envelope goes over AMQP 1.0, and any other over 0-9-1.
 // One goroutine uses it, and no other Publisher uses its connection meanwhile.
 type Publisher[T any] struct {
 	conn    *Conn
@@ -40,6 +42,7 @@ type Publisher[T any] struct {
 	returns chan amqp.Return
 	closes  chan *amqp.Error
 	cause   *amqp.Error
+	sender  *amqp10.Sender // nil until a message needs it
 
 	pending  []*receipt[T] // oldest first
 	bytes    int
@@ -54,6 +57,8 @@ type receipt[T any] struct {
 	returned bool
 	doubted  bool
 	tooLarge bool
+	// overAMQP10 takes the place of all but token and bytes.
+	overAMQP10 *amqp10.Receipt
 }
 
 // NewPublisher opens a channel in confirm mode.
@@ -81,13 +86,25 @@ func (p *Publisher[T]) Pending() int { return len(p.pending) }
 func (p *Publisher[T]) Full() bool { return len(p.pending) >= Window || p.bytes >= WindowBytes }
 
 // Broken reports whether the channel has ended, so that nothing more can be sent.
-func (p *Publisher[T]) Broken() bool { return p.channel.IsClosed() }
+func (p *Publisher[T]) Broken() bool {
+	return p.channel.IsClosed() || p.sender != nil && p.sender.Err() != nil
+}
 
 // Publish sends m, which has passed Conn.Check, without waiting for its confirm.
 // After an error the message has no outcome, and may have been sent.
 func (p *Publisher[T]) Publish(ctx context.Context, m Message, token T) error {
 	if p.Full() {
 		return protocol.Errorf(protocol.CodeInternal, "published past the window")
+	}
+	// The two protocols use two connections, so the order holds only if one waits for the other.
+	overAMQP10 := m.envelope() != nil
+	if last := len(p.pending) - 1; last >= 0 && overAMQP10 != (p.pending[last].overAMQP10 != nil) {
+		if err := p.awaitAll(ctx); err != nil {
+			return err
+		}
+	}
+	if overAMQP10 {
+		return p.publishAMQP10(ctx, m, token)
 	}
 	// A message over the broker's limit closes the channel, which would leave
 	// the whole window in doubt. So one larger than any before it goes alone.
@@ -152,6 +169,9 @@ func (p *Publisher[T]) Ready() <-chan struct{} {
 }
 
 func (r *receipt[T]) done() <-chan struct{} {
+	if r.overAMQP10 != nil {
+		return r.overAMQP10.Done
+	}
 	if r.tooLarge {
 		return closedChannel
 	}
@@ -174,6 +194,8 @@ func (p *Publisher[T]) Next() (token T, outcome Outcome, ok bool) {
 	p.pending = p.pending[1:]
 	p.bytes -= r.bytes
 	switch {
+	case r.overAMQP10 != nil:
+		outcome = outcomesOfAMQP10[r.overAMQP10.Outcome]
 	case r.tooLarge:
 		outcome = TooLarge
 	case r.confirm.Acked() && r.returned:
@@ -230,6 +252,9 @@ func (p *Publisher[T]) await(ctx context.Context, done <-chan struct{}) error {
 
 // Err says why an outcome was Unknown.
 func (p *Publisher[T]) Err() error {
+	if p.sender != nil && p.sender.Err() != nil {
+		return p.sender.Err()
+	}
 	return p.explain(protocol.Errorf(protocol.CodeBrokerUnavailable, "RabbitMQ did not say whether it stored a copy"))
 }
 
@@ -256,6 +281,9 @@ func (p *Publisher[T]) closeCause() *amqp.Error {
 func (p *Publisher[T]) Close() {
 	if len(p.pending) > 0 || p.conn.Blocked() {
 		p.conn.Abort()
+	}
+	if p.sender != nil {
+		p.sender.Close()
 	}
 	if p.channel != nil {
 		stall := time.AfterFunc(closeTimeout, p.conn.Abort)

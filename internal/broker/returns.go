@@ -29,7 +29,7 @@ func (p *Publisher[T]) matchReturns() {
 // equal, no message that could be it counts as confirmed.
 func (p *Publisher[T]) markReturned(returned *Message) {
 	for _, r := range p.pending {
-		if !r.returned && !r.tooLarge && sameMessage(&r.message, returned) {
+		if !r.returned && !r.tooLarge && r.overAMQP10 == nil && sameMessage(&r.message, returned) {
 			r.returned = true
 			return
 		}

@@ -73,7 +73,7 @@ func (f *exportFlags) deleteRestorable(s *session, c call, counts *protocol.Coun
 		} else if err != nil {
 			return unfit, err
 		}
-		request.Checksums = append(request.Checksums, m.Checksum)
+		request.Checksums = append(request.Checksums, m.ExactChecksum())
 		if len(request.Checksums) == checksumsPerDelete {
 			if err := flush(); err != nil {
 				return unfit, err

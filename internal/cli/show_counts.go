@@ -50,6 +50,10 @@ func shortfall(c call, counts protocol.Counts) error {
 		if slices.ContainsFunc(liftedByToQueue, func(reason string) bool { return counts.Skipped[reason] > 0 }) {
 			return err.WithHint("--to-queue names the queue for messages whose origin is unknown, gone or in another vhost")
 		}
+		if counts.Skipped[protocol.SkippedPartial] > 0 {
+			return err.WithHint("they could not be read over the protocol that shows them whole; run this again, " +
+				"or add --protocol amqp-0-9-1 if no message in the queue came over AMQP 1.0")
+		}
 		return err
 	case counts.InDoubt > 0:
 		return protocol.Errorf(codePartial, "%s in doubt", display.Messages(counts.InDoubt))

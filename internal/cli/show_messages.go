@@ -72,12 +72,20 @@ func (s *session) showMessage(m protocol.Message) {
 		s.field("error", o.Error, s.full)
 	}
 	s.field("key", m.RoutingKey, false)
+	if m.AMQP10 != nil && !s.full {
+		s.field("subject", m.AMQP10.Subject, false)
+	}
 	if !s.full {
 		s.field("body", display.BodyGist(m), false)
 		return
 	}
 	s.field("exchange", m.Exchange, false)
 	s.field("properties", strings.TrimPrefix(compactJSON(m.Properties), "{}"), true)
+	if m.AMQP10 != nil {
+		readable := *m.AMQP10
+		readable.Sections = nil
+		s.field("amqp10", compactJSON(readable), true)
+	}
 	var headers strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(m.Headers)) {
 		fmt.Fprintf(&headers, "%s: %s\n", display.OneLine(name), compactJSON(m.Headers[name]))

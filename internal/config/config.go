@@ -21,6 +21,7 @@ import (
 	"runtime"
 	"strings"
 
+	"github.com/warrener/warrener/ops"
 	"github.com/warrener/warrener/ops/body"
 	"github.com/warrener/warrener/ops/origin"
 )
@@ -30,9 +31,10 @@ const maxFileSize = 1 << 20
 
 // Config is the file's content. The zero value stands for no file. It is shared, so it must not be changed.
 type Config struct {
-	Brokers  map[string]Broker     `json:"brokers,omitempty" help:"Brokers by name, for --broker."`
-	Protobuf body.ProtobufSettings `json:"protobuf,omitzero" help:"The types of protobuf bodies."`
-	Origins  []origin.Team         `json:"origins,omitempty" help:"Headers in which your own code records a failure."`
+	Brokers   map[string]Broker     `json:"brokers,omitempty" help:"Brokers by name, for --broker."`
+	Protobuf  body.ProtobufSettings `json:"protobuf,omitzero" help:"The types of protobuf bodies."`
+	Origins   []origin.Team         `json:"origins,omitempty" help:"Headers in which your own code records a failure."`
+	Protocols []ops.QueueProtocol   `json:"protocols,omitempty" help:"Which queues hold AMQP 1.0 messages."`
 }
 
 // Load reads and checks the file at path. The empty path gives the zero Config.

@@ -34,10 +34,10 @@ type death struct {
 }
 
 func newMessageView(queue location, message protocol.Message) (messageView, error) {
-	m := messageView{Message: message, Change: change{location: queue, Checksum: message.Checksum}, Shown: display.BodyOf(message)}
+	m := messageView{Message: message, Change: change{location: queue, Checksum: message.ExactChecksum()}, Shown: display.BodyOf(message)}
 
 	// The wire form already has a name for each property and a spelling for each type of header.
-	var wire struct{ Properties, Headers map[string]json.RawMessage }
+	var wire struct{ Properties, Headers, AMQP10 map[string]json.RawMessage }
 	message.Body = nil
 	encoded, err := message.MarshalJSON()
 	if err := cmp.Or(err, json.Unmarshal(encoded, &wire)); err != nil {
@@ -53,6 +53,11 @@ func newMessageView(queue location, message protocol.Message) (messageView, erro
 	m.PropertyList = slices.Concat(
 		[]pair{{"exchange", m.Exchange}, {"routing_key", m.RoutingKey}},
 		pairs(wire.Properties), []pair{{"checksum", m.Checksum}})
+	delete(wire.AMQP10, "sections")
+	for _, field := range pairs(wire.AMQP10) {
+		field.Name = "amqp10." + field.Name
+		m.PropertyList = append(m.PropertyList, field)
+	}
 	m.HeaderList = pairs(wire.Headers)
 	return m, nil
 }

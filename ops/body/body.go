@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrener/warrener/internal/amqp10"
 )
 
 // MaxBytes is the most that a compressed body may expand to.
@@ -110,6 +112,9 @@ func (b *Body) Size() int {
 // Via names the steps from the stored bytes to the text, once Text has succeeded.
 func (b *Body) Via() []string {
 	steps := slices.Clone(b.compressions)
+	if b.labels.typeName == amqp10.EncodedBodyType {
+		steps = slices.Insert(steps, 0, amqp10.EncodedBodyType)
+	}
 	if b.format.isBinary() {
 		return append(steps, string(b.format))
 	}
@@ -127,6 +132,12 @@ func (b *Body) readContent() ([]byte, error) {
 		b.layers = append(b.layers, layer{name: name})
 	}
 	content := b.stored
+	if b.labels.typeName == amqp10.EncodedBodyType {
+		var isValue bool
+		if content, isValue = amqp10.ValueOf(content); !isValue {
+			return nil, unreadable("it is an AMQP 1.0 body that is neither data nor a plain value")
+		}
+	}
 	for i := range b.layers {
 		var err error
 		if content, err = b.decoder.compressors.expand(&b.layers[i], content); err != nil {

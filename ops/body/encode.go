@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/warrener/warrener/internal/amqp10"
 )
 
 var (
@@ -38,7 +40,14 @@ func (b *Body) Encode(text string) ([]byte, error) {
 			content, err = b.decoder.compressors.compress(layer, content)
 		}
 	}
-	return content, err
+	if err != nil || b.labels.typeName != amqp10.EncodedBodyType {
+		return content, err
+	}
+	content, fits := amqp10.WithValue(b.stored, content)
+	if !fits {
+		return nil, unwritable("it is an AMQP 1.0 value that is neither a string nor a binary")
+	}
+	return content, nil
 }
 
 func (b *Body) checkSyntax(text string) (err error) {

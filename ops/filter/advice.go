@@ -112,7 +112,7 @@ func mend(source, complaint string) string {
 	return replace(`(^|[^.\w])`+name+`\b`, "${1}"+meantVariable(name))
 }
 
-var recordVariables = map[string]string{"origin": originType, "properties": propertiesType}
+var recordVariables = map[string]string{"origin": originType, "properties": propertiesType, "amqp10": amqp10Type}
 
 // meantVariable is the variable or field that a name is closest to, or else a member of the body.
 func meantVariable(name string) string {

@@ -1,6 +1,8 @@
 package filter
 
 import (
+	"cmp"
+
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
@@ -13,7 +15,10 @@ import (
 const (
 	originType     = "Origin"
 	propertiesType = "Properties"
+	amqp10Type     = "AMQP10"
 )
+
+var noEntries = types.NewStringStringMap(adapter{}, nil)
 
 var records = map[string]map[string]field{
 	originType: {
@@ -26,6 +31,27 @@ var records = map[string]map[string]field{
 		"elsewhere":   textField(func(o *protocol.Origin) string { return o.Elsewhere }),
 		"deaths":      numberField(func(o *protocol.Origin) int { return o.Deaths }),
 		"time":        timeField(func(o *protocol.Origin) *protocol.Time { return o.Time }),
+	},
+	amqp10Type: {
+		"to":                   textField(func(a *protocol.AMQP10) string { return a.To }),
+		"subject":              textField(func(a *protocol.AMQP10) string { return a.Subject }),
+		"reply_to":             textField(func(a *protocol.AMQP10) string { return a.ReplyTo }),
+		"message_id":           textField(func(a *protocol.AMQP10) string { return a.MessageID }),
+		"message_id_type":      textField(func(a *protocol.AMQP10) string { return a.MessageIDType }),
+		"correlation_id":       textField(func(a *protocol.AMQP10) string { return a.CorrelationID }),
+		"correlation_id_type":  textField(func(a *protocol.AMQP10) string { return a.CorrelationIDType }),
+		"group_id":             textField(func(a *protocol.AMQP10) string { return a.GroupID }),
+		"reply_to_group_id":    textField(func(a *protocol.AMQP10) string { return a.ReplyToGroupID }),
+		"body_type":            textField(func(a *protocol.AMQP10) string { return a.BodyType }),
+		"group_sequence":       numberField(func(a *protocol.AMQP10) int64 { return int64(*cmp.Or(a.GroupSequence, new(uint32))) }),
+		"creation_time":        timeField(func(a *protocol.AMQP10) *protocol.Time { return a.CreationTime }),
+		"absolute_expiry_time": timeField(func(a *protocol.AMQP10) *protocol.Time { return a.AbsoluteExpiryTime }),
+		"footer": newField(types.NewMapType(types.StringType, types.StringType), noEntries, func(a *protocol.AMQP10) ref.Val {
+			if a.Footer == nil {
+				return noEntries
+			}
+			return types.NewStringStringMap(adapter{}, a.Footer)
+		}),
 	},
 	propertiesType: {
 		"content_type":     textField(func(m *message.Message) string { return m.ContentType }),

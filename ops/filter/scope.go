@@ -19,6 +19,7 @@ var variables = map[string]struct {
 	"headers":     {cel.MapType(cel.StringType, cel.DynType), func(s *scope) any { return toValue(s.message.Headers) }},
 	"properties":  {cel.ObjectType(propertiesType), func(s *scope) any { return s.message }},
 	"origin":      {cel.ObjectType(originType), func(s *scope) any { return s.message.Origin() }},
+	"amqp10":      {cel.ObjectType(amqp10Type), func(s *scope) any { return s.message.AMQP10() }},
 	"exchange":    {cel.StringType, func(s *scope) any { return types.String(s.message.PublishedTo()) }},
 	"routing_key": {cel.StringType, func(s *scope) any { return types.String(s.message.RoutingKey) }},
 	"size":        {cel.IntType, func(s *scope) any { return types.Int(len(s.message.Body)) }},

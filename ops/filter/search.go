@@ -66,7 +66,8 @@ func (s *search) inProperties(m *message.Message) bool {
 			return true
 		}
 	}
-	return false
+	a := m.AMQP10()
+	return a != nil && (s.in(a.Subject) || s.in(a.To) || s.in(a.ReplyToGroupID))
 }
 
 // The headers that hold what a publisher or the broker wrote, after Warrener moved it aside.

@@ -67,6 +67,11 @@ func toValue(native any) ref.Val {
 			return types.NullValue
 		}
 		return newRecordValue(originType, v)
+	case *protocol.AMQP10:
+		if v == nil {
+			return types.NullValue
+		}
+		return newRecordValue(amqp10Type, v)
 	}
 	return types.DefaultTypeAdapter.NativeToValue(native)
 }

@@ -7,6 +7,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warrener/warrener/internal/broker"
 	"github.com/warrener/warrener/ops/origin"
 	"github.com/warrener/warrener/protocol"
 )
@@ -41,6 +42,7 @@ func (m *Message) Copy() Copy {
 		delete(headers, name)
 	}
 	m.explicit.AddTo(headers)
+	broker.AddEnvelope(headers, m.envelope)
 	return Copy{
 		Headers: headers, Body: m.Body, ContentType: m.ContentType, ContentEncoding: m.ContentEncoding,
 		DeliveryMode: m.DeliveryMode, Priority: m.Priority, CorrelationId: m.CorrelationId, ReplyTo: m.ReplyTo,

@@ -8,6 +8,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warrener/warrener/internal/amqp10"
 	"github.com/warrener/warrener/internal/broker"
 	"github.com/warrener/warrener/ops/body"
 	"github.com/warrener/warrener/ops/origin"
@@ -29,6 +30,9 @@ type Message struct {
 	origin      *protocol.Origin
 	hasOrigin   bool
 
+	envelope      amqp10.Envelope // nil unless the message needs AMQP 1.0
+	breaksAMQP091 bool
+
 	footprint int
 	deadline  time.Time // zero unless a rotation has recorded it
 	aside     string    // the queue where it was set aside, if it has come from one
@@ -48,7 +52,7 @@ func (m *Message) HasPriority() bool { return m.Priority > 0 || m.explicit.HasZe
 // Size is about how many bytes the message takes in the broker, with its headers.
 func (m *Message) Size() int {
 	headers := broker.Message{Publishing: amqp.Publishing{Headers: m.Headers}}
-	return len(m.Body) + headers.MetadataSize()
+	return len(m.Body) + headers.MetadataSize() + len(m.envelope)
 }
 
 // Footprint is about how many bytes of memory a received message takes, with its headers.
@@ -95,7 +99,7 @@ func (m *Message) Wire(maxBody int) protocol.Message {
 	return protocol.Message{
 		Checksum: m.Checksum().String(), Exchange: m.PublishedTo(), RoutingKey: m.RoutingKey, Redelivered: m.Redelivered,
 		Properties: m.Properties(), Headers: m.Headers, Body: body,
-		Size: len(m.Body), Truncated: len(body) < len(m.Body), Origin: m.Origin(),
+		Size: len(m.Body), Truncated: len(body) < len(m.Body), Origin: m.Origin(), AMQP10: m.AMQP10(),
 	}
 }
 
@@ -115,6 +119,9 @@ func FromWire(wire protocol.Message) *Message {
 		Priority: p.Priority, CorrelationId: p.CorrelationID, ReplyTo: p.ReplyTo, Expiration: p.Expiration,
 		MessageId: p.MessageID, Type: p.Type, UserId: p.UserID, AppId: p.AppID,
 	}}
+	if wire.AMQP10 != nil {
+		m.envelope = append(amqp10.Envelope{}, wire.AMQP10.Sections...)
+	}
 	if p.ZeroPriority {
 		m.explicit = broker.ZeroPriority
 	}

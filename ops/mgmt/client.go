@@ -52,6 +52,7 @@ type shared struct {
 	// reportsPolicies is set while the broker gives a queue's effective policy without delay, as 4.2.5 does.
 	reportsPolicies atomic.Bool
 	versions        *cache[struct{}, int]
+	amqp10Clients   *cache[string, bool]
 	accounts        *cache[string, *Account]
 	impersonators   *cache[string, bool]
 	exchangeTypes   *cache[resource, string]
@@ -92,6 +93,7 @@ func New(settings Settings, dialer *broker.Dialer) (*Client, error) {
 
 func (c *Client) makeCaches() {
 	c.versions = newCache(time.Minute, c.loadMajor)
+	c.amqp10Clients = newCache(clientsTTL, c.loadAMQP10Clients)
 	c.accounts = newCache(PermissionsTTL, c.loadAccount)
 	c.impersonators = newCache(PermissionsTTL, c.loadImpersonates)
 	c.exchangeTypes = newCache(PermissionsTTL, c.loadExchangeType)

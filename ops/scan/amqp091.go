@@ -6,6 +6,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warrener/warrener/internal/amqp10"
 	"github.com/warrener/warrener/internal/broker"
 	"github.com/warrener/warrener/ops/destination"
 	"github.com/warrener/warrener/protocol"
@@ -19,7 +20,7 @@ const (
 	readerGrace = destination.SettleGrace + 3*time.Second
 )
 
-// amqp091 is the wire of AMQP 0-9-1.
+// amqp091 is the wire of AMQP 0-9-1. Each of its connections can have an AMQP 1.0 companion.
 type amqp091 struct{ link *destination.Link }
 
 func (w amqp091) publisher(ctx context.Context) (publisher, error) {
@@ -38,17 +39,20 @@ func (w amqp091) borrow(ctx context.Context) (*connection, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &connection{Conn: conn, pool: w.link.Pool, stopWatch: conn.AbortAfter(ctx, readerGrace)}, nil
+	return &connection{Conn: conn, ctx: ctx, pool: w.link.Pool, stopWatch: conn.AbortAfter(ctx, readerGrace)}, nil
 }
 
 // connection is a reader.
 type connection struct {
 	*broker.Conn
+	ctx       context.Context
+	receivers *amqp10.Receivers // nil until they are needed
 	pool      *broker.Pool
 	stopWatch func()
 }
 
 func (c *connection) close() {
+	c.closeAMQP10()
 	c.stopWatch()
 	c.Throttle(nil)
 	c.pool.Put(c.Conn)
@@ -57,6 +61,9 @@ func (c *connection) close() {
 func (c *connection) maxSubscribers() int { return max(int(c.Config.ChannelMax)-spareChannels, 2) }
 
 func (c *connection) subscribe(to subscription, inbox *inbox) (subscriber, error) {
+	if to.overAMQP10 {
+		return c.subscribeAMQP10(to, inbox)
+	}
 	opened, err := c.TakeChannel()
 	if err != nil {
 		return nil, err

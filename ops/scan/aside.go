@@ -60,9 +60,14 @@ func (w *walk) bringBack() {
 	if w.aside == nil || w.aside.Name == "" {
 		return
 	}
+	protocolOfCopies := protocol.ProtocolAMQP091
+	if w.expectsAMQP10 {
+		protocolOfCopies = protocol.ProtocolAMQP10
+	}
 	if w.aside.holds > 0 {
 		back, _ := w.scanner.run(w.grace, w.wire, w.home, Task{
-			Source: w.aside.Queue, Mark: w.Mark + "-back", Changes: true, Removes: true, Force: true, Rotation: RotateWhenSpent,
+			Source: w.aside.Queue, Mark: w.Mark + "-back", Changes: true, Removes: true, Copies: true, Force: true, Rotation: RotateWhenSpent,
+			Protocol: protocolOfCopies,
 			Progress: func(protocol.Counts) { w.report() },
 			Act: func(ctx context.Context, m *message.Message) (Step, error) {
 				home, err := w.home.address(ctx, w.source.Name, m.RoutingKey, amqp.Publishing(m.Copy()))

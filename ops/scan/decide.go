@@ -7,7 +7,7 @@ import (
 	"github.com/warrener/warrener/protocol"
 )
 
-// handle decides about one delivery.
+// handle books one delivery, and decides about it unless its lane is peeked at.
 func (w *walk) handle(l *lane, m *message.Message) {
 	// A held message takes the broker's memory. A paced walk keeps it in its own too, where decoded headers take more.
 	size := m.Size()
@@ -19,11 +19,27 @@ func (w *walk) handle(l *lane, m *message.Message) {
 	if w.ReadOnly == nil { // Otherwise releasing is all that it can do, and Force has accepted the cost.
 		e.risk = w.source.riskOfReleasing(m)
 	}
+	e.fingerprint = m.Fingerprint()
+	if l.overAMQP10 {
+		w.learnFrom(m)
+	}
+	if l.batch != nil {
+		w.setDown(l, e, m)
+		return
+	}
+	w.heedSign(l, e, m)
+	w.markPartial(l, e, m)
+	w.decide(e, m)
+}
+
+func (w *walk) decide(e *entry, m *message.Message) {
 	e.owed = w.owed > 0 && m.Job() == w.owedMark()
 	if w.selector.satisfied() && w.selector.Limit > 0 {
 		w.settle() // A copy that turns out to be skipped gives its share of the limit to this message.
 	}
 	switch {
+	case w.turning && w.survivesTurn(m):
+		w.hold(e)
 	case m.Job() == w.Mark:
 		w.cameBack++
 		w.lapOver = w.lapOver || w.owed == 0 && !w.yielding && w.source.comesLast(m)
@@ -31,6 +47,11 @@ func (w *walk) handle(l *lane, m *message.Message) {
 	case len(w.unrotatable) > 0 && w.unrotatable[m.Checksum()] > 0:
 		w.unrotatable[m.Checksum()]--
 		w.cameBack++
+		w.holdBack(e, m)
+	case len(w.released) > 0 && w.released[e.fingerprint] > 0:
+		w.released[e.fingerprint]--
+		w.cameBack++
+		e.metAgain = true
 		w.holdBack(e, m)
 	case w.owed > 0 && !e.owed && w.seen+w.owed >= w.depth:
 		// It is new. Rotating it now would only bring it back again.
@@ -74,7 +95,11 @@ func (w *walk) examine(e *entry, m *message.Message) {
 		w.keep(e, m)
 		return
 	}
-	step, err := w.Act(w.ctx, m)
+	step := Step{Skip: protocol.SkippedPartial}
+	// The filter too may have misjudged a message that it saw only in part.
+	if !e.partial || !w.Copies && (w.Selection.Where == nil || !w.expectsAMQP10) {
+		step, err = w.Act(w.ctx, m)
+	}
 	if err == nil && step.Copy != nil && w.Pace != nil {
 		err = w.pace(step)
 	}

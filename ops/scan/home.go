@@ -20,6 +20,9 @@ import (
 // backlogPatience is short, because the statistics only help to size a window.
 const backlogPatience = 250 * time.Millisecond
 
+// clientsPatience is how long a deep walk waits for the list of connections.
+const clientsPatience = 2 * time.Second
+
 var errUnpublishable = errors.New("its headers or its size are past the broker's limits")
 
 // vhost is the home of a queue on a real broker.
@@ -27,6 +30,8 @@ type vhost struct {
 	link *destination.Link
 	// permitted has the queues for which checkRotation has passed, and when.
 	permitted *lru.Cache[[2]string, time.Time]
+	// withAMQP10 has the queues in which a walk met a message that needs AMQP 1.0.
+	withAMQP10 *lru.Cache[[2]string, bool]
 }
 
 func (v vhost) names() protocol.Names { return v.link.Names }
@@ -61,6 +66,22 @@ func (v vhost) backlog(ctx context.Context, queue string) mgmt.Backlog {
 	defer cancel()
 	backlog, _ := v.link.Management.Backlog(ctx, v.link.Vhost, queue)
 	return backlog
+}
+
+func (v vhost) hadAMQP10(queue string) bool {
+	had, _ := v.withAMQP10.Get([2]string{v.link.Vhost, queue})
+	return had
+}
+
+func (v vhost) rememberAMQP10(queue string, had bool) {
+	v.withAMQP10.Add([2]string{v.link.Vhost, queue}, had)
+}
+
+func (v vhost) hasAMQP10Clients(ctx context.Context) bool {
+	ctx, cancel := context.WithTimeout(ctx, clientsPatience)
+	defer cancel()
+	has, _ := v.link.Management.HasAMQP10Clients(ctx, v.link.Vhost) // No answer is no evidence.
+	return has
 }
 
 func (v vhost) declare(ctx context.Context, queue string, arguments amqp.Table, deadLetterTo string) error {

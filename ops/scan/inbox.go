@@ -45,7 +45,10 @@ func (i *inbox) put(delivery amqp.Delivery) {
 	if i.unpacks {
 		broker.Unpack(&delivery)
 	}
-	m := message.Received(delivery, i.queue)
+	i.add(message.Received(delivery, i.queue))
+}
+
+func (i *inbox) add(m *message.Message) {
 	i.mutex.Lock()
 	defer i.mutex.Unlock()
 	if i.discarding {

@@ -15,10 +15,12 @@ func (w *walk) republish(e *entry, m *message.Message, why purpose, mark string)
 	e.message = m // If this fails, it may be tried again.
 	var out *broker.Message
 	var err error
-	switch why {
-	case saving:
+	switch {
+	case e.partial && e.risk != atDeliveryLimit:
+		err = errUnpublishable // Only the loss of the whole message is worse than that of some parts.
+	case why == saving:
 		out, err = w.keeper.saved(w.grace, m)
-	case settingAside:
+	case why == settingAside:
 		out, err = w.copyForAside(m)
 	default:
 		out, err = w.keeper.rotated(w.grace, m, mark)

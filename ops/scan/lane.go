@@ -21,6 +21,12 @@ type lane struct {
 	inbox     *inbox
 	opened    time.Time
 	consuming bool // false once it is cancelled, and where it has no consumer
+
+	overAMQP10  bool
+	batch       *batch // set while the lane is peeked at
+	peekedBytes int64
+	// examinedHeld has the fingerprints of the examined messages that the lane held when it was closed.
+	examinedHeld []uint64
 }
 
 // subscribe adds a lane that draws at most quota messages.
@@ -29,6 +35,7 @@ func (w *walk) subscribe(to subscription, quota int) (*lane, error) {
 	l := &lane{
 		consumerWindow: &consumerWindow{prefetch: to.prefetch, quota: quota},
 		inbox:          newInbox(to.queue, w.home.names().IsSaved(to.queue)), opened: time.Now(), consuming: !to.noConsumer,
+		overAMQP10: to.overAMQP10,
 	}
 	if to.noConsumer {
 		l.freeze()
@@ -44,21 +51,28 @@ func (w *walk) subscribe(to subscription, quota int) (*lane, error) {
 
 // openLane starts the next lane, or halts the walk and returns nil.
 func (w *walk) openLane() *lane {
+	prefetch, quota := w.planLane()
+	// Where messages cannot be peeked at, the walk reads over the protocol that it expects.
+	overAMQP10 := w.expectsAMQP10 && !w.leadsWith091 && !w.useGet && w.speaksAMQP10()
+	return w.startLane(subscription{prefetch: prefetch, noConsumer: w.useGet, overAMQP10: overAMQP10}, quota)
+}
+
+// startLane subscribes, or halts the walk and returns nil.
+func (w *walk) startLane(to subscription, quota int) *lane {
 	for _, l := range w.lanes {
 		if err := l.err(); err != nil {
 			w.halt(err) // Its messages are back in the queue, and would be seen twice.
 			return nil
 		}
 	}
-	prefetch, quota := w.planLane()
-	if prefetch <= 0 {
+	if to.prefetch <= 0 {
 		w.halt(Stop(protocol.StoppedHoldBudget))
 		return nil
 	}
-	l, err := w.subscribe(subscription{prefetch: prefetch, noConsumer: w.useGet}, quota)
+	l, err := w.subscribe(to, quota)
 	if broker.Refused(err, amqp.AccessRefused) && w.source.Type == mgmt.Classic && !w.useGet {
-		w.useGet = true // An exclusive consumer shuts out other consumers only.
-		return w.openLane()
+		w.useGet, to.noConsumer = true, true // An exclusive consumer shuts out other consumers only.
+		return w.startLane(to, quota)
 	}
 	w.check(err)
 	return l
@@ -75,7 +89,7 @@ func (w *walk) work(l *lane) {
 			idle.ticks = 0
 		}
 		w.watch()
-		if !w.wantsMore() || w.yielding || w.outgrown(l) {
+		if !w.wantsMore() || w.yielding || w.turning || w.outgrown(l) {
 			l.freeze()
 		}
 		w.collect()
@@ -155,6 +169,7 @@ func (w *walk) commit(l *lane) {
 	if err != nil {
 		w.halt(err)
 		w.closeLane(l)
+		w.failedLanes = append(w.failedLanes, l)
 		return
 	}
 	w.prove(l.consumerWindow)
@@ -162,6 +177,11 @@ func (w *walk) commit(l *lane) {
 
 func (w *walk) closeLane(l *lane) {
 	l.close(w.source.nackIsFree)
+	for _, e := range l.open {
+		if e.state == held && !e.doubted && (e.counted || e.metAgain) {
+			l.examinedHeld = append(l.examinedHeld, e.fingerprint)
+		}
+	}
 	w.close(l.consumerWindow)
 	w.lanes = slices.DeleteFunc(w.lanes, func(other *lane) bool { return other == l })
 }

@@ -57,6 +57,10 @@ type entry struct {
 	risk    risk
 	doubted bool
 
+	fingerprint uint64
+	metAgain    bool // it was examined, and then released when the walk changed its protocol
+	partial     bool // the protocol that delivered it may hide parts of it, so it must not be copied
+
 	original   *entry   // set where the entry stands for a copy whose original is kept
 	queues     []string // where its copy goes
 	ifReturned string

@@ -167,6 +167,14 @@ func (b *modelBroker) count(q *modelQueue) (amqp.Queue, error) {
 
 func (b *modelBroker) Unreadable() bool { return false }
 
+func (b *modelBroker) readyAMQP10() error { return errOnly091 }
+
+func (b *modelBroker) hadAMQP10(string) bool { return false }
+
+func (b *modelBroker) rememberAMQP10(string, bool) {}
+
+func (b *modelBroker) hasAMQP10Clients(context.Context) bool { return false }
+
 func (b *modelBroker) maxSubscribers() int { return 200 }
 
 func (b *modelBroker) close() {}

@@ -16,6 +16,7 @@ const (
 
 // release returns the held messages to their places in the queue.
 func (w *walk) release() {
+	w.outlook = outlook{}
 	lanes := slices.Clone(w.lanes)
 	if w.source.Type == mgmt.Classic {
 		slices.Reverse(lanes) // Oldest first takes it quadratic time. A quorum queue needs that to keep the order.

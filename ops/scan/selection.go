@@ -57,7 +57,7 @@ func newSelector(selection Selection) *selector {
 // matches does not use a match up; take does.
 func (s *selector) matches(m *message.Message) (bool, error) {
 	switch {
-	case s.except != nil && s.except.Take(m.Checksum()), s.Wanted != nil && !s.Wanted.Has(m.Checksum()):
+	case s.except != nil && takeFrom(s.except, m), s.Wanted != nil && !s.wants(m):
 		return false, nil
 	case s.Where == nil:
 		return true, nil
@@ -67,9 +67,18 @@ func (s *selector) matches(m *message.Message) (bool, error) {
 
 func (s *selector) take(m *message.Message) {
 	if s.Wanted != nil {
-		s.Wanted.Take(m.Checksum())
+		takeFrom(s.Wanted, m)
 	}
 	s.acting++
+}
+
+// wants accepts either of the two checksums of a message that needs AMQP 1.0.
+func (s *selector) wants(m *message.Message) bool {
+	return s.Wanted.Has(m.Checksum()) || m.NeedsAMQP10() && s.Wanted.Has(m.Identity())
+}
+
+func takeFrom(wanted *plan.Wanted, m *message.Message) bool {
+	return m.NeedsAMQP10() && wanted.Take(m.Identity()) || wanted.Take(m.Checksum())
 }
 
 // skip gives back the share of the limit that take used.

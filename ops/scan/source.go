@@ -22,6 +22,8 @@ type source struct {
 	nackIsFree bool
 	// releaseCounts says that there is no way to give a message back without using up some of its delivery limit.
 	releaseCounts bool
+	// crashCounted says that a lost connection has used up a delivery of the messages, and will again in the next walk.
+	crashCounted bool
 	// hasPriorities says that a new message can go ahead of those already queued.
 	hasPriorities bool
 	// dropsCycles says that the broker drops a message that expires into a queue which its x-death names, as 3.x does.
@@ -35,17 +37,18 @@ func newSource(queue mgmt.Queue, atLeast func(major, minor int) bool) source {
 	if !quorum || !atLeast(4, 3) {
 		queue.DelayedRetry = nil // Other queues accept the setting, and ignore it.
 	}
-	// A policy that the login may not see could set a limit.
-	mayHaveLimit := queue.DeliveryLimit != nil || !queue.PoliciesKnown
 	return source{
 		Queue:         queue,
 		nackIsFree:    quorum && atLeast(4, 3),
-		releaseCounts: quorum && !atLeast(4, 3) && mayHaveLimit,
+		releaseCounts: quorum && !atLeast(4, 3) && mayHaveLimit(&queue),
 		hasPriorities: queue.MaxPriority > 0 || quorum && atLeast(4, 0),
 		dropsCycles:   !atLeast(4, 0),
 		weighsHeaders: quorum && atLeast(4, 3),
 	}
 }
+
+// mayHaveLimit is also true where a policy that the login may not see could set a delivery limit.
+func mayHaveLimit(queue *mgmt.Queue) bool { return queue.DeliveryLimit != nil || !queue.PoliciesKnown }
 
 // deliveryLimit is how often the queue takes a message back before it drops it, for a queue where
 // releaseCounts. A limit that cannot be known is taken to be zero.
@@ -66,7 +69,7 @@ const (
 )
 
 func (s *source) riskOfReleasing(m *message.Message) risk {
-	if !s.releaseCounts {
+	if !s.releaseCounts && !s.crashCounted {
 		return harmless
 	}
 	switch deliveries := m.Deliveries(); {

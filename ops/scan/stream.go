@@ -24,6 +24,53 @@ func (w *walk) readStream() {
 	if w.Selection.Head {
 		w.depth = 1
 	}
+	w.sampleStream(counted)
+	for next := int64(0); ; {
+		next = w.followStream(next, counted)
+		if !w.fallOver() {
+			break
+		}
+	}
+	w.counts.Total = max(w.counts.Total, w.seen)
+}
+
+// sampleStream looks at the first messages over AMQP 1.0.
+func (w *walk) sampleStream(counted int) {
+	if w.expectsAMQP10 || w.unsampled.messages == 0 || !w.speaksAMQP10() {
+		return
+	}
+	count := min(w.remaining(), streamPrefetch)
+	l, err := w.subscribe(subscription{prefetch: count, streamOffset: "first", overAMQP10: true}, count)
+	if err != nil {
+		return
+	}
+	defer w.closeLane(l)
+	for sampled := 0; sampled < count && !w.expectsAMQP10; {
+		m, open := l.inbox.take()
+		if m != nil {
+			w.learnFrom(m)
+			sampled++
+			continue
+		}
+		silence := streamSilenceAtCount
+		if sampled < counted {
+			silence = streamSilence
+		} else if counted > 0 {
+			return
+		}
+		select {
+		case <-l.inbox.arrived:
+		case <-time.After(silence):
+			return
+		}
+		if !open {
+			return
+		}
+	}
+}
+
+// followStream handles the messages from that offset on, and gives the offset behind the last.
+func (w *walk) followStream(next int64, counted int) int64 {
 	// The first message that a reader at the tail gets is the first that came after the start.
 	tail, l := w.openStream("next", 1), w.openStream("first", streamPrefetch)
 	end := int64(math.MaxInt64)
@@ -33,10 +80,16 @@ func (w *walk) readStream() {
 		}
 		m, open := l.inbox.take()
 		if m != nil {
-			if offset, _ := m.Headers["x-stream-offset"].(int64); offset >= end || m.Job() == w.Mark {
+			offset, _ := m.Headers["x-stream-offset"].(int64)
+			if offset >= end || m.Job() == w.Mark {
 				break
 			}
-			w.handle(l, m)
+			if offset < next {
+				w.discard(w.draw(l.consumerWindow, m.DeliveryTag, 0), keeping)
+			} else {
+				w.handle(l, m)
+				next = offset + 1
+			}
 		} else if !open {
 			w.halt(errCancelledByBroker)
 		}
@@ -52,7 +105,7 @@ func (w *walk) readStream() {
 		w.awaitStream(l, counted)
 	}
 	w.settle()
-	w.counts.Total = max(w.counts.Total, w.seen)
+	return next
 }
 
 // awaitStream waits for the next delivery, and ends the walk if none comes. counted is what the
@@ -90,7 +143,7 @@ func (w *walk) awaitStream(l *lane, counted int) {
 
 // openStream attaches a reader, or halts the walk.
 func (w *walk) openStream(offset string, prefetch int) *lane {
-	l, err := w.subscribe(subscription{prefetch: prefetch, streamOffset: offset}, math.MaxInt/2)
+	l, err := w.subscribe(subscription{prefetch: prefetch, streamOffset: offset, overAMQP10: w.expectsAMQP10 && w.speaksAMQP10()}, math.MaxInt/2)
 	w.check(err)
 	return l
 }

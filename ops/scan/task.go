@@ -35,6 +35,10 @@ type Task struct {
 	Changes bool
 	// Removes says that Act means to remove every match, so that little room is needed to hold messages.
 	Removes bool
+	// Copies says that Act makes a copy of each match, or would in a real run, so that a match must be seen whole.
+	Copies bool
+	// Protocol says what the queue's messages were published with. Anything but the two protocols leaves that to the evidence.
+	Protocol string
 	// Force accepts a cost for which the walk would be refused.
 	Force bool
 	// ReadOnly, if set, says why the walk may publish nothing.

@@ -55,11 +55,7 @@ func (w *walk) conclude() {
 	} else if state, err := w.reader.Count(w.source.Name); err == nil {
 		w.counts.Remaining = &state.Messages
 	}
-	if w.reader.Unreadable() {
-		w.err = protocol.Errorf(protocol.CodeUnsupportedQueue,
-			"RabbitMQ closed the connection while it delivered from %q, as it does for an AMQP 1.0 message that 0-9-1 cannot carry", w.source.Name).
-			WithHint("take that message out with an AMQP 1.0 client")
-	}
+	w.explainCrash()
 	switch {
 	case w.err != nil:
 		w.stopped = string(protocol.AsError(w.err).Code)

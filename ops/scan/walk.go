@@ -22,6 +22,9 @@ type walk struct {
 	Task
 	ledger
 	lap
+	evidence
+	outlook
+	fallback
 	source   source
 	selector *selector
 	keeper   keeper
@@ -32,9 +35,11 @@ type walk struct {
 	wire      wire
 	home      home
 	reader    reader
-	publisher publisher   // nil until a copy is sent
-	lanes     []*lane     // those still open, oldest first
-	aside     *asideQueue // nil until it is needed
+	publisher publisher // nil until a copy is sent
+	lanes     []*lane   // those still open, oldest first
+	// failedLanes are closed, and held examined messages then.
+	failedLanes []*lane
+	aside       *asideQueue // nil until it is needed
 
 	ctx context.Context
 	// grace outlasts ctx, for settling what is in flight.
@@ -79,6 +84,7 @@ func newWalk(ctx context.Context, scanner *Scanner, task Task, wire wire, home h
 	}
 	w.lap = lap{began: time.Now(), otherConsumers: state.Consumers, useGet: w.source.needsGet(), unrotatable: map[protocol.Checksum]int{}}
 	w.keeper = keeper{home: home, source: &w.source, deadLettering: map[string]*mgmt.Queue{}}
+	w.released = map[uint64]int{}
 	w.cover(state.Messages)
 	grace, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
 	unwatch := context.AfterFunc(ctx, func() { time.AfterFunc(destination.SettleGrace, func() { cancel(context.Cause(ctx)) }) })
@@ -110,6 +116,7 @@ func (w *walk) run() (protocol.Counts, error) {
 	w.share.release()
 	w.bringBack()
 	w.conclude()
+	w.rememberEvidence()
 	return w.counts, w.err
 }
 
@@ -126,15 +133,21 @@ func (w *walk) readQueue() {
 
 // readLanes reads lane after lane until nothing more is wanted.
 func (w *walk) readLanes() {
-	for w.wantsMore() && w.awaitPace() {
+	for w.wantsMore() && w.awaitPace() || w.owesRedraw() {
 		w.readLane()
+		w.fallOver()
 	}
 }
 
 func (w *walk) readLane() {
-	if lane := w.openLane(); lane != nil {
+	if w.peeksNext() {
+		w.readBatch()
+	} else if lane := w.openLane(); lane != nil {
 		w.work(lane)
 		w.retire(lane)
+		if w.turning {
+			w.turn(lane)
+		}
 	}
 	if w.yielding {
 		w.letGo()

@@ -32,6 +32,8 @@ type reader interface {
 	Err() error
 	// Unreadable reports whether the connection was ended by a message that its protocol cannot carry.
 	Unreadable() bool
+	// readyAMQP10 says why no subscription can be over AMQP 1.0, or connects for those.
+	readyAMQP10() error
 	subscribe(subscription, *inbox) (subscriber, error)
 	// maxSubscribers is how many may be open at once.
 	maxSubscribers() int
@@ -44,6 +46,7 @@ type subscription struct {
 	prefetch int
 	// noConsumer fetches the first prefetch messages one by one, and no more. That is slower, but does not attach a consumer.
 	noConsumer bool
+	overAMQP10 bool
 	// streamOffset is where to start in a stream: "first" or "next".
 	streamOffset string
 }
@@ -96,4 +99,8 @@ type home interface {
 	// declare makes a durable queue. If deadLetterTo is not empty, what expires in the new queue goes there.
 	declare(ctx context.Context, queue string, arguments amqp.Table, deadLetterTo string) error
 	remove(ctx context.Context, queue string) error
+	// hadAMQP10 tells what rememberAMQP10 was last told of the queue, if that is still known.
+	hadAMQP10(queue string) bool
+	rememberAMQP10(queue string, had bool)
+	hasAMQP10Clients(context.Context) bool
 }
