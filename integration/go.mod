@@ -19,6 +19,7 @@ require (
 require (
 	cel.dev/cel-go v0.33.5 // indirect
 	cel.dev/expr v0.25.1 // indirect
+	github.com/Azure/go-amqp v1.7.0 // indirect
 	github.com/agnivade/levenshtein v1.2.2 // indirect
 	github.com/antlr4-go/antlr/v4 v4.13.1 // indirect
 	github.com/beevik/etree v1.8.1 // indirect
