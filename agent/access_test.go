@@ -37,7 +37,8 @@ func dialPlain(t *testing.T, url, user string) *plainCaller {
 	}
 	t.Cleanup(func() { _ = conn.Close() })
 	c := &plainCaller{t: t, user: user, replyTo: "amq.rabbitmq.reply-to"}
-	if c.channel, err = conn.Channel(); err == nil {
+	c.channel, err = conn.Channel()
+	if err == nil {
 		c.replies, err = c.channel.Consume(c.replyTo, "", true, false, false, false, nil)
 	}
 	if err != nil {

@@ -105,7 +105,8 @@ func (c *caller) next(id string) reply {
 		c.unread[d.CorrelationId] = append(c.unread[d.CorrelationId], reply{d, c.t})
 	}
 	first := c.unread[id][0]
-	if c.unread[id] = c.unread[id][1:]; len(c.unread[id]) == 0 {
+	c.unread[id] = c.unread[id][1:]
+	if len(c.unread[id]) == 0 {
 		delete(c.unread, id)
 	}
 	return first

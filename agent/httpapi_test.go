@@ -27,7 +27,8 @@ func TestAClientOfTheManagementExchangePluginWorks(t *testing.T) {
 	caller := dialPlain(t, env.AMQPURL, "")
 	caller.replyTo = env.Queue()
 	var err error
-	if caller.replies, err = caller.channel.Consume(caller.replyTo, "", true, false, false, false, nil); err != nil {
+	caller.replies, err = caller.channel.Consume(caller.replyTo, "", true, false, false, false, nil)
+	if err != nil {
 		t.Fatal(err)
 	}
 	path := "/queues/" + env.Vhost + "/a%2Fb"

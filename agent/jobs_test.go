@@ -196,7 +196,8 @@ func TestJournalAndEventsHoldNoMessageAndStaySmall(t *testing.T) {
 	must(t, err)
 	for ends := 0; ends < 6; {
 		entry := string(receive(t, entries).Body)
-		if ends += strings.Count(entry, `"kind":"end"`); strings.Contains(entry, secret) || len(entry) > 4096 {
+		ends += strings.Count(entry, `"kind":"end"`)
+		if strings.Contains(entry, secret) || len(entry) > 4096 {
 			t.Errorf("the journal has %.5000s", entry)
 		}
 	}

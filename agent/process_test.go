@@ -73,7 +73,8 @@ func TestSecondSignalDoesNotWaitForAStalledBroker(t *testing.T) {
 	wantNotice("STOPPING=1")
 	must(t, process.Process.Signal(syscall.SIGTERM))
 
-	if _ = process.Wait(); process.ProcessState.ExitCode() != 128+int(syscall.SIGTERM) {
+	_ = process.Wait()
+	if process.ProcessState.ExitCode() != 128+int(syscall.SIGTERM) {
 		t.Errorf("got %v", process.ProcessState)
 	}
 }

@@ -88,7 +88,8 @@ func (t *amqpTransport) bounded(ctx context.Context, conn *broker.Conn, do func(
 }
 
 func (ch *callChannel) open(throttled bool) (err error) {
-	if ch.amqp, err = ch.conn.Channel(); err != nil {
+	ch.amqp, err = ch.conn.Channel()
+	if err != nil {
 		return err
 	}
 	ch.returns = ch.amqp.NotifyReturn(make(chan amqp.Return, 1))

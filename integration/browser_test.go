@@ -94,7 +94,8 @@ const focused = `document.activeElement.ariaLabel ?? (document.activeElement.lab
 func (b browser) tabTo(label string) {
 	b.t.Helper()
 	for range 50 {
-		if b.do(chromedp.KeyEvent(kb.Tab)); strings.HasPrefix(b.read(focused), label) {
+		b.do(chromedp.KeyEvent(kb.Tab))
+		if strings.HasPrefix(b.read(focused), label) {
 			return
 		}
 	}

@@ -116,7 +116,8 @@ func TestNodeSendsTheNextCommandWhenAJobIsDone(t *testing.T) {
 	lines := bufio.NewScanner(stdout)
 	wantLine := func(want string) {
 		t.Helper()
-		if lines.Scan(); lines.Text() != want {
+		lines.Scan()
+		if lines.Text() != want {
 			t.Fatalf("the script printed %q, want %q", lines.Text(), want)
 		}
 	}

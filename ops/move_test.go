@@ -151,7 +151,8 @@ func TestReturnedCopiesStayInTheSource(t *testing.T) {
 
 		moved := r.outcome(r.messages.Move(t.Context(), call, protocol.MoveRequest{Selection: all, ToExchange: &exchange}))
 
-		if moved.wantCode(protocol.CodeUnroutable); moved.Removed != 0 || moved.Matched == 0 {
+		moved.wantCode(protocol.CodeUnroutable)
+		if moved.Removed != 0 || moved.Matched == 0 {
 			t.Errorf("got %+v", moved.Counts)
 		}
 		r.wantNumbers(source, numbers(3000))
@@ -304,7 +305,8 @@ func TestCancelledMoveSettlesWhatIsInFlight(t *testing.T) {
 
 		moved := r.outcome(r.messages.Move(ctx, call, protocol.MoveRequest{Selection: all, ToQueue: destination, Pacing: protocol.Pacing{Rate: 1000}}))
 
-		if moved.wantCode(protocol.CodeCancelled); moved.InDoubt != 0 || moved.Complete {
+		moved.wantCode(protocol.CodeCancelled)
+		if moved.InDoubt != 0 || moved.Complete {
 			t.Errorf("got %+v", moved.Counts)
 		}
 		r.wantNumbers(destination, numbers(moved.Removed))

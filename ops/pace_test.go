@@ -82,7 +82,8 @@ func TestCanaryThatBouncesStopsTheJob(t *testing.T) {
 
 		requeued := r.outcome(r.messages.Requeue(t.Context(), call, protocol.RequeueRequest{Selection: all, Pacing: trialOf(3, time.Millisecond)}))
 
-		if requeued.wantCode(protocol.CodeBounced); requeued.Removed != 3 || requeued.Complete {
+		requeued.wantCode(protocol.CodeBounced)
+		if requeued.Removed != 3 || requeued.Complete {
 			t.Errorf("got %+v", requeued.Counts)
 		}
 		r.WaitDepth(route.DLQ, 200)
@@ -120,7 +121,8 @@ func TestDryRunIsNotPaced(t *testing.T) {
 			Selection: all, Run: protocol.Run{DryRun: true}, ToQueue: r.Queue(), Pacing: protocol.Pacing{Rate: 1},
 		})
 
-		if dry.want(0, 300); dry.Rotated != 0 {
+		dry.want(0, 300)
+		if dry.Rotated != 0 {
 			t.Errorf("rotated %d messages", dry.Rotated)
 		}
 	})
@@ -135,7 +137,8 @@ func TestWaitingJobLeavesLaterMessagesThoughItHasToRotate(t *testing.T) {
 			r.messages.scanner.MaxPacedHold = 0
 			call, reports := r.call(source), 0
 			call.Progress = func(protocol.Counts) {
-				switch reports++; reports {
+				reports++
+				switch reports {
 				case 1:
 					r.Publish("", source, testenv.Messages("later", "later")...)
 				case 3:

@@ -56,7 +56,8 @@ func bind(at *path, value any, into reflect.Value) error {
 		}
 		return wire.restore(to)
 	case *Time:
-		if to.Time, ok = value.(time.Time); !ok {
+		to.Time, ok = value.(time.Time)
+		if !ok {
 			text, _ := asText(value)
 			ok = to.UnmarshalText([]byte(text)) == nil
 		}

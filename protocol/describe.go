@@ -86,7 +86,8 @@ func Descriptions() ([]Description, error) {
 		for document, value := range map[*Document]any{
 			&description.Request: request, &description.Result: result, &description.Example.Body: example,
 		} {
-			if document.RawMessage, err = JSON.Marshal(value); err != nil {
+			document.RawMessage, err = JSON.Marshal(value)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -151,7 +151,8 @@ func (t wireTypes) typed(pointer []byte, value any) (any, error) {
 		items := make([]any, len(v))
 		for i, item := range v {
 			var err error
-			if items[i], err = t.typed(pointerToItem(pointer, i), item); err != nil {
+			items[i], err = t.typed(pointerToItem(pointer, i), item)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -22,7 +22,8 @@ func TestEveryExampleIsAValidCommand(t *testing.T) {
 		err := errors.Join(spec.CheckTarget(description.Example.Target),
 			json.Unmarshal(description.Request.RawMessage, &schema), json.Unmarshal(description.Example.Body.RawMessage, &example))
 		resolved, resolveErr := schema.Resolve(nil)
-		if err = errors.Join(err, resolveErr); err == nil {
+		err = errors.Join(err, resolveErr)
+		if err == nil {
 			err = resolved.Validate(example)
 		}
 		if spec.Target != TargetPath {

@@ -15,7 +15,8 @@ type Time struct{ time.Time }
 
 // At returns t in UTC, or nil for the zero time and for years that RFC 3339 cannot spell.
 func At(t time.Time) *Time {
-	if t = t.UTC(); t.IsZero() || t.Year() < 0 || t.Year() > 9999 {
+	t = t.UTC()
+	if t.IsZero() || t.Year() < 0 || t.Year() > 9999 {
 		return nil
 	}
 	return &Time{t}

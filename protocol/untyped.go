@@ -25,7 +25,8 @@ func decodeObject(dec *msgpack.Decoder) (any, error) {
 	for ; err == nil && size > 0; size-- {
 		var name string
 		var value any
-		if name, err = dec.DecodeString(); err == nil {
+		name, err = dec.DecodeString()
+		if err == nil {
 			value, err = dec.DecodeInterface()
 		}
 		if err == nil {

@@ -35,7 +35,8 @@ func (s Settings) grants() (map[string]protocol.Role, error) {
 		return nil, fmt.Errorf("WARRENER_ANONYMOUS_ROLE is %q; it must be viewer, operator, admin or none", s.AnonymousRole)
 	}
 	for entry := range strings.FieldsFuncSeq(s.Grants, func(r rune) bool { return r == ',' || r == '\n' }) {
-		if entry = strings.TrimSpace(entry); entry == "" {
+		entry = strings.TrimSpace(entry)
+		if entry == "" {
 			continue
 		}
 		colon := strings.LastIndexByte(entry, ':') // A user's name may have colons too.

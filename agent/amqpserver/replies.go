@@ -93,7 +93,8 @@ func (r *replies) sendAlone(ctx context.Context, m broker.Message) (result broke
 			return err
 		}
 		defer publisher.Close()
-		if err = publisher.Publish(ctx, m, struct{}{}); err == nil {
+		err = publisher.Publish(ctx, m, struct{}{})
+		if err == nil {
 			_, result, err = publisher.Wait(ctx)
 		}
 		if err == nil && result == broker.Unknown {

@@ -43,7 +43,8 @@ func (p Proxy) Forward(ctx context.Context, caller Caller, method, rawPath strin
 	}
 	method = strings.ToUpper(method)
 	if vhost, ok := path.match("exchanges/VHOST/*/publish"); ok && method == http.MethodPost {
-		if body, err = p.checkPublish(ctx, caller, vhost, path.segments[2], body); err != nil {
+		body, err = p.checkPublish(ctx, caller, vhost, path.segments[2], body)
+		if err != nil {
 			return 0, nil, err
 		}
 	}

@@ -24,14 +24,16 @@ func TestKeyIsHeldForSevenDaysOrWhileItsJobRuns(t *testing.T) {
 		return x.Apply(keyed(KindStart, "second", protocol.JobRunning, at), 0).Earlier != nil
 	}
 	x.Apply(keyed(KindStart, "first", protocol.JobRunning, epoch), 0)
-	if x.prune(late); !taken(late) {
+	x.prune(late)
+	if !taken(late) {
 		t.Error("a running job lost its key")
 	}
 	x.Apply(keyed(KindEnd, "first", protocol.JobDone, epoch), 1)
 	if !taken(epoch.Add(Retention)) || taken(late) {
 		t.Error("the key was not held for exactly the retention")
 	}
-	if x.prune(late); len(x.order) != 1 || x.byID["first"] != nil || x.holder(late, Sum("key")).id != "second" {
+	x.prune(late)
+	if len(x.order) != 1 || x.byID["first"] != nil || x.holder(late, Sum("key")).id != "second" {
 		t.Errorf("pruning left %v", x.byID)
 	}
 }

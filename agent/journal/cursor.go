@@ -48,7 +48,8 @@ func (c *cursor) next(ctx context.Context) (*amqp.Delivery, error) {
 			if !open {
 				return nil, link.WhyEnded(c.channel, c.closes)
 			}
-			if c.read = d.DeliveryTag; c.read-c.acked >= c.batch {
+			c.read = d.DeliveryTag
+			if c.read-c.acked >= c.batch {
 				c.ack()
 			} else if c.ackDue == nil {
 				c.ackDue = time.After(ackDelay)

@@ -102,7 +102,8 @@ func (f *follower) follow(ctx context.Context, up func()) error {
 
 	for err == nil {
 		var d *amqp.Delivery
-		if d, err = entries.next(ctx); err == nil {
+		d, err = entries.next(ctx)
+		if err == nil {
 			err = f.take(d)
 		}
 	}

@@ -36,7 +36,8 @@ func (j *Journal) tip(ctx context.Context) int64 {
 	}
 	defer conn.AbortAfter(ctx, silence)()
 	if r.channel == nil || r.channel.IsClosed() {
-		if r.channel, err = conn.Channel(); err != nil || r.channel.Qos(tipPrefetch, 0, false) != nil {
+		r.channel, err = conn.Channel()
+		if err != nil || r.channel.Qos(tipPrefetch, 0, false) != nil {
 			return -1
 		}
 	}

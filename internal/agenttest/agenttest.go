@@ -79,7 +79,8 @@ func Launch(t testing.TB, env *testenv.Env, changes ...func(*agent.Config)) *Age
 		running.Wait()
 	}
 	t.Cleanup(func() {
-		if a.Stop(); t.Failed() {
+		a.Stop()
+		if t.Failed() {
 			log := a.Log()
 			t.Logf("the end of the agent's log:\n%s", log[max(0, len(log)-4000):])
 		}

@@ -108,7 +108,8 @@ func (r *rig) fill() {
 	if r.intact && r.declared == r.stock {
 		return
 	}
-	switch r.empty(); {
+	r.empty()
+	switch {
 	case r.origins > 0:
 		r.fillWithDeadLetters()
 	case r.size == mixedSizes:

@@ -92,7 +92,8 @@ func (r *rig) distant(url string) string {
 }
 
 func (r *rig) must(err error) {
-	if r.t.Helper(); err != nil {
+	r.t.Helper()
+	if err != nil {
 		r.t.Fatal(err)
 	}
 }
@@ -202,7 +203,8 @@ func (r *rig) timeCalls(call func() error) {
 			callers.Go(func() error {
 				for started := time.Now(); ; {
 					err := call()
-					if calls.Add(1); err != nil || time.Since(started) > span {
+					calls.Add(1)
+					if err != nil || time.Since(started) > span {
 						return err
 					}
 				}
@@ -244,7 +246,8 @@ func (r *rig) await(queue string, messages int) {
 	defer channel.Close()
 	for started := time.Now(); time.Since(started) < 5*testenv.Patience; {
 		state, err := channel.QueueDeclarePassive(queue, true, false, false, false, nil)
-		if r.must(err); state.Messages >= messages {
+		r.must(err)
+		if state.Messages >= messages {
 			return
 		}
 		left := time.Since(started) * time.Duration(messages-state.Messages) / time.Duration(state.Messages+1)
@@ -258,7 +261,8 @@ func (r *rig) awaitQuiet() {
 	const span, patience = 100 * time.Millisecond, 10 * time.Second
 	for started := time.Now(); time.Since(started) < patience; {
 		used := r.cpu(r.brokerPID)
-		if time.Sleep(span); r.cpu(r.brokerPID)-used < span/10 {
+		time.Sleep(span)
+		if r.cpu(r.brokerPID)-used < span/10 {
 			return
 		}
 	}

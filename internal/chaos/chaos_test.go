@@ -110,7 +110,8 @@ func (s *suite) land(t *testing.T, slot slot, nodes []*testenv.Broker, idle func
 			<-s.calibrated
 			trial.wantNoLeak(s.atRest[slot.ships])
 		})
-		if s.figures.add(slot.fault, got, passed); got.landed || !passed {
+		s.figures.add(slot.fault, got, passed)
+		if got.landed || !passed {
 			return
 		}
 	}

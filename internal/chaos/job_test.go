@@ -57,7 +57,8 @@ func (t *trial) fill(op operation) {
 	messages := make([]amqp.Publishing, t.messages)
 	for n := range messages {
 		messages[n] = testenv.Messages(body(n))[0]
-		if messages[n].ContentType = "application/json"; op.requeues {
+		messages[n].ContentType = "application/json"
+		if op.requeues {
 			messages[n].Headers = amqp.Table{"x-death": []any{amqp.Table{
 				"queue": destination, "reason": "rejected", "count": int64(1), "exchange": "amq.direct", "routing-keys": []any{"order"},
 				"time": time.Now(), // RabbitMQ 3.13 drops an incomplete entry
@@ -147,7 +148,8 @@ func (t *trial) repeat(op operation) (counts protocol.Counts) {
 	t.awaitRelease()
 	var err error
 	testenv.Eventually(t, "the repeat to begin", func() bool {
-		if counts, err = op.call(t.Context(), t.client, protocol.Pacing{}); err != nil {
+		counts, err = op.call(t.Context(), t.client, protocol.Pacing{})
+		if err != nil {
 			t.Logf("the repeat: %v", err)
 		}
 		return err == nil || counts.Scanned > 0
@@ -165,7 +167,8 @@ func (t *trial) judge(op operation, first, repeat protocol.Counts) result {
 	copies := make([]int, t.messages)
 	misplaced, forfeited := 0, 0
 	for i, n := range append(left, arrived...) {
-		if copies[n]++; (i < len(left)) == (n%op.every == 0) {
+		copies[n]++
+		if (i < len(left)) == (n%op.every == 0) {
 			misplaced++
 		}
 	}

@@ -37,7 +37,8 @@ func startProcess(t *testing.T, settings []string) *process {
 	}
 	p := &process{t: t, command: command, logFile: log.Name(), wait: sync.OnceValue(command.Wait)}
 	t.Cleanup(func() {
-		if _ = p.wait(); t.Failed() {
+		_ = p.wait()
+		if t.Failed() {
 			log := p.log()
 			t.Logf("the end of the agent's log:\n%s", log[max(0, len(log)-3000):])
 		}

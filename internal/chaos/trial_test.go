@@ -92,7 +92,8 @@ func newTrial(test *testing.T, slot slot, random *rand.Rand, nodes []*testenv.Br
 		slices.Reverse(urls) // the agent's own node survives
 	}
 	t.broker, t.management = testenv.NewProxy(t, urls[0]), testenv.NewProxy(t, managementURL)
-	if urls[0] = t.broker.URL; slot.heartbeat {
+	urls[0] = t.broker.URL
+	if slot.heartbeat {
 		urls[0] += "?heartbeat=3"
 	} else {
 		urls[0] += "?heartbeat=60" // a gate that waits for a slow fault must not become a stall
@@ -194,13 +195,15 @@ func (t *trial) killNode() {
 func (t *trial) forgetsAcks() bool { return t.on == restarted || t.on == cluster }
 
 func (t *trial) must(err error) {
-	if t.Helper(); err != nil {
+	t.Helper()
+	if err != nil {
 		t.Fatal(err)
 	}
 }
 
 func (t *trial) wantBetween(what string, got, least, most int) {
-	if t.Helper(); got < least || got > most {
+	t.Helper()
+	if got < least || got > most {
 		t.Errorf("%s: %d, want %d to %d", what, got, least, most)
 	}
 }

@@ -37,7 +37,8 @@ func (f *apiFlags) run(s *session) error {
 	}
 	body := []byte(f.Body)
 	if f.Body == stdio {
-		if body, err = s.readBody(stdio); err != nil {
+		body, err = s.readBody(stdio)
+		if err != nil {
 			return err
 		}
 	}

@@ -63,7 +63,8 @@ func (c call) withBody(body, bodyEncoding string) call {
 // readNewBody returns a file's content as a request's body and body_encoding.
 func (s *session) readNewBody(path, givenEncoding string) (body, bodyEncoding string, err error) {
 	content, err := s.readBody(path)
-	switch givenEncoding = strings.ToLower(strings.TrimSpace(givenEncoding)); {
+	givenEncoding = strings.ToLower(strings.TrimSpace(givenEncoding))
+	switch {
 	case err != nil:
 		return "", "", err
 	case len(content) == 0:

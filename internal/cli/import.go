@@ -182,7 +182,8 @@ func (s *session) openSeekable(path string) (file *os.File, done func(), err err
 		defer named.Close()
 		from = named
 	}
-	if file, err = os.CreateTemp("", "warrener-import-*"); err != nil {
+	file, err = os.CreateTemp("", "warrener-import-*")
+	if err != nil {
 		return nil, nil, ioError(err)
 	}
 	os.Remove(file.Name()) // where an open file can be removed, not even a kill leaves it behind

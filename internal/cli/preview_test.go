@@ -157,7 +157,8 @@ func (u user) wantKeys(queue string, want ...string) {
 	for _, delivery := range u.Drain(queue) {
 		keys = append(keys, delivery.RoutingKey)
 	}
-	if slices.Sort(keys); !slices.Equal(keys, want) {
+	slices.Sort(keys)
+	if !slices.Equal(keys, want) {
 		u.t.Errorf("%s holds the keys %q, want %q", queue, keys, want)
 	}
 }

@@ -40,7 +40,8 @@ type terminal struct {
 func (u user) onTerminal(args string) *terminal {
 	term := &terminal{t: u.t, command: u.bash("exec warrener " + args)}
 	var err error
-	if term.keyboard, err = pty.StartWithSize(term.command, &pty.Winsize{Rows: 24, Cols: 100}); err != nil {
+	term.keyboard, err = pty.StartWithSize(term.command, &pty.Winsize{Rows: 24, Cols: 100})
+	if err != nil {
 		u.t.Fatal(err)
 	}
 	u.t.Cleanup(func() {

@@ -179,7 +179,8 @@ func pacingOf(form url.Values) (pacing protocol.Pacing, err error) {
 			return pacing, protocol.Errorf(protocol.CodeBadRequest, "rate must be a number above zero, not %.40q", typed)
 		}
 	}
-	if pacing.MaxDestinationDepth, err = count(form, "depth"); err != nil {
+	pacing.MaxDestinationDepth, err = count(form, "depth")
+	if err != nil {
 		return pacing, err
 	}
 	trial, err := count(form, "canary")

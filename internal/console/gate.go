@@ -25,7 +25,8 @@ type gate struct {
 
 func newGate(listen string, bound *net.TCPAddr, next http.Handler) *gate {
 	g := &gate{next: next, token: rand.Text(), port: strconv.Itoa(bound.Port), wildcard: bound.IP.IsUnspecified()}
-	if g.host = hostname(listen); g.wildcard {
+	g.host = hostname(listen)
+	if g.wildcard {
 		g.host = "localhost"
 	}
 	return g

@@ -55,7 +55,8 @@ func Selection(selection protocol.Selection, checksums int) string {
 		shown = append(shown, shortChecksum(checksum))
 	}
 	var parts []string
-	switch checksums = max(checksums, len(selection.Checksums)); {
+	checksums = max(checksums, len(selection.Checksums))
+	switch {
 	case selection.First != "":
 		parts = append(parts, "the head message "+shortChecksum(selection.First))
 	case checksums == 1:

@@ -33,7 +33,8 @@ func writeAsyncAPI(page io.Writer, layout *template.Template) error {
 		operations = append(operations, operation{m, takes("progress"), m.Waits, m.Pages})
 	}
 	for _, body := range bodies {
-		if schemas[body.Name()], err = protocol.Schema(body); err != nil {
+		schemas[body.Name()], err = protocol.Schema(body)
+		if err != nil {
 			return err
 		}
 	}
@@ -72,7 +73,8 @@ func restyle(node *yaml.Node) {
 		node.Style = 0
 	}
 	for _, child := range node.Content {
-		if restyle(child); child.Kind != yaml.ScalarNode {
+		restyle(child)
+		if child.Kind != yaml.ScalarNode {
 			node.Style = 0
 		}
 	}

@@ -39,7 +39,8 @@ func (c *catalogue) use(goType reflect.Type) *shape {
 		return c.shapes[i]
 	}
 	schema, err := protocol.Schema(goType)
-	if c.err = cmp.Or(c.err, err); err != nil || goType.Kind() != reflect.Struct {
+	c.err = cmp.Or(c.err, err)
+	if err != nil || goType.Kind() != reflect.Struct {
 		return nil
 	}
 	title := wordStart.ReplaceAllStringFunc(goType.Name(), func(initial string) string { return " " + strings.ToLower(initial) })

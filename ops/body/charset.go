@@ -30,7 +30,8 @@ var ianaSpelling = strings.NewReplacer("utf8", "utf-8", "utf_", "utf-", "utf16",
 // findCharset takes a name in lower case. It uses IANA's index and not that of browsers,
 // where ISO-8859-1 means Windows-1252, and an edit could write bytes that the label forbids.
 func findCharset(name string) (found charset, known bool) {
-	switch name = ianaSpelling.Replace(name); name {
+	name = ianaSpelling.Replace(name)
+	switch name {
 	case "", "utf-8":
 		return charset{}, true
 	case "ascii", ascii:

@@ -66,7 +66,8 @@ func (c *compressors) reader(l *layer, packed []byte) (_ io.Reader, err error) {
 		return &c.gzipReader, c.gzipReader.Reset(from)
 	case "zstd":
 		if c.zstdReader == nil { // with a concurrency of 1 it starts no goroutine, so it needs no Close
-			if c.zstdReader, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(MaxBytes)); err != nil {
+			c.zstdReader, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(MaxBytes))
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -85,7 +86,8 @@ func (c *compressors) reader(l *layer, packed []byte) (_ io.Reader, err error) {
 		return archive.File[0].Open()
 	}
 	wrapped, err := zlib.NewReader(from)
-	if l.bare = err != nil && l.name == "deflate" && len(packed) > 0; l.bare {
+	l.bare = err != nil && l.name == "deflate" && len(packed) > 0
+	if l.bare {
 		return flate.NewReader(bytes.NewReader(packed)), nil
 	}
 	return wrapped, err
@@ -98,7 +100,8 @@ func (c *compressors) compress(l layer, content []byte) (_ []byte, err error) {
 		return nil, unwritable("bzip2 can only be read")
 	case "zstd":
 		if c.zstdWriter == nil { // a single segment states its size, without which Python's zstandard refuses it
-			if c.zstdWriter, err = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithSingleSegment(true)); err != nil {
+			c.zstdWriter, err = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithSingleSegment(true))
+			if err != nil {
 				return nil, err
 			}
 		}

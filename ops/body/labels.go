@@ -57,7 +57,8 @@ func celeryCompression(headers amqp.Table) string {
 	default:
 		return ""
 	}
-	switch value = strings.ToLower(strings.TrimSpace(value)); {
+	value = strings.ToLower(strings.TrimSpace(value))
+	switch {
 	case value == "application/x-gzip":
 		return "zlib" // which is what Celery writes under that name
 	case compressionNames[value] != "", strings.HasPrefix(value, "application/"):

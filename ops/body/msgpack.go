@@ -44,7 +44,8 @@ func decodeObject(dec *msgpack.Decoder) (Value, error) {
 	object := make(Object, max(size, 0))
 	for i := 0; err == nil && i < size; i++ {
 		var key Value
-		if key, err = dec.DecodeInterface(); err != nil {
+		key, err = dec.DecodeInterface()
+		if err != nil {
 			break
 		}
 		switch key.(type) {
@@ -111,7 +112,8 @@ func rewriteMap(enc *msgpack.Encoder, value gjson.Result, old msgpack.RawMessage
 		if known {
 			key = was.key
 		}
-		if err = cmp.Or(err, enc.Encode(key), rewrite(enc, member, was.value)); err != nil {
+		err = cmp.Or(err, enc.Encode(key), rewrite(enc, member, was.value))
+		if err != nil {
 			break
 		}
 	}

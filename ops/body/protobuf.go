@@ -80,7 +80,8 @@ type wireField struct {
 // nextField returns the size of the field that starts wire, or a negative one if there is no valid field.
 func nextField(wire []byte) (field wireField, size int) {
 	var tagSize int
-	if field.number, field.wireType, tagSize = protowire.ConsumeTag(wire); tagSize < 0 {
+	field.number, field.wireType, tagSize = protowire.ConsumeTag(wire)
+	if tagSize < 0 {
 		return field, -1
 	}
 	switch rest := wire[tagSize:]; field.wireType {

@@ -30,7 +30,8 @@ type Editor struct {
 // New takes an edit that has passed validation.
 func New(edit protocol.Edit, bodies *body.Decoder) (e *Editor, err error) {
 	e = &Editor{edit: edit, bodies: bodies, patch: parsePatch(string(edit.Patch))}
-	if e.setHeaders, err = edit.SetHeaders.Table(); err != nil {
+	e.setHeaders, err = edit.SetHeaders.Table()
+	if err != nil {
 		return nil, err
 	}
 	e.newBody, err = edit.NewBody()

@@ -39,7 +39,8 @@ func apply(t *testing.T, edit protocol.Edit, delivery amqp.Delivery) (editor *Ed
 	}
 	taken := &message.Message{Delivery: delivery}
 	out = taken.Copy()
-	if skip, err = editor.Apply(&out); err != nil {
+	skip, err = editor.Apply(&out)
+	if err != nil {
 		t.Fatal(err)
 	}
 	editor.Sample(taken, &out)

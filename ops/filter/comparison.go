@@ -53,7 +53,8 @@ func (p *planner) findComparisons(root ast.Expr) (found []*comparison) {
 			if c.literal == nil && (i > 0 || !slices.Contains(stringTests, name)) {
 				continue
 			}
-			if c.operand, _ = parser.Unparse(arg, p.tree.SourceInfo()); c.operand == "" || len(c.operand) > maxKeyBytes {
+			c.operand, _ = parser.Unparse(arg, p.tree.SourceInfo())
+			if c.operand == "" || len(c.operand) > maxKeyBytes {
 				c.operand = "x"
 			}
 			found = append(found, c)

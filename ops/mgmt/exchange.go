@@ -58,7 +58,8 @@ func (c *Client) withAlternates(ctx context.Context, vhost string, records []exc
 	var rules policies
 	if slices.ContainsFunc(records, func(record exchangeRecord) bool { return record.Policy != "" }) {
 		var err error
-		if rules.all, err = list[policy](ctx, c, "policies", vhost, ""); err != nil {
+		rules.all, err = list[policy](ctx, c, "policies", vhost, "")
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -77,7 +77,8 @@ func easyNetQBody(message string, typed bool) (body []byte, skip string) {
 		}
 		return nil, SkipAmbiguousBody
 	}
-	if body = []byte(message); strings.ContainsRune(message, utf8.RuneError) && !json.Valid(body) {
+	body = []byte(message)
+	if strings.ContainsRune(message, utf8.RuneError) && !json.Valid(body) {
 		return nil, SkipDamagedBody // binary, which the UTF-8 serialiser replaced
 	}
 	return body, ""

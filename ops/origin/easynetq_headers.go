@@ -39,7 +39,8 @@ func easyNetQHeaders(encoded json.RawMessage) (amqp.Table, bool) {
 
 func untagTable(table amqp.Table) (ok bool) {
 	for key, item := range table {
-		if table[key], ok = untag(item); !ok {
+		table[key], ok = untag(item)
+		if !ok {
 			return false
 		}
 	}

@@ -31,7 +31,8 @@ func (spring) failure(e evidence) *failure {
 		return nil
 	}
 	f := &failure{error: text(headers[springError]), count: count(headers[springRetries]) + 1}
-	if f.exchange, f.key, f.routed = route(headers[springExchange], headers[springKey]); f.routed {
+	f.exchange, f.key, f.routed = route(headers[springExchange], headers[springKey])
+	if f.routed {
 		f.seeThroughRequeue(e.Delivery, e.source)
 	}
 	if f.routed && f.queue == "" && f.exchange != "" {

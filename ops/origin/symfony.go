@@ -64,7 +64,8 @@ func (symfony) failure(e evidence) *failure {
 	} else {
 		return nil
 	}
-	if f.queue = symfonyRetriedQueue(e); f.queue == "" {
+	f.queue = symfonyRetriedQueue(e)
+	if f.queue == "" {
 		f.queue = symfonyNamedQueue(e, name(transport))
 	}
 	return f

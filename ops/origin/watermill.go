@@ -70,7 +70,8 @@ func KeepStrings(headers amqp.Table) {
 		s, ok := asText(value)
 		if !ok {
 			encoded, err := json.Marshal(value)
-			if s = string(encoded); err != nil {
+			s = string(encoded)
+			if err != nil {
 				s = fmt.Sprint(value) // a time past the year 9999
 			}
 		}

@@ -48,10 +48,12 @@ func newMailer(s Settings, log *slog.Logger) (*mailer, error) {
 		return nil, errors.New("WARRENER_MAIL_AFTER must not be negative")
 	}
 	m := &mailer{after: s.MailAfter, outbox: make(chan *mail.Msg, outboxSize), log: log}
-	if m.from, err = netmail.ParseAddress(from); err != nil {
+	m.from, err = netmail.ParseAddress(from)
+	if err != nil {
 		return nil, fmt.Errorf("WARRENER_MAIL_FROM: %w", err)
 	}
-	if m.to, err = netmail.ParseAddressList(to); err != nil {
+	m.to, err = netmail.ParseAddressList(to)
+	if err != nil {
 		return nil, fmt.Errorf("WARRENER_MAIL_TO: %w", err)
 	}
 	if err := m.setServer(url); err != nil {

@@ -44,7 +44,8 @@ func (b *mailbox) serve(conn *textproto.Conn) {
 	admitted := false
 	for reply := "220 ready"; conn.PrintfLine("%s", reply) == nil; {
 		line, err := conn.ReadLine()
-		switch reply = "250 ok"; {
+		reply = "250 ok"
+		switch {
 		case err != nil:
 			return
 		case strings.HasPrefix(line, "EHLO"):

@@ -69,7 +69,8 @@ func secure(config *tls.Config, caFile string, brokerTLS *tls.Config) error {
 	if err != nil {
 		return fmt.Errorf("WARRENER_REDIS_CA_FILE: %w", err)
 	}
-	if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+	config.RootCAs = x509.NewCertPool()
+	if !config.RootCAs.AppendCertsFromPEM(pem) {
 		return fmt.Errorf("WARRENER_REDIS_CA_FILE: %s holds no PEM certificate", caFile)
 	}
 	return nil

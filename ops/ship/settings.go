@@ -90,7 +90,8 @@ func keyword(value, fallback string) string {
 func splitList(text string) []string {
 	var entries []string
 	for entry := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune(",\r\n\uFEFF", r) }) {
-		if entry = strings.TrimSpace(entry); entry != "" && !slices.Contains(entries, entry) {
+		entry = strings.TrimSpace(entry)
+		if entry != "" && !slices.Contains(entries, entry) {
 			entries = append(entries, entry)
 		}
 	}

@@ -85,7 +85,8 @@ func TestEveryFormOfRedisURLShips(t *testing.T) {
 		agent.stop()
 	}
 	for i, url := range []string{plain, "unix://:s3%2Fcret@" + dir + "/redis.sock?db=3", secure} {
-		if r.settings.RedisURL = url; url == secure {
+		r.settings.RedisURL = url
+		if url == secure {
 			r.settings.RedisCaFile = certificate
 		}
 		r.push("item")

@@ -64,10 +64,12 @@ func New(settings Settings, dialer *broker.Dialer, management *mgmt.Client, lock
 	if url == "" {
 		return s, nil
 	}
-	if s.connect, err = redisConnector(url, settings.RedisCaFile, dialer.TLS(), len(queues)); err != nil {
+	s.connect, err = redisConnector(url, settings.RedisCaFile, dialer.TLS(), len(queues))
+	if err != nil {
 		return nil, err
 	}
-	if s.mailer, err = newMailer(settings, log); err != nil {
+	s.mailer, err = newMailer(settings, log)
+	if err != nil {
 		return nil, err
 	}
 	host, err := os.Hostname()

@@ -35,7 +35,8 @@ func (t *transport) ship(ctx context.Context, end context.CancelCauseFunc, curre
 	defer conn.AbortAfter(ctx, confirmGrace)()
 
 	s := &shipment{transport: t, term: current, feed: newFeed(t, current), destination: newDestination(t, conn)}
-	if err = s.destination.refresh(ctx); err == nil {
+	err = s.destination.refresh(ctx)
+	if err == nil {
 		// A channel for each term: a full quorum queue goes on refusing one that it once refused.
 		s.publisher, err = broker.NewPublisher[parcel](conn)
 	}
@@ -108,7 +109,8 @@ func (s *shipment) publish(ctx context.Context) (retry <-chan time.Time, err err
 				return nil, err
 			}
 			// With no confirm outstanding, the queue's length counts all that was sent.
-			if verdict, err = gauge.Ask(ctx, &message, func() {}); err != nil {
+			verdict, err = gauge.Ask(ctx, &message, func() {})
+			if err != nil {
 				return nil, err
 			}
 			s.moved = time.Now()

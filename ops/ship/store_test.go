@@ -76,7 +76,8 @@ func TestOwnerThatIsAheadOfRedisRemovesOnlyWhatItShipped(t *testing.T) {
 	must(t, err)
 
 	// The owner went on to ship two more, which the new master never saw.
-	if _, _, err = r.keys.step(t.Context(), "me", progress{done: 4}, 4, 2); !errors.Is(err, errYield) {
+	_, _, err = r.keys.step(t.Context(), "me", progress{done: 4}, 4, 2)
+	if !errors.Is(err, errYield) {
 		t.Errorf("got %v, want a refusal", err)
 	}
 	must(t, r.keys.release(t.Context(), "me", progress{done: 4}, nil))
@@ -119,7 +120,8 @@ func TestStepsHandOverEachItemOnceWhateverTheSizes(t *testing.T) {
 		}
 		wantItems(t, got, items[done:done+len(got)])
 		wantItems(t, r.inRedis(), items[done:])
-		if done += len(got); more != (done < len(items)) {
+		done += len(got)
+		if more != (done < len(items)) {
 			t.Fatalf("more is %v after %d of %d items", more, done, len(items))
 		}
 	}
