@@ -72,7 +72,7 @@ func (s *sections) appendHead(encoded []byte, out *amqp.Publishing, zeroPriority
 func (s *sections) isEnvelope() bool {
 	is := func(s section, kinds ...byte) bool { return s.kind() == codeNull || slices.Contains(kinds, s.kind()) }
 	return s.otherBody == nil && is(s.annotations, codeMap) && is(s.properties, codeList, codeList0) && is(s.application, codeMap) &&
-		is(s.footer, codeMap) && !slices.ContainsFunc(s.data, func(data section) bool { return !is(data, codeUbyte, codeUint) })
+		is(s.footer, codeMap) && !slices.ContainsFunc(s.data, func(data section) bool { return data.kind() != codeUbyte && data.kind() != codeUint })
 }
 
 // appendProperties writes the properties as they were, but for those that the copy has changed.

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	goamqp "github.com/Azure/go-amqp"
 	"github.com/dustin/go-humanize"
 	amqp "github.com/rabbitmq/amqp091-go"
 	"golang.org/x/sync/errgroup"
@@ -29,6 +30,7 @@ type stock struct {
 	messages, size int
 	origins        int  // above zero, the messages are dead letters from that many queues
 	storied        bool // each has died twice, and carries a stack trace
+	amqp10         bool // they were published over AMQP 1.0
 }
 
 // load is the conditions of a trial.
@@ -50,6 +52,7 @@ func stocked(queueType string, messages int) load {
 func (l load) sized(bytes int) load      { l.size = bytes; return l }
 func (l load) deadFrom(origins int) load { l.origins = origins; return l }
 func (l load) withHistory() load         { l.storied = true; return l }
+func (l load) overAMQP10() load          { l.amqp10 = true; return l }
 func (l load) inMsgpack() load           { l.msgpack = true; return l }
 
 func (l load) long() bool { return l.messages > 100_000 / *shrink }
@@ -68,6 +71,7 @@ func (l load) String() string {
 	add(l.origins > 0 && !l.storied, "dead letters")
 	add(l.storied, "traced dead letters")
 	add(l.origins > 1, l.origins, " origins")
+	add(l.amqp10, "AMQP 1.0")
 	add(l.msgpack, "msgpack")
 	add(l.callers > 0, l.callers, " callers")
 	add(l.roundTrip > 0, l.roundTrip, " away")
@@ -112,6 +116,10 @@ func (r *rig) fill() {
 	switch {
 	case r.origins > 0:
 		r.fillWithDeadLetters()
+	case r.amqp10:
+		m := testenv.AMQP10Message(0)
+		m.Data = [][]byte{r.body()}
+		r.env.PublishAMQP10(source, slices.Repeat([]*goamqp.Message{m}, r.messages)...)
 	case r.size == mixedSizes:
 		r.fillWithMixedSizes()
 	default:

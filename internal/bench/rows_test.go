@@ -54,6 +54,7 @@ func targets() (rows []row) {
 		usual := of(100_000)
 		rows = append(rows,
 			row{work: moveHalf(of(200_000)), baseline: move(usual)}.reach(0.5, 0.9),
+			row{work: move(usual.overAMQP10()), baseline: move(usual)}.reach(0.3, 0.6),
 			versus(summary, httpGetAll, of(10_000)).reach(5, 10).once(),
 			row{work: listTen(of(1_000_000)), baseline: listTen(of(10))}.reach(2, 1.2),
 			row{work: move(of(1_000_000)), baseline: move(usual)}.reach(1.5, 1.1),

@@ -109,8 +109,16 @@ func trap(pick func(*trial) *testenv.ProxyConn, arm func(*testenv.ProxyConn, tes
 }
 
 func gated(t *trial) *testenv.ProxyConn      { return t.gate }
-func publishing(t *trial) *testenv.ProxyConn { return t.named("operation", 2)[0] }
-func reading(t *trial) *testenv.ProxyConn    { return t.named("operation", 2)[1] }
+func publishing(t *trial) *testenv.ProxyConn { return carriers(t)[0] }
+func reading(t *trial) *testenv.ProxyConn    { return carriers(t)[1] }
+
+// carriers are the two connections that the messages cross, as far as those are open yet.
+func carriers(t *trial) []*testenv.ProxyConn {
+	if conns := t.named("AMQP 1.0", 0); t.amqp10 && len(conns) >= 2 {
+		return conns
+	}
+	return t.named("operation", 2)
+}
 
 func control(t *trial) *testenv.ProxyConn {
 	purposes := []string{"locks", "commands", "replies", "journal", "events"}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	goamqp "github.com/Azure/go-amqp"
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrener/warrener/client"
@@ -28,6 +29,8 @@ type operation struct {
 	name              string
 	every             int
 	requeues, rotates bool
+	// amqp10 has the messages published over AMQP 1.0, where the broker can store those.
+	amqp10 bool
 }
 
 var operations = []operation{
@@ -35,6 +38,8 @@ var operations = []operation{
 	{name: "requeue", every: 1, requeues: true},
 	{name: "move half and rotate the rest", every: 2, rotates: true},
 	{name: "move half and hold the rest", every: 2},
+	{name: "move AMQP 1.0 messages", every: 1, amqp10: true},
+	{name: "move half of the AMQP 1.0 messages and rotate the rest", every: 2, rotates: true, amqp10: true},
 }
 
 func (op operation) call(ctx context.Context, c *client.Client, pacing protocol.Pacing) (protocol.Counts, error) {
@@ -54,6 +59,16 @@ func body(n int) string { return fmt.Sprintf("%-*s", bodySize, `{"n":`+strconv.I
 func (t *trial) fill(op operation) {
 	t.env.Declare(source, nil)
 	t.env.Declare(destination, nil)
+	t.amqp10 = op.amqp10 && t.env.Major() >= 4
+	if t.amqp10 {
+		messages := make([]*goamqp.Message, t.messages)
+		for n := range messages {
+			messages[n] = testenv.AMQP10Message(n)
+			messages[n].Data = [][]byte{[]byte(body(n))}
+		}
+		t.env.PublishAMQP10(source, messages...)
+		return
+	}
 	messages := make([]amqp.Publishing, t.messages)
 	for n := range messages {
 		messages[n] = testenv.Messages(body(n))[0]
@@ -211,7 +226,7 @@ func (t *trial) judge(op operation, first, repeat protocol.Counts) result {
 
 // drain empties a queue, and returns the numbers of its messages.
 func (t *trial) drain(queue string) (numbers []int) {
-	for _, text := range testenv.Bodies(t.env.Drain(queue)) {
+	for _, text := range t.bodies(queue) {
 		var n int
 		if _, err := fmt.Sscanf(text, `{"n":%d}`, &n); err != nil || text != body(n) {
 			t.Fatalf("%s holds a damaged message: %q", queue, text)
@@ -219,4 +234,17 @@ func (t *trial) drain(queue string) (numbers []int) {
 		numbers = append(numbers, n)
 	}
 	return numbers
+}
+
+// bodies empties a queue. A message that was published over AMQP 1.0 must still have the parts that only that protocol has.
+func (t *trial) bodies(queue string) (bodies []string) {
+	if t.amqp10 {
+		for _, m := range t.env.TakeAMQP10(queue, t.env.Depth(queue), false) {
+			if m.Properties == nil || m.Properties.Subject == nil || m.Footer == nil {
+				t.Fatalf("%s holds a stripped message: %q", queue, m.GetData())
+			}
+			bodies = append(bodies, string(m.GetData()))
+		}
+	}
+	return append(bodies, testenv.Bodies(t.env.Drain(queue))...)
 }

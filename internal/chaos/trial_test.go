@@ -29,6 +29,8 @@ const (
 // The agent reaches the broker through a proxy, which stops the stream of messages at a seeded
 // byte: the gate. The work cannot end while that is shut, so a slow fault lands as surely as a quick one.
 type trial struct {
+	amqp10 bool // its messages were published over AMQP 1.0
+
 	*testing.T
 	slot
 	random   *rand.Rand
