@@ -27,7 +27,7 @@ func (t *transfer) runWithCanary(ctx context.Context) (protocol.Counts, error) {
 		}
 		step, err := t.task.Act(ctx, taken)
 		if err == nil && step.Copy != nil {
-			err = watch.Expect(ctx, step.Copy, step.Queues)
+			err = watch.Expect(ctx, taken, step.Copy, step.Queues)
 		}
 		return step, err
 	}

@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -59,6 +60,38 @@ func TestCanaryNoticesAMessageThatWasPublishedAnew(t *testing.T) {
 			r.moveOnTrial(source, r.Queue(), func() { r.Publish("", source, retry) }).wantCode(protocol.CodeBounced)
 		}
 	})
+}
+
+func TestCanaryOfParkedMessagesWatchesTheFrameworksErrorQueue(t *testing.T) {
+	r := oneType(t, testenv.Classic)
+	work := r.Queue()
+	parkedWith := func(headers amqp.Table) string {
+		queue := r.Queue()
+		r.Publish("", queue, slices.Repeat([]amqp.Publishing{{Headers: headers}}, 5)...)
+		return queue
+	}
+	failInto := func(errorQueue string) func() {
+		return func() {
+			r.Declare(errorQueue, nil)
+			r.Publish("", errorQueue, amqp.Publishing{Headers: r.Drain(work)[0].Headers})
+		}
+	}
+	massTransit := amqp.Table{"MT-Reason": "fault"}
+
+	// The framework declares its error queue at the first failure, and finds it there at the second.
+	for range 2 {
+		r.moveOnTrial(parkedWith(massTransit), work, failInto(work+"_error")).wantCode(protocol.CodeBounced)
+	}
+	r.moveOnTrial(parkedWith(massTransit), work, func() {}).want(5, 0)
+	r.Drain(work)
+
+	// An error queue with a name of its own is known from the move that parked the messages.
+	custom, parked := parkedWith(amqp.Table{"NServiceBus.FailedQ": work}), r.Queue()
+	r.moveTo(custom, parked, all).want(5, 0)
+	r.moveOnTrial(parked, work, failInto(custom)).wantCode(protocol.CodeBounced)
+
+	r.rejectAll(work + "_error")
+	r.moveOnTrial(parkedWith(massTransit), work, func() {}).wantCode(protocol.CodeUnsupportedQueue)
 }
 
 func TestCanaryDoesNotPassWhatItCannotCheck(t *testing.T) {

@@ -26,15 +26,15 @@ func (w *Watch) checkAll(ctx context.Context, queues []*watched) error {
 func (w *Watch) check(ctx context.Context, queue *watched) error {
 	state, err := w.count(ctx, queue.Name)
 	if err != nil {
-		return unchecked(ctx, queue, err.Error())
+		return unchecked(ctx, queue.Name, err.Error())
 	}
 	mayShrink := state.Consumers > 0 || queue.MessageTTL != nil || queue.DropsHead() || queue.Type == mgmt.Stream || queue.DelayedRetry != nil
 	mayLackLeader := queue.Type == mgmt.Quorum && state.Messages == 0
 	switch {
 	case state.Consumers > 0 && queue != w.source && queue.Type != mgmt.Stream:
-		return unchecked(ctx, queue, "it has gained a consumer")
+		return unchecked(ctx, queue.Name, "it has gained a consumer")
 	case queue.RejectsPublish && queue.MaxLength != nil && int64(state.Messages) >= *queue.MaxLength && state.Messages <= queue.before:
-		return unchecked(ctx, queue, "it is full, and so would have refused one")
+		return unchecked(ctx, queue.Name, "it is full, and so would have refused one")
 	case state.Messages == queue.before && !mayShrink && !mayLackLeader:
 		return nil
 	}
@@ -43,9 +43,9 @@ func (w *Watch) check(ctx context.Context, queue *watched) error {
 	case counts.Matched > 0:
 		return Bounced(queue.Name)
 	case err != nil:
-		return unchecked(ctx, queue, err.Error())
+		return unchecked(ctx, queue.Name, err.Error())
 	case !counts.Complete:
-		return unchecked(ctx, queue, "the look stopped early ("+counts.Stopped+")")
+		return unchecked(ctx, queue.Name, "the look stopped early ("+counts.Stopped+")")
 	}
 	return nil
 }
@@ -79,10 +79,10 @@ func Bounced(queue string) error {
 		WithHint("the cause of the failures is still there; the other messages were not sent")
 }
 
-func unchecked(ctx context.Context, queue *watched, why string) error {
+func unchecked(ctx context.Context, queue, why string) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	return protocol.Errorf(protocol.CodeBounced, "a canary message may have failed into %q, which could not be checked: %s", queue.Name, why).
+	return protocol.Errorf(protocol.CodeBounced, "a canary message may have failed into %q, which could not be checked: %s", queue, why).
 		WithHint("the other messages were not sent; " + byHand)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/warrener/warrener/internal/broker"
 	"github.com/warrener/warrener/ops/destination"
+	"github.com/warrener/warrener/ops/message"
 	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/protocol"
 )
@@ -27,6 +28,7 @@ type Watch struct {
 
 	source       *watched
 	others       map[string]*watched
+	undeclared   map[string]bool // error queues that did not exist at the start
 	destinations map[string]bool
 	settings     map[string]*mgmt.Queue
 	traits       map[trait]bool
@@ -46,12 +48,13 @@ type watched struct {
 func NewWatch(to *destination.Set, source *mgmt.Queue, job string, wait time.Duration, look Look) *Watch {
 	return &Watch{
 		to: to, job: job, look: look, wait: wait, began: time.Now(), source: &watched{Queue: source},
-		others: map[string]*watched{}, destinations: map[string]bool{}, settings: map[string]*mgmt.Queue{}, traits: map[trait]bool{},
+		others: map[string]*watched{}, undeclared: map[string]bool{}, destinations: map[string]bool{},
+		settings: map[string]*mgmt.Queue{}, traits: map[trait]bool{},
 	}
 }
 
-// Expect must be told of each trial copy before it is sent to queues. It refuses one whose failure could not be seen.
-func (w *Watch) Expect(ctx context.Context, m *broker.Message, queues []string) error {
+// Expect must be told of each trial copy, m, before it is sent to queues. It refuses one whose failure could not be seen.
+func (w *Watch) Expect(ctx context.Context, original *message.Message, m *broker.Message, queues []string) error {
 	for _, t := range traitsOf(m.MessageId, m.CorrelationId, m.Headers, m.Body) {
 		w.traits[t] = true
 	}
@@ -63,6 +66,9 @@ func (w *Watch) Expect(ctx context.Context, m *broker.Message, queues []string) 
 		queue, err := w.lookUp(ctx, name)
 		if err == nil {
 			err = w.follow(ctx, queue, m.Key, m.Headers, map[string]bool{})
+		}
+		if err == nil {
+			err = w.watchErrorQueues(ctx, name, errorQueues(original, name))
 		}
 		if err != nil && !errors.Is(err, protocol.CodeQueueNotFound) {
 			return err
@@ -109,11 +115,16 @@ func (w *Watch) follow(ctx context.Context, from *mgmt.Queue, key string, header
 		}
 	}
 	if consumed != "" && (!seen || routed.Uncertain != "") {
-		return protocol.Errorf(protocol.CodeUnsupportedQueue,
-			"a canary cannot tell whether messages fail in %q: its dead letters go to %q, whose consumers would take them unseen", from.Name, consumed).
-			WithHint(byHand)
+		return unseen(from.Name, consumed)
 	}
 	return nil
+}
+
+// unseen is the refusal of a trial whose failures would go from one queue to another that has consumers.
+func unseen(from, consumed string) error {
+	return protocol.Errorf(protocol.CodeUnsupportedQueue,
+		"a canary cannot tell whether messages fail in %q: its dead letters go to %q, whose consumers would take them unseen", from, consumed).
+		WithHint(byHand)
 }
 
 const byHand = "send a few with `limit` and without `canary`, and check on them yourself"
@@ -182,7 +193,10 @@ func (w *Watch) Await(ctx context.Context, trial protocol.Counts, kept []protoco
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		case <-over:
-			return w.checkAll(ctx, queues)
+			if err := w.checkAll(ctx, queues); err != nil {
+				return err
+			}
+			return w.checkUndeclared(ctx)
 		case <-time.After(every):
 		}
 		if err := w.checkAll(ctx, fleeting); err != nil {
