@@ -121,6 +121,9 @@ func (m *Messages) read(ctx context.Context, call Call, selection protocol.Selec
 	if selection.Filters() {
 		picked.Where = func(taken *message.Message) (bool, error) { return content.Match(ctx, taken) }
 	}
+	if call.Plan != nil && source.Type != mgmt.Stream {
+		picked.Where = notALaterTwin(picked.Wanted)
+	}
 	// A quorum queue has no stable head, so there first is looked for everywhere.
 	picked.Head = selection.First != "" && source.Type != mgmt.Quorum
 
@@ -193,6 +196,14 @@ func pick(selection protocol.Selection) (scan.Selection, error) {
 		picked.Wanted = plan.Want(prefixes)
 	}
 	return picked, err
+}
+
+// notALaterTwin keeps a new arrival from standing in for one of several identical messages in a plan, which no
+// checksum tells apart. The dry run has released or rotated each message that it named, and both leave a mark.
+func notALaterTwin(planned *plan.Wanted) func(*message.Message) (bool, error) {
+	return func(m *message.Message) (bool, error) {
+		return m.Redelivered || m.Job() != "" || !planned.HasTwins(m.Checksum()), nil
+	}
 }
 
 // notFound is the error, if any, for a selection that matched nothing.

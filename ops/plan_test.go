@@ -66,6 +66,27 @@ func TestAPlanTakesNoLaterArrivalAndCountsWhatHasGone(t *testing.T) {
 	})
 }
 
+func TestAPlanTakesNoLaterArrivalThatIsIdenticalToItsOwn(t *testing.T) {
+	eachType(t, func(t *testing.T, r *rig) {
+		// A quorum queue with a delivery limit of 1 has the dry run rotate every message.
+		for _, arguments := range []amqp.Table{nil, {"x-delivery-limit": 1}} {
+			if arguments != nil && r.QueueType != testenv.Quorum {
+				continue
+			}
+			queue := r.QueueWith(arguments, "twin", "twin", "twin", "twin")
+
+			_, deleted := r.planned(queue, r.deleting(all), func() {
+				_, _, _ = r.Channel().Get(queue, true)
+				r.Publish("", queue, testenv.Messages("twin", "twin")...)
+			})
+
+			if deleted.want(3, 2); deleted.Missing != 1 {
+				t.Errorf("got %+v", deleted.Counts)
+			}
+		}
+	})
+}
+
 func TestAPlanFindsItsMessagesWhereverTheyNowAre(t *testing.T) {
 	r := oneType(t, testenv.Quorum)
 	dlq := r.QueueWith(amqp.Table{"x-delivery-limit": 1}) // The dry run rotates what it reads to the back.

@@ -64,6 +64,12 @@ func (w *Wanted) Left() int {
 // Has reports whether a message with that checksum is still wanted.
 func (w *Wanted) Has(checksum protocol.Checksum) bool { return w.find(checksum) >= 0 }
 
+// HasTwins reports whether several identical messages with that checksum are still wanted.
+func (w *Wanted) HasTwins(checksum protocol.Checksum) bool {
+	i := w.find(checksum)
+	return i >= 0 && w.counts[i] > 1
+}
+
 // Take crosses off one message with that checksum, and reports whether there was one.
 func (w *Wanted) Take(checksum protocol.Checksum) bool {
 	i := w.find(checksum)
