@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
@@ -214,6 +216,41 @@ func TestRefusalNamesStatisticsThatAreOff(t *testing.T) {
 	if !strings.Contains(refused.err.Error(), "statistics, which are turned off") {
 		t.Errorf("got %v", refused.err)
 	}
+}
+
+func TestAQuorumConsumerWithoutAPrefetchHasABoundAllTheSame(t *testing.T) {
+	r := oneType(t, testenv.Quorum)
+	queue := r.filled(2001, nil)
+	if _, err := r.Channel().Consume(queue, "", false, false, false, false, nil); err != nil {
+		t.Fatal(err)
+	}
+
+	testenv.Eventually(t, "the statistics bound the consumer", func() bool {
+		backlog, err := r.messages.config.Management.Backlog(t.Context(), r.Vhost, queue)
+		return err == nil && slices.Equal(backlog.Prefetch, []int64{2000})
+	})
+	r.WaitDepth(queue, 1)
+}
+
+func TestALookFarBelowALimitInBytesNeedsNoCurrentStatistics(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	env.QueueType = testenv.Quorum
+	queue := env.QueueWith(amqp.Table{"x-max-length-bytes": 1 << 20, "x-overflow": "reject-publish", "x-delivery-limit": 5}, "a", "b", "c")
+	api, _ := url.Parse(env.ManagementURL)
+	forward := &httputil.ReverseProxy{Rewrite: func(request *httputil.ProxyRequest) { request.SetURL(api) }}
+	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		if !strings.Contains(request.URL.RawQuery, "message_bytes") {
+			forward.ServeHTTP(w, request)
+			return
+		}
+		// The statistics of a queue that keeps getting messages are always of fewer than it has.
+		_, _ = fmt.Fprintf(w, `{"vhost": %q, "name": %q, "reductions": 1, "messages": 1, "messages_ready": 1, "message_bytes": 1}`, env.Vhost, queue)
+	}))
+	t.Cleanup(proxy.Close)
+	env.ManagementURL = strings.Replace(proxy.URL, "//", "//"+api.User.String()+"@", 1)
+
+	newRig(t, env, env.AMQPURL).summary(queue, protocol.Run{}).want(0, 3)
 }
 
 func TestDryRunSaysHowManyWouldFit(t *testing.T) {

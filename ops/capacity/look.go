@@ -27,7 +27,9 @@ func (g *Gauge) look(ctx context.Context, short bool, settle func()) error {
 	}
 	// A quorum queue without a leader answers that it is empty and has no consumers.
 	doubted := g.queue.Type == mgmt.Quorum && g.queue.DropsHead() && now.ready == 0 && now.consumers == 0
-	due := now.at.Sub(g.asked) > statisticsAge
+	// A quorum queue's consumers bound what it holds only at the moment when their list is read.
+	needsList := short && g.queue.Type == mgmt.Quorum && g.queue.DropsHead() && now.consumers > 0
+	due := now.at.Sub(g.asked) > statisticsAge || needsList && now.at.Sub(g.asked) > countAge
 	if g.Limited() && (due || short || doubted) && now.at.After(g.backOff) {
 		g.trouble = g.complete(ctx, &now, due, doubted)
 		if errors.Is(g.trouble, protocol.CodeQueueNotFound) {

@@ -200,7 +200,13 @@ func (r *room) boundMessages(now reading) {
 	case now.total != nil:
 		r.most.messages, r.exactMessages = max(*now.total, r.ready), true
 	case r.queue.Type == mgmt.Quorum || now.unanswered:
-		r.most.messages = max(r.tighten(r.most.messages, min(r.ready+r.mostHidden(), r.reported.messages)), r.ready)
+		byConsumers := r.ready + r.mostHidden()
+		if r.consumers > 0 && now.statistics == nil && !now.unanswered {
+			// The broker strikes a consumer off its list as soon as that leaves. But a list from an earlier
+			// reading may have one whose successor has a larger prefetch, so it must not lower the bound.
+			byConsumers = max(byConsumers, r.most.messages)
+		}
+		r.most.messages = max(r.tighten(r.most.messages, min(byConsumers, r.reported.messages)), r.ready)
 		r.exactMessages = r.most.messages <= r.ready+r.statistics.Messages-r.statistics.Ready
 	default:
 		r.exactMessages = false

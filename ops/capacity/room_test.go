@@ -218,6 +218,29 @@ func TestDelayedMessagesFillAQueueThatCountsAsEmpty(t *testing.T) {
 	}
 }
 
+func TestASuccessorWithALargerPrefetchIsNotTakenForTheListedConsumer(t *testing.T) {
+	t.Parallel()
+	r, now := room{queue: &mgmt.Queue{Type: mgmt.Quorum, MaxLength: new(int64(1000))}}, time.Now()
+	observe := func(ready int64, statistics *mgmt.Backlog) {
+		now = now.Add(countAge)
+		r.observe(reading{at: now, ready: ready, consumers: 1, statistics: statistics})
+	}
+	observe(800, &mgmt.Backlog{Prefetch: []int64{1}})
+
+	observe(300, nil) // Either the consumer has finished 500, or its successor holds them.
+	if r.most.messages < 801 {
+		t.Errorf("an old list of consumers lowered the bound to %d", r.most.messages)
+	}
+	observe(300, &mgmt.Backlog{})
+	if r.most.messages < 801 {
+		t.Errorf("a consumer that is not listed yet lowered the bound to %d", r.most.messages)
+	}
+	observe(300, &mgmt.Backlog{Prefetch: []int64{20}})
+	if r.most.messages != 320 {
+		t.Errorf("with the consumer listed the bound is %d, want 320", r.most.messages)
+	}
+}
+
 func TestHeadroomIsLeftOnlyWhileOthersPublish(t *testing.T) {
 	t.Parallel()
 	r, now := room{queue: &mgmt.Queue{RejectsPublish: true, MaxLength: new(int64(1000))}}, time.Now()

@@ -38,7 +38,7 @@ func ForRotation(ctx context.Context, queue *mgmt.Queue, conn func(context.Conte
 	if !g.weighsHeaders() {
 		// The copy weighs what its original did, so the messages that are not ready make no difference.
 		settings.RejectsPublish = true
-		if queue.DropsHead() {
+		if queue.DropsHead() || g.farBelowByteLimit(ctx, connection) {
 			settings.MaxLengthBytes = nil
 		}
 		if !g.Limited() {
@@ -67,6 +67,22 @@ func ForRotation(ctx context.Context, queue *mgmt.Queue, conn func(context.Conte
 		}
 	}
 	return spare, err
+}
+
+// farBelowByteLimit reports whether the queue is under a tenth of its limit, going by the average size in the statistics.
+// Those never catch up with a queue that keeps getting messages, and a copy that is rejected after all loses nothing.
+func (g *Gauge) farBelowByteLimit(ctx context.Context, conn *broker.Conn) bool {
+	if g.queue.MaxLengthBytes == nil {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, managementTime)
+	defer cancel()
+	statistics, err := g.management.Backlog(ctx, g.queue.Vhost, g.queue.Name)
+	if err != nil || statistics.Messages == 0 || statistics.Bytes == 0 {
+		return false
+	}
+	now, err := g.count(conn)
+	return err == nil && now.ready*(statistics.Bytes/statistics.Messages+1) < *g.queue.MaxLengthBytes/10
 }
 
 // Take makes room for one copy. It fails with destination_full if the copy's headers could push a message out.

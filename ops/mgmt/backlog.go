@@ -27,26 +27,33 @@ type Backlog struct {
 // NoPrefetchLimit stands for a consumer that may hold any number of messages.
 const NoPrefetchLimit = -1
 
+// quorumPrefetch is what a quorum queue gives an AMQP 0-9-1 consumer that sets no prefetch.
+const quorumPrefetch = 2000
+
 type backlogRecord struct {
 	resource
-	Reductions     int64 `json:"reductions"`
-	Messages       int64 `json:"messages"`
-	Ready          int64 `json:"messages_ready"`
-	Unacknowledged int64 `json:"messages_unacknowledged"`
-	Bytes          int64 `json:"message_bytes"`
-	ReadyBytes     int64 `json:"message_bytes_ready"`
-	Consumers      int   `json:"consumers"`
+	Type           string `json:"type"`
+	Reductions     int64  `json:"reductions"`
+	Messages       int64  `json:"messages"`
+	Ready          int64  `json:"messages_ready"`
+	Unacknowledged int64  `json:"messages_unacknowledged"`
+	Bytes          int64  `json:"message_bytes"`
+	ReadyBytes     int64  `json:"message_bytes_ready"`
+	Consumers      int    `json:"consumers"`
 	// Details is a list even for a new queue, unless statistics are off.
 	Details []struct {
 		Acknowledges bool  `json:"ack_required"`
 		Prefetch     int64 `json:"prefetch_count"`
+		// An AMQP 1.0 consumer sets its own credit. It has no channel, or on 3.x the argument x-credit.
+		Channel   table `json:"channel_details"`
+		Arguments table `json:"arguments"`
 	} `json:"consumer_details"`
 	Rates table `json:"message_stats"`
 }
 
 // Backlog reads the statistics of a queue.
 func (c *Client) Backlog(ctx context.Context, vhost, name string) (Backlog, error) {
-	const columns = "?columns=vhost,name,reductions,messages,messages_ready,messages_unacknowledged," +
+	const columns = "?columns=vhost,name,type,reductions,messages,messages_ready,messages_unacknowledged," +
 		"message_bytes,message_bytes_ready,consumers,consumer_details,message_stats.publish_details"
 	stats, err := find[backlogRecord](ctx, c, "queues", resource{vhost, name}, columns)
 	if err != nil {
@@ -61,6 +68,8 @@ func (c *Client) Backlog(ctx context.Context, vhost, name string) (Backlog, erro
 		switch {
 		case !consumer.Acknowledges:
 			consumer.Prefetch = 0
+		case consumer.Prefetch == 0 && stats.Type == Quorum && field[int](consumer.Channel, "number") != nil && consumer.Arguments["x-credit"] == nil:
+			consumer.Prefetch = quorumPrefetch
 		case consumer.Prefetch == 0:
 			consumer.Prefetch = NoPrefetchLimit
 		}
