@@ -154,7 +154,7 @@ func (r *room) read(statistics mgmt.Backlog) {
 		r.reported, r.exactBytes = held, true
 	case later > 0:
 		r.reported = held.plus(r.addedSince(r.history[later-1]))
-		r.exactBytes = r.exactBytes || r.changed.Before(takenAfter) && !r.inUse()
+		r.exactBytes = r.exactBytes || r.changed.Before(takenAfter)
 	default:
 		return
 	}

@@ -218,6 +218,27 @@ func TestDelayedMessagesFillAQueueThatCountsAsEmpty(t *testing.T) {
 	}
 }
 
+func TestAQueueWithAStalledConsumerIsFullWithoutASecondWait(t *testing.T) {
+	t.Parallel()
+	r, now := room{queue: &mgmt.Queue{Type: mgmt.Classic, MaxLengthBytes: new(int64(1000))}}, time.Now()
+	observe := func(sample int64) {
+		now = now.Add(time.Second)
+		statistics := mgmt.Backlog{Sample: sample, Messages: 6, Unacknowledged: 6, Bytes: 600, Consumers: 1}
+		r.observe(reading{at: now, ready: r.ready, consumers: 1, total: new(6 + r.ready), statistics: &statistics})
+	}
+	for second := range int64(20) {
+		observe(1 + second/5)
+	}
+	for r.verdict(amount{1, 100}) == Fits {
+		r.add(100)
+	}
+	observe(4)
+
+	if got := r.verdict(amount{1, 100}); r.ready != 3 || got != Full {
+		t.Errorf("after %d messages the verdict is %d, want Full after 3", r.ready, got)
+	}
+}
+
 func TestASuccessorWithALargerPrefetchIsNotTakenForTheListedConsumer(t *testing.T) {
 	t.Parallel()
 	r, now := room{queue: &mgmt.Queue{Type: mgmt.Quorum, MaxLength: new(int64(1000))}}, time.Now()
