@@ -62,6 +62,32 @@ func TestCanaryNoticesAMessageThatWasPublishedAnew(t *testing.T) {
 	})
 }
 
+func TestCanaryTakesNoOlderLookalikeForAFailureInAQueueWithLimits(t *testing.T) {
+	eachType(t, func(t *testing.T, r *rig) {
+		alike := amqp.Publishing{CorrelationId: "batch"}
+		for _, limits := range []amqp.Table{{"x-max-length": 6}, {"x-message-ttl": 3_600_000}} {
+			source := r.QueueWith(limits)
+			r.Publish("", source, slices.Repeat([]amqp.Publishing{alike}, 6)...)
+			r.moveOnTrial(source, r.Queue(), func() {}).want(6, 0)
+
+			r.Publish("", source, slices.Repeat([]amqp.Publishing{alike}, 6)...)
+			r.moveOnTrial(source, r.Queue(), func() { r.Publish("", source, alike) }).wantCode(protocol.CodeBounced)
+		}
+	})
+}
+
+func TestCanaryGoesByTheCountsOfAQueueThatItMayNotLookAt(t *testing.T) {
+	r := oneType(t, testenv.Quorum)
+	dead := r.QueueWith(amqp.Table{"x-delivery-limit": 5, "x-message-ttl": 3_600_000, "x-dead-letter-exchange": "amq.fanout"}, "older")
+	work := r.deadLetteringTo(dead)
+
+	r.moveOnTrial(r.filled(5, nil), work, func() {}).want(5, 0)
+	r.moveOnTrial(r.filled(5, nil), work, func() {
+		r.Reject(work, 1)
+		r.WaitDepth(dead, 2)
+	}).wantCode(protocol.CodeBounced)
+}
+
 func TestCanaryOfParkedMessagesWatchesTheFrameworksErrorQueue(t *testing.T) {
 	r := oneType(t, testenv.Classic)
 	work := r.Queue()

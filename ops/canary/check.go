@@ -2,8 +2,11 @@ package canary
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrener/warrener/ops/message"
 	"github.com/warrener/warrener/ops/mgmt"
@@ -28,26 +31,37 @@ func (w *Watch) check(ctx context.Context, queue *watched) error {
 	if err != nil {
 		return unchecked(ctx, queue.Name, err.Error())
 	}
-	mayShrink := state.Consumers > 0 || queue.MessageTTL != nil || queue.DropsHead() || queue.Type == mgmt.Stream || queue.DelayedRetry != nil
+	queue.tally(state, nil)
+	intact := w.intact(queue, state)
 	mayLackLeader := queue.Type == mgmt.Quorum && state.Messages == 0
+	unchanged := intact && state.Messages == queue.before
 	switch {
 	case state.Consumers > 0 && queue != w.source && queue.Type != mgmt.Stream:
 		return unchecked(ctx, queue.Name, "it has gained a consumer")
 	case queue.RejectsPublish && queue.MaxLength != nil && int64(state.Messages) >= *queue.MaxLength && state.Messages <= queue.before:
 		return unchecked(ctx, queue.Name, "it is full, and so would have refused one")
-	case state.Messages == queue.before && !mayShrink && !mayLackLeader:
+	case unchanged && queue.MessageTTL == nil && !mayLackLeader:
 		return nil
 	}
-	counts, err := w.look(ctx, queue.Name, w.recogniser(queue, !mayShrink && state.Messages >= queue.before))
+	counts, err := w.look(ctx, queue.Name, w.recogniser(queue, intact))
 	switch {
 	case counts.Matched > 0:
 		return Bounced(queue.Name)
+	case unchanged && errors.Is(err, protocol.CodeUnsupportedQueue):
+		return nil // A look there is not free, and every count has shown the queue as it was.
 	case err != nil:
 		return unchecked(ctx, queue.Name, err.Error())
 	case !counts.Complete:
 		return unchecked(ctx, queue.Name, "the look stopped early ("+counts.Stopped+")")
 	}
 	return nil
+}
+
+// intact reports whether the queue still has every message that it had, so that new ones are behind those.
+func (w *Watch) intact(queue *watched, now amqp.Queue) bool {
+	mayHaveDropped := queue.DropsHead() && (queue.MaxLengthBytes != nil || int64(now.Messages) >= *queue.MaxLength)
+	mayHaveExpired := w.fleeting(queue) || queue.fell
+	return now.Consumers == 0 && queue.Type != mgmt.Stream && queue.DelayedRetry == nil && !mayHaveDropped && !mayHaveExpired
 }
 
 // recogniser matches the trial copies in one pass over a queue. One that has lost the job's header must also

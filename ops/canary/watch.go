@@ -42,6 +42,18 @@ type watched struct {
 	settled int
 	// originals are the trial's own messages, where a copy has left them in the source.
 	originals map[protocol.Checksum]int
+
+	highest int  // the most messages that it has been counted to have during the wait
+	fell    bool // a later count was lower, or failed
+}
+
+// expiryPoll is how often a queue with a message TTL is counted during the wait, so that an arrival is unlikely to hide an expiry.
+const expiryPoll = 100 * time.Millisecond
+
+// tally notes a count of the queue.
+func (q *watched) tally(state amqp.Queue, err error) {
+	q.fell = q.fell || err != nil || state.Messages < max(q.highest, q.before)
+	q.highest = max(q.highest, state.Messages)
 }
 
 // NewWatch returns a Watch for a job that will wait that long after its trial.
@@ -187,8 +199,8 @@ func (w *Watch) Await(ctx context.Context, trial protocol.Counts, kept []protoco
 	for _, queue := range fleeting {
 		every = min(every, max(*queue.MessageTTL/3, 20*time.Millisecond))
 	}
-	for over := time.After(w.wait); ; {
-		alive()
+	over, checks, polls := time.After(w.wait), time.Tick(every), time.Tick(expiryPoll)
+	for alive(); ; {
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
@@ -197,10 +209,17 @@ func (w *Watch) Await(ctx context.Context, trial protocol.Counts, kept []protoco
 				return err
 			}
 			return w.checkUndeclared(ctx)
-		case <-time.After(every):
-		}
-		if err := w.checkAll(ctx, fleeting); err != nil {
-			return err
+		case <-polls:
+			for _, queue := range queues {
+				if queue.MessageTTL != nil {
+					queue.tally(w.count(ctx, queue.Name))
+				}
+			}
+		case <-checks:
+			if err := w.checkAll(ctx, fleeting); err != nil {
+				return err
+			}
+			alive()
 		}
 	}
 }
