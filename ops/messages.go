@@ -202,7 +202,7 @@ func pick(selection protocol.Selection) (scan.Selection, error) {
 // checksum tells apart. The dry run has released or rotated each message that it named, and both leave a mark.
 func notALaterTwin(planned *plan.Wanted) func(*message.Message) (bool, error) {
 	return func(m *message.Message) (bool, error) {
-		return m.Redelivered || m.Job() != "" || !planned.HasTwins(m.Checksum()), nil
+		return m.Redelivered || m.Job() != "" || !planned.HasTwins(m.Identity()), nil
 	}
 }
 

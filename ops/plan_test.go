@@ -74,8 +74,12 @@ func TestAPlanTakesNoLaterArrivalThatIsIdenticalToItsOwn(t *testing.T) {
 				continue
 			}
 			queue := r.QueueWith(arguments, "twin", "twin", "twin", "twin")
+			withoutSample := func(call Call, run protocol.Run) (protocol.Counts, error) {
+				run.Protocol = protocol.ProtocolAMQP091
+				return r.deleting(all)(call, run)
+			}
 
-			_, deleted := r.planned(queue, r.deleting(all), func() {
+			_, deleted := r.planned(queue, withoutSample, func() {
 				_, _, _ = r.Channel().Get(queue, true)
 				r.Publish("", queue, testenv.Messages("twin", "twin")...)
 			})
