@@ -30,7 +30,7 @@ func (r *rig) deadLetteringTo(queue string) string {
 }
 
 func TestCanaryNoticesFailuresThatLandOutsideTheSource(t *testing.T) {
-	eachType(t, func(t *testing.T, r *rig) {
+	eachType(t, func(_ *testing.T, r *rig) {
 		parked, dead := r.filled(10, nil), r.Queue("older")
 		work := r.deadLetteringTo(dead)
 
@@ -47,7 +47,7 @@ func TestCanaryNoticesFailuresThatLandOutsideTheSource(t *testing.T) {
 }
 
 func TestCanaryNoticesAMessageThatWasPublishedAnew(t *testing.T) {
-	eachType(t, func(t *testing.T, r *rig) {
+	eachType(t, func(_ *testing.T, r *rig) {
 		first := amqp.Publishing{MessageId: "m", CorrelationId: "c", Headers: amqp.Table{"id": "task"}, Body: []byte("work")}
 		for _, retry := range []amqp.Publishing{{Headers: amqp.Table{"id": "task"}}, {MessageId: "m"}, {CorrelationId: "c"}, {Body: []byte("work")}} {
 			source := r.Queue()
@@ -63,7 +63,7 @@ func TestCanaryNoticesAMessageThatWasPublishedAnew(t *testing.T) {
 }
 
 func TestCanaryTakesNoOlderLookalikeForAFailureInAQueueWithLimits(t *testing.T) {
-	eachType(t, func(t *testing.T, r *rig) {
+	eachType(t, func(_ *testing.T, r *rig) {
 		alike := amqp.Publishing{CorrelationId: "batch"}
 		for _, limits := range []amqp.Table{{"x-max-length": 6}, {"x-message-ttl": 3_600_000}} {
 			source := r.QueueWith(limits)
