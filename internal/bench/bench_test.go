@@ -18,7 +18,7 @@ import (
 )
 
 var (
-	all    = flag.Bool("all", false, "run the whole matrix, not only the rows that have a floor")
+	all    = flag.Bool("all", false, "run the whole matrix, not only the main rows")
 	only   = flag.String("rows", "", "run the rows of the whole matrix whose `work / baseline` matches this regular expression")
 	rounds = flag.Int("rounds", 3, "how often to time the shorter trials, of which the median counts")
 	shrink = flag.Int("shrink", 1, "divide every depth over 1,000 by this, for a quick look")

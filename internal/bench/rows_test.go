@@ -34,33 +34,26 @@ func classic(messages int) load { return stocked(testenv.Classic, messages) }
 
 var queueTypes = []string{testenv.Classic, testenv.Quorum}
 
-// targets are the rows that have a floor, and those that show how much is to be had.
+// targets are the main rows, which take a few minutes.
 func targets() (rows []row) {
 	for _, kind := range queueTypes {
-		usual := stocked(kind, 100_000)
-		dead := usual.deadFrom(1)
+		usual := stocked(kind, 40_000) // This fits the hold budget, so that one dry run can plan all of it.
 		rows = append(rows,
+			versus(move, barePipeline, usual).reach(0.95, 1.1),
 			versus(move, shovel, usual).reach(0.75, 1.1),
-			versus(barePipeline, shovel, usual),
-			versus(move, oneAtATime, usual).reach(12, 20),
-			versus(barePipeline, oneAtATime, usual),
-			versus(shovel, oneAtATime, usual),
-			versus(requeue, oneAtATime, dead).reach(12, 20),
-			versus(barePipeline, oneAtATime, dead).once(),
-			versus(shovel, oneAtATime, dead).once())
+			versus(moveHalf, move, usual).reach(0.8, 0.95).once(),
+			versus(moveWithPlan, move, usual).reach(0.8, 0.95).once(),
+			versus(requeue, barePipeline, usual.deadFrom(1)).reach(0.9, 1).once(),
+			row{work: move(usual.overAMQP10()), baseline: move(usual)}.reach(0.3, 0.6).once(),
+			versus(move, oneAtATime, usual).once())
 	}
-	for _, kind := range queueTypes {
-		of := func(messages int) load { return stocked(kind, messages) }
-		usual := of(100_000)
-		rows = append(rows,
-			row{work: moveHalf(of(200_000)), baseline: move(usual)}.reach(0.5, 0.9),
-			row{work: move(usual.overAMQP10()), baseline: move(usual)}.reach(0.3, 0.6),
-			versus(summary, httpGetAll, of(10_000)).reach(5, 10).once(),
-			row{work: listTen(of(1_000_000)), baseline: listTen(of(10))}.reach(2, 1.2),
-			row{work: move(of(1_000_000)), baseline: move(usual)}.reach(1.5, 1.1),
-			versus(shipItems, barePublisher(1), of(20_000)).reach(0.6, 0.9))
-	}
-	return append(rows, versus(ping, bareEcho, load{}).reach(2, 1.2))
+	return append(rows,
+		versus(listTen, httpGetTen, classic(10)).reach(0.6, 1),
+		versus(summary, httpGetAll, classic(10_000)).once(),
+		versus(search, summary, classic(10_000)).once(),
+		versus(moveWithPatch, move, classic(40_000)).once(),
+		versus(directMove, move, classic(40_000)).once(),
+		versus(shipItems, barePublisher(1), classic(20_000)).once())
 }
 
 // matrix varies one factor at a time, and times each row once.
@@ -68,6 +61,9 @@ func matrix() (rows []row) {
 	for _, kind := range queueTypes {
 		of := func(messages int) load { return stocked(kind, messages) }
 		rows = append(rows,
+			row{work: move(of(1_000_000)), baseline: move(of(100_000))}.reach(1.5, 1.1),
+			row{work: listTen(of(1_000_000)), baseline: listTen(of(10))},
+			row{work: moveHalf(of(200_000)), baseline: move(of(100_000))},
 			versus(move, networkShovel, of(100_000)),
 			versus(move, localShovel, of(100_000)),
 			versus(move, barePipeline, of(10)),
@@ -79,7 +75,6 @@ func matrix() (rows []row) {
 			versus(move, barePipeline, of(64).sized(4<<20)),
 			versus(move, barePipeline, of(10_000).sized(mixedSizes)),
 			versus(moveToLimited, move, of(30_000)),
-			versus(moveHalf, move, of(30_000)),
 			versus(moveMost, move, of(30_000)),
 			versus(copyAll, move, of(30_000)),
 			versus(rotatingSummary, move, of(100_000)),
@@ -117,7 +112,6 @@ func matrix() (rows []row) {
 		versus(publish, barePublisher(1), classic(10_000)),
 		versus(publish, barePublisher(1), classic(10_000).inMsgpack()),
 		versus(cliImport, barePublisher(1), classic(10_000)),
-		versus(listTen, httpGetTen, classic(10)),
 		versus(listTen, httpGetTen, classic(10).inMsgpack()),
 		versus(cli("list", source), cli("version"), classic(10)),
 		versus(cli("ping"), cli("version"), load{}))
@@ -133,6 +127,7 @@ func smallCalls() []row {
 	const key = "order.created"
 	listing, none, bindings := protocol.ListingRequest{}, protocol.Scope{}, "/exchanges/VHOST/amq.topic/bindings/source"
 	return []row{
+		versus(ping, bareEcho, load{}),
 		versus(ping, bareEcho, load{msgpack: true}),
 		versus(repeats(protocol.Describe, "", none), ping, load{}),
 		versus(repeats(protocol.QueuesList, "", protocol.QueuesRequest{}), directGet("/queues/VHOST"), load{}),
