@@ -27,7 +27,7 @@ func TestASummaryOfAStreamLeadsToAReplay(t *testing.T) {
 	work := u.QueueWith(amqp.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "log"})
 	u.Publish("", work, testenv.Messages("a")...)
 	u.Reject(work, 1)
-	u.WaitDepth("log", 1)
+	u.WaitStream("log", 1)
 
 	u.run(exitOK, "summary", "log").says("warrener requeue log", "removes none")
 	u.run(exitOK, "requeue", "log", "--all", "--yes").says("Replayed 1 of 1")

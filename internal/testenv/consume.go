@@ -28,6 +28,23 @@ func (e *Env) WaitDepth(queue string, n int) {
 	}
 }
 
+// WaitStream waits until a stream has n messages. WaitDepth cannot, since RabbitMQ 3.10 counts too few in a stream.
+func (e *Env) WaitStream(stream string, n int) {
+	e.t.Helper()
+	channel := e.Channel()
+	defer channel.Close()
+	must(e.t, channel.Qos(n, 0, false), "set the prefetch")
+	deliveries, err := channel.Consume(stream, "", false, false, false, false, amqp.Table{"x-stream-offset": "first"})
+	must(e.t, err, "consume "+stream)
+	for got := range n {
+		select {
+		case <-deliveries:
+		case <-time.After(Patience):
+			e.t.Fatalf("%s holds %d messages, want %d", stream, got, n)
+		}
+	}
+}
+
 // Reject waits for n messages and rejects them, in order, as a failing consumer would.
 func (e *Env) Reject(queue string, n int) {
 	e.t.Helper()

@@ -118,7 +118,7 @@ func TestAStreamOfDeadLettersIsReplayedAndKept(t *testing.T) {
 		o.Reject(queue, 1)
 	}
 	o.Publish("", "log", testenv.Messages("no origin")...)
-	o.WaitDepth("log", 3)
+	o.WaitStream("log", 3)
 
 	for range 2 {
 		counts, err := client.Call(t.Context(), o.client, protocol.MessagesRequeue, "log", protocol.RequeueRequest{Selection: all})
