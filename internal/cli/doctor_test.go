@@ -101,6 +101,35 @@ func TestDoctorWarnsOfWhatLosesDeadLettersAndOfNothingElse(t *testing.T) {
 		says("can look but change no queue", `operator policy "bytes"`, `routes the key "order.cancelled" to no queue`, "rabbitmqctl set_permissions")
 }
 
+func TestDoctorWarnsOfARejectingQueueOnceItIsFull(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	atLeastOnce := amqp.Table{amqp.QueueTypeArg: testenv.Quorum, "x-dead-letter-strategy": "at-least-once", "x-overflow": "reject-publish"}
+	holdingTwo := func(name string, limit, source amqp.Table) {
+		env.Declare(name, limit)
+		deadLettersTo(env, "into-"+name, name, source)
+		env.Publish("", name, testenv.Messages("a", "b")...)
+	}
+	rejectingPast := func(length int) amqp.Table { return amqp.Table{"x-max-length": length, "x-overflow": "reject-publish"} }
+	holdingTwo("roomy", rejectingPast(3), nil)
+	holdingTwo("kept-at-the-source", rejectingPast(2), atLeastOnce)
+	holdingTwo("by-argument", rejectingPast(2), nil)
+	holdingTwo("by-policy", nil, nil)
+	env.Policy("bound", "^by-policy$", map[string]any{"max-length": 2, "overflow": "reject-publish"})
+
+	warnings, queues := warningsOf(t, administratorOf(env))
+
+	if !slices.Equal(queues, []string{"by-argument", "by-policy"}) {
+		t.Fatalf("got %+v", warnings)
+	}
+	if byArgument := warnings[0]; !strings.Contains(byArgument.Message, `dead letters of "into-by-argument"`) || byArgument.Lines != nil {
+		t.Errorf("got %+v", byArgument)
+	}
+	if mend := strings.Join(warnings[1].Lines, "\n"); !strings.Contains(mend, "set_policy") || strings.Contains(mend, "max-length") {
+		t.Errorf("the mend is %q", mend)
+	}
+}
+
 func TestDoctorFailsOnlyWhereWarrenerCannotWork(t *testing.T) {
 	t.Parallel()
 	env := testenv.New(t)

@@ -67,7 +67,7 @@ func (s *Site) examineVhost(ctx context.Context, vhost string) (findings []Findi
 			return err
 		}
 		permissions, err := s.checkPermissions(ctx, conn, survey.deadLetterQueues())
-		findings = append([]Finding{permissions}, survey.findings()...)
+		findings = append([]Finding{permissions}, survey.findings(ctx)...)
 		return err
 	})
 	return findings, err

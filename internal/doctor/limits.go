@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -17,11 +18,19 @@ const endless = 1_000_000_000_000_000
 type limit struct {
 	key    string // as a policy spells it
 	effect string
+	// rejects is set if the queue refuses new messages, which no dead-letter exchange of its own can catch.
+	rejects bool
 }
 
-func (v *survey) limitsOf(queue *mgmt.DefinedQueue) []limit {
+// nearlyFull is the share of a rejecting limit from which it is reported. Below that it is a sound way to bound a queue.
+const nearlyFull = 0.9
+
+// droppingLimits are those by which a queue discards messages that it has taken.
+func droppingLimits(queue *mgmt.DefinedQueue) []limit {
 	var limits []limit
-	add := func(key, format string, value any) { limits = append(limits, limit{key, fmt.Sprintf(format, value)}) }
+	add := func(key, format string, value any) {
+		limits = append(limits, limit{key: key, effect: fmt.Sprintf(format, value)})
+	}
 	if queue.DeliveryLimit != nil {
 		add("delivery-limit", "its delivery limit drops a message that is given back more than %d times, as a look may do", *queue.DeliveryLimit)
 	}
@@ -40,6 +49,35 @@ func (v *survey) limitsOf(queue *mgmt.DefinedQueue) []limit {
 	return limits
 }
 
+// rejectingLimits are the length limits that a reject-publish queue has nearly reached. RabbitMQ discards
+// a dead letter that such a queue refuses, unless the queue that it comes from dead-letters at least once.
+func (v *survey) rejectingLimits(ctx context.Context, queue *mgmt.DefinedQueue) []limit {
+	var losers []string
+	for _, source := range v.sources[queue.Name] {
+		if !source.KeepsDeadLetters {
+			losers = append(losers, source.Name)
+		}
+	}
+	if !queue.RejectsPublish || losers == nil || queue.MaxLength == nil && queue.MaxLengthBytes == nil {
+		return nil
+	}
+	// The statistics may be late or off, and the count may be forbidden, so each stands in for the other.
+	backlog, _ := v.management.Backlog(ctx, queue.Vhost, queue.Name)
+	if state, counted := v.count(queue); counted {
+		backlog.Ready = int64(state.Messages)
+	}
+	var limits []limit
+	check := func(key string, used int64, most *int64, unit string) {
+		if most != nil && float64(used) >= nearlyFull*float64(*most) {
+			limits = append(limits, limit{key: key, rejects: true, effect: fmt.Sprintf(
+				"it holds %d of at most %d %s, and beyond that its reject-publish limit discards the dead letters of %s", used, *most, unit, someOf(losers))})
+		}
+	}
+	check("max-length", backlog.Ready, queue.MaxLength, "messages")
+	check("max-length-bytes", backlog.ReadyBytes, queue.MaxLengthBytes, "bytes")
+	return limits
+}
+
 // explainLimits gives one finding for all of a queue's limits, since only one policy can apply to it.
 func (v *survey) explainLimits(queue *mgmt.DefinedQueue, limits []limit) Finding {
 	policy, operator := with(queue.Policy.Definition), with(queue.OperatorPolicy.Definition)
@@ -53,8 +91,8 @@ func (v *survey) explainLimits(queue *mgmt.DefinedQueue, limits []limit) Finding
 		delete(policy, l.key)
 		delete(operator, l.key)
 		switch {
-		// No policy helps against an expiry, nor against arguments that send dead letters back to the queue.
-		case fromArgument && (l.key == "expires" || queue.Arguments["x-dead-letter-exchange"] != nil):
+		// No policy helps against an expiry or a refusal, nor against arguments that send dead letters back to the queue.
+		case fromArgument && (l.key == "expires" || l.rejects || queue.Arguments["x-dead-letter-exchange"] != nil):
 			mends = append(mends, "move its messages out and declare it again without x-"+l.key)
 		case fromArgument:
 			needsOverflow = true

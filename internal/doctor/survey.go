@@ -21,9 +21,10 @@ const deadLettersCheck = "dead letters"
 
 // survey is where the dead letters of one vhost go.
 type survey struct {
-	conn   *broker.Conn
-	names  protocol.Names
-	router *route.Router
+	conn       *broker.Conn
+	names      protocol.Names
+	management *mgmt.Client
+	router     *route.Router
 
 	queues        map[string]*mgmt.DefinedQueue
 	exchangeTypes map[string]string
@@ -48,7 +49,7 @@ func (s *Site) survey(ctx context.Context, conn *broker.Conn) (*survey, error) {
 		return nil, err
 	}
 	v := &survey{
-		conn: conn, names: s.names, router: route.New(s.management, vhost),
+		conn: conn, names: s.names, management: s.management, router: route.New(s.management, vhost),
 		queues: map[string]*mgmt.DefinedQueue{}, exchangeTypes: map[string]string{}, loopsBack: map[string]bool{},
 		bindingsInto: map[string][]protocol.Binding{}, sources: map[string][]*mgmt.DefinedQueue{},
 	}
@@ -158,19 +159,31 @@ func (v *survey) deadLetterQueues() []string {
 // A dead-letter queue can be declared in just the same way, but has no consumer.
 func (v *survey) isFedByDelay(queue *mgmt.DefinedQueue) bool {
 	withoutTTL := func(source *mgmt.DefinedQueue) bool { return source.MessageTTL == nil }
-	// Counting a queue would put off its expiry.
-	if origin.IsErrorQueue(queue.Name) || slices.ContainsFunc(v.sources[queue.Name], withoutTTL) || queue.Expires != nil {
+	if origin.IsErrorQueue(queue.Name) || slices.ContainsFunc(v.sources[queue.Name], withoutTTL) {
 		return false
 	}
-	state, err := v.conn.Count(queue.Name)
-	return err == nil && state.Consumers > 0
+	state, counted := v.count(queue)
+	return counted && state.Consumers > 0
 }
 
-func (v *survey) findings() []Finding {
+// count leaves alone a queue that expires when unused, since counting it would put that off.
+func (v *survey) count(queue *mgmt.DefinedQueue) (state amqp.Queue, counted bool) {
+	if queue.Expires != nil {
+		return amqp.Queue{}, false
+	}
+	state, err := v.conn.Count(queue.Name)
+	return state, err == nil
+}
+
+func (v *survey) findings(ctx context.Context) []Finding {
 	findings, resting := slices.Clone(v.deadEnds), v.deadLetterQueues()
 	for _, name := range resting {
 		queue := v.queues[name]
-		if limits := v.limitsOf(queue); limits != nil && queue.Type != mgmt.Stream && queue.PoliciesKnown && !v.isFedByDelay(queue) {
+		if queue.Type == mgmt.Stream || !queue.PoliciesKnown {
+			continue
+		}
+		limits := append(droppingLimits(queue), v.rejectingLimits(ctx, queue)...)
+		if limits != nil && !v.isFedByDelay(queue) {
 			findings = append(findings, v.explainLimits(queue, limits))
 		}
 	}
