@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warrener/warrener/agent"
 	"github.com/warrener/warrener/client"
 	"github.com/warrener/warrener/internal/agenttest"
 	"github.com/warrener/warrener/internal/doctor"
@@ -145,6 +146,25 @@ func TestDoctorFailsOnlyWhereWarrenerCannotWork(t *testing.T) {
 	runWith(t, administratorOf(env), exitOK, "doctor").says("answers, with version")
 	running.Stop()
 	runWith(t, administratorOf(env), exitOK, "doctor").says("warning  agent: no agent is running")
+}
+
+func TestDoctorDoesNotPassAnAgentThatOnlyAnswersPings(t *testing.T) {
+	t.Parallel()
+	for want, change := range map[string]func(*agent.Config){
+		"but cannot work: the management API": func(config *agent.Config) { config.ManagementURL += "/wrong" },
+		"but lacks a journal":                 func(config *agent.Config) { config.Journal = "memory" },
+	} {
+		t.Run(want, func(t *testing.T) {
+			t.Parallel()
+			env := testenv.New(t)
+			agenttest.Launch(t, env, change)
+
+			testenv.Eventually(t, "the warning", func() bool {
+				warnings, _ := warningsOf(t, administratorOf(env))
+				return len(warnings) == 1 && strings.Contains(warnings[0].Message, want)
+			})
+		})
+	}
 }
 
 // testMends needs rabbitmqctl, and so a private broker.

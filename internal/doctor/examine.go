@@ -110,11 +110,25 @@ func (s *Site) checkAgent(ctx context.Context) Finding {
 		return passed("agent", "none is set up in vhost %q, so commands do their work directly", s.Vhost())
 	}
 	pong, err := client.Call(ctx, agent, protocol.Ping, "", protocol.Scope{})
-	if err == nil {
-		return passed("agent", "%s answers, with version %s", pong.Instance, pong.Version)
+	if err != nil {
+		return agentTrouble("", err)
 	}
+	answers := fmt.Sprintf("%s answers, with version %s", pong.Instance, pong.Version)
+	// A ping needs no management API, which the agent reaches by settings of its own. Every verb on a queue does.
+	listing := protocol.ListingRequest{Scope: protocol.Scope{Vhost: s.Vhost()}, PageSize: 1}
+	if _, err := client.Call(ctx, agent, protocol.ExchangesList, "", listing); err != nil {
+		return agentTrouble(answers+", but cannot work: ", err)
+	}
+	if pong.Lacks != nil {
+		return Finding{Check: "agent", Level: Warning, Message: answers + ", but lacks " + strings.Join(pong.Lacks, "; and ")}
+	}
+	return passed("agent", "%s", answers)
+}
+
+// agentTrouble is only a warning, since Warrener works without the agent.
+func agentTrouble(preface string, err error) Finding {
 	finding := failed("agent", err)
-	finding.Level = Warning
+	finding.Level, finding.Message = Warning, preface+finding.Message
 	finding.Mend = strings.TrimPrefix(finding.Mend+"; meanwhile --direct works without an agent", "; ")
 	return finding
 }
