@@ -30,9 +30,9 @@ func (s *session) config() (chosen client.Config, err error) {
 
 // namedBroker takes no address or login from the environment, since those are another broker's.
 func namedBroker(flag given) (client.Config, error) {
-	name := strings.TrimSpace(flag[0])
-	if len(flag) > 1 || name == "" {
-		return client.Config{}, usageError("--broker takes one name that is not empty")
+	name, err := flag.one("broker", "name")
+	if err != nil {
+		return client.Config{}, err
 	}
 	file, err := config.Load(config.UserFile())
 	if err != nil {
@@ -40,7 +40,7 @@ func namedBroker(flag given) (client.Config, error) {
 	}
 	entry, err := file.Broker(name)
 	return client.Config{
-		Label: name, Name: os.Getenv("WARRENER_NAME"),
+		Label: strings.TrimSpace(name), Name: os.Getenv("WARRENER_NAME"),
 		URL: entry.AmqpURL, URLFile: entry.AmqpURLFile, ManagementURL: entry.ManagementURL, ManagementURLFile: entry.ManagementURLFile,
 		CAFile: entry.TLSCaFile, CertFile: entry.TLSCertFile, KeyFile: entry.TLSKeyFile,
 	}, err

@@ -14,22 +14,25 @@ import (
 
 func doctorVerb() *verb {
 	var flags struct {
-		Vhost     string `xor:"vhost" placeholder:"VHOST" help:"Check the permissions and queues of this vhost, not the URL's."`
-		AllVhosts bool   `xor:"vhost" help:"Check those of every vhost that you can see."`
+		Vhost     given `xor:"vhost" sep:"none" placeholder:"VHOST" help:"Check the permissions and queues of this vhost, not the URL's."`
+		AllVhosts bool  `xor:"vhost" help:"Check those of every vhost that you can see."`
 	}
 	return &verb{
 		words: "doctor", group: groupSystem, flags: kong.Plugins{&flags},
 		summary: "Check the set-up, and find dead-letter set-ups that lose messages.",
 		run: func(s *session) error {
+			vhost, err := flags.Vhost.one("vhost", "name")
+			if err != nil {
+				return err
+			}
 			site, err := s.openSite()
 			if err != nil {
 				problem := protocol.AsError(err)
 				return s.showFindings([]doctor.Finding{{Check: "settings", Level: doctor.Failure, Message: problem.Message, Mend: problem.Hint, Code: problem.Code}})
 			}
 			defer site.Close()
-			vhost := cmp.Or(flags.Vhost, site.Vhost())
-			if flags.AllVhosts {
-				vhost = ""
+			if !flags.AllVhosts {
+				vhost = cmp.Or(vhost, site.Vhost())
 			}
 			findings := site.Examine(s.ctx, vhost)
 			if context.Cause(s.ctx) != nil {

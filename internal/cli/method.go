@@ -21,13 +21,11 @@ type messageIDFlag struct {
 }
 
 func (f messageIDFlag) options() ([]client.Option, error) {
-	switch {
-	case len(f.MessageID) == 0:
-		return nil, nil
-	case len(f.MessageID) > 1 || strings.TrimSpace(f.MessageID[0]) == "":
-		return nil, usageError("--message-id takes one key that is not empty")
+	key, err := f.MessageID.one("message-id", "key")
+	if key == "" {
+		return nil, err
 	}
-	return []client.Option{client.MessageID(f.MessageID[0])}, nil
+	return []client.Option{client.MessageID(key)}, nil
 }
 
 // methodVerb derives a verb from a row of the method table.
@@ -105,12 +103,11 @@ func (s *session) runWithConsent(c call, options []client.Option) error {
 }
 
 func checkTarget(spec *protocol.Spec, target string) error {
-	if err := spec.CheckTarget(target); err != nil && target == "" {
+	err := spec.CheckTarget(target)
+	if err != nil && target == "" {
 		return usageError("the %s's name is empty", spec.Target)
-	} else if err != nil {
-		return err
 	}
-	return nil
+	return err
 }
 
 func groupOf(spec *protocol.Spec) string {

@@ -39,6 +39,18 @@ func (g *given) Decode(ctx *kong.DecodeContext) error {
 	return err
 }
 
+// one is the value of a flag that takes a single name, or "" if the flag is absent.
+// It refuses an empty value, which is most likely an unset shell variable.
+func (g given) one(flag, noun string) (string, error) {
+	switch {
+	case len(g) == 0:
+		return "", nil
+	case len(g) > 1 || strings.TrimSpace(g[0]) == "":
+		return "", usageError("--%s takes one %s that is not empty", flag, noun)
+	}
+	return g[0], nil
+}
+
 // newParameters gives a flag to each field of request, but for those named in without.
 func newParameters(request reflect.Type, without ...string) *parameters {
 	p := &parameters{request: request}

@@ -14,7 +14,7 @@ type uninstallFlags struct {
 	DryRun  bool     `help:"Show what would be removed, and change nothing."`
 	Yes     bool     `short:"y" help:"Do not ask."`
 	Discard []string `sep:"none" placeholder:"QUEUE" help:"Remove this queue of Warrener's although it holds your messages."`
-	Vhost   string   `placeholder:"VHOST" help:"The vhost of the queues to discard, if it is not the URL's."`
+	Vhost   given    `sep:"none" placeholder:"VHOST" help:"The vhost of the queues to discard, if it is not the URL's."`
 }
 
 // uninstalled is the JSON output of uninstall.
@@ -36,12 +36,21 @@ func uninstallVerb() *verb {
 }
 
 func (s *session) uninstall(flags *uninstallFlags) error {
+	discardVhost, err := flags.Vhost.one("vhost", "name")
+	if err != nil {
+		return err
+	}
+	// On other verbs --vhost narrows the work. Whoever expects that here would remove the agent of the URL's vhost.
+	if discardVhost != "" && flags.Discard == nil {
+		return usageError("here --vhost only says where the queues of --discard are, and does not narrow what is removed").
+			WithHint("to uninstall the agent of another vhost, put that vhost in WARRENER_AMQP_URL")
+	}
 	site, err := s.openSite()
 	if err != nil {
 		return err
 	}
 	defer site.Close()
-	inventory, err := site.Inventory(s.ctx, cmp.Or(flags.Vhost, site.Vhost()), flags.Discard)
+	inventory, err := site.Inventory(s.ctx, cmp.Or(discardVhost, site.Vhost()), flags.Discard)
 	if err != nil {
 		return err
 	}

@@ -31,6 +31,33 @@ func namesIn(t *testing.T, envs ...*testenv.Env) []string {
 	return names
 }
 
+func TestUninstallRemovesWhatACrashOfTheBrokerLeft(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	login := env.NewUser("management", ".*", ".*", ".*")
+	before := namesIn(t, env)
+	env.Declare(protocol.DefaultNames.Replicas(), nil)
+
+	runWith(t, client.Config{URL: login.AMQPURL, ManagementURL: login.ManagementURL}, exitOK, "uninstall", "--yes").says("Removed 1 of 1")
+
+	testenv.Eventually(t, "the definitions to be as before", func() bool { return slices.Equal(before, namesIn(t, env)) })
+}
+
+func TestAVhostFlagIsNeverTakenForTheVhostOfTheURL(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	login := env.NewUser("management", ".*", ".*", ".*")
+	settings := client.Config{URL: login.AMQPURL, ManagementURL: login.ManagementURL}
+	env.Declare("warrener.saved.orders", nil)
+	env.Publish("", "warrener.saved.orders", testenv.Messages("precious")...)
+
+	runWith(t, settings, exitUsage, "uninstall", "--yes", "--vhost", "staging").says("does not narrow")
+	runWith(t, settings, exitUsage, "uninstall", "--yes", "--vhost", "", "--discard", "warrener.saved.orders").says("not empty")
+	runWith(t, settings, exitUsage, "doctor", "--vhost", "").says("not empty")
+
+	env.WantBodies("warrener.saved.orders", "precious")
+}
+
 func TestUninstallRemovesAllOfWarrenersAndNothingElse(t *testing.T) {
 	t.Parallel()
 	home, served, separate := testenv.New(t), testenv.New(t), testenv.New(t)

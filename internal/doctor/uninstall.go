@@ -83,6 +83,9 @@ func (s *Site) Inventory(ctx context.Context, discardVhost string, discard []str
 }
 
 func (s *Site) findObjects(ctx context.Context) (objects []Object, otherVhosts []string, err error) {
+	if err := s.requireNoAgent(ctx); err != nil {
+		return nil, nil, err
+	}
 	exchanges, err := s.management.Exchanges(ctx, "")
 	if err != nil {
 		return nil, nil, err
@@ -139,11 +142,12 @@ func (s *Site) findObjects(ctx context.Context) (objects []Object, otherVhosts [
 		}
 	}
 	slices.SortStableFunc(objects, func(a, b Object) int { return cmp.Compare(a.Vhost, b.Vhost) })
-	return objects, otherVhosts, s.requireNoAgent(ctx)
+	return objects, otherVhosts, nil
 }
 
 func (s *Site) controlQueues() []string {
-	return []string{s.names.Commands(), s.names.Journal(), s.names.Plans()}
+	// The replicas' queue goes with the last of them, unless the broker crashed.
+	return []string{s.names.Commands(), s.names.Journal(), s.names.Plans(), s.names.Replicas()}
 }
 
 func (s *Site) ownsExchange(ctx context.Context, exchange protocol.Exchange) (bool, error) {
@@ -172,7 +176,7 @@ func (s *Site) requireNoAgent(ctx context.Context) error {
 }
 
 func stillRunning(format string, args ...any) error {
-	return protocol.Errorf(protocol.CodeQueueBusy, format, args...).WithHint("stop every agent and console, and let operations end; then uninstall again")
+	return protocol.Errorf(protocol.CodeQueueBusy, format, args...).WithHint("stop every agent and let operations end; then uninstall again")
 }
 
 // countAtRest refuses a queue with a consumer, who may hold messages that the count leaves out.
