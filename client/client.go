@@ -8,9 +8,6 @@ package client
 
 import (
 	"context"
-	"fmt"
-	"net"
-	"strconv"
 
 	"github.com/warrener/warrener/protocol"
 )
@@ -74,14 +71,7 @@ func (c *Client) Vhost() string { return c.amqp.dialer.URI().Vhost }
 func (c *Client) Names() protocol.Names { return c.amqp.names }
 
 // Broker names the broker for people: its first address, after its label if it has one.
-func (c *Client) Broker() string {
-	uri := c.amqp.dialer.URI()
-	address := net.JoinHostPort(uri.Host, strconv.Itoa(uri.Port))
-	if c.label == "" {
-		return address
-	}
-	return fmt.Sprintf("%s (%s)", c.label, address)
-}
+func (c *Client) Broker() string { return c.amqp.dialer.Describe(c.label) }
 
 // Close ends the connection and the calls that wait on it. An agent's jobs go on.
 func (c *Client) Close() {

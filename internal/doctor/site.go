@@ -4,9 +4,6 @@ package doctor
 
 import (
 	"context"
-	"net"
-	"strconv"
-	"strings"
 
 	"github.com/warrener/warrener/client"
 	"github.com/warrener/warrener/internal/broker"
@@ -57,7 +54,4 @@ func (s *Site) in(ctx context.Context, vhost string, use func(*broker.Conn) erro
 }
 
 // Broker names the broker for a question.
-func (s *Site) Broker() string {
-	uri := s.dialer.URI()
-	return strings.TrimSpace(s.config.Label + " " + net.JoinHostPort(uri.Host, strconv.Itoa(uri.Port)))
-}
+func (s *Site) Broker() string { return s.dialer.Describe(s.config.Label) }
