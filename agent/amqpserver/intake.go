@@ -36,9 +36,9 @@ const (
 // intake takes commands off the shared queue. Its connection never publishes.
 type intake struct {
 	*Server
-	sole      bool
+	sole      bool // without a journal, only one replica may take commands
 	siftUntil time.Time
-	wasUp     bool
+	wasUp     bool // an earlier connection has taken commands
 }
 
 // run gives up only if it finds another user's agents at the start. One that was serving first waits for them to go.
@@ -133,9 +133,9 @@ func (in *intake) keepDeclared(conn *broker.Conn) {
 	}
 }
 
-// sift gets rid of commands whose headers the library cannot read. Such a one
-// ends the connection, and a consumer would get it back again and again, along
-// with its neighbours. Fetched alone, and acknowledged as it is sent, it is gone.
+// sift gets rid of commands that the broker cannot deliver, such as one sent over AMQP 1.0 with a UUID among
+// its properties. Such a command ends the connection, and a consumer would get it back again and again,
+// along with its neighbours. Fetched alone, and acknowledged as it is sent, it is gone.
 func (in *intake) sift(ctx context.Context, conn *broker.Conn, channel *amqp.Channel) error {
 	for time.Now().Before(in.siftUntil) && ctx.Err() == nil {
 		d, found, err := channel.Get(in.Names.Commands(), true)

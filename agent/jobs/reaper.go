@@ -22,7 +22,7 @@ func (s *Jobs) Reap(ctx context.Context, isPresent Presence) {
 	absent := map[string]time.Time{}
 	for pause.For(ctx, reapEvery) == nil {
 		running := s.History.Running()
-		absent = s.callRoll(ctx, isPresent, running, absent)
+		absent = s.findAbsent(ctx, isPresent, running, absent)
 		for _, job := range running {
 			since, isAbsent := absent[job.Instance]
 			switch {
@@ -36,8 +36,8 @@ func (s *Jobs) Reap(ctx context.Context, isPresent Presence) {
 	}
 }
 
-// callRoll says since when each of the jobs' owners has been known to be away.
-func (s *Jobs) callRoll(ctx context.Context, isPresent Presence, running []protocol.Job, before map[string]time.Time) map[string]time.Time {
+// findAbsent says since when each of the jobs' owners has been known to be away.
+func (s *Jobs) findAbsent(ctx context.Context, isPresent Presence, running []protocol.Job, before map[string]time.Time) map[string]time.Time {
 	absent, asked := map[string]time.Time{}, map[string]bool{s.History.Instance: true}
 	for _, job := range running {
 		if asked[job.Instance] {

@@ -19,7 +19,7 @@ const redialPause = 50 * time.Millisecond
 
 var errClosed = protocol.Errorf(protocol.CodeBrokerUnavailable, "the agent has closed its connection to RabbitMQ")
 
-// Link is a connection to the control vhost that many goroutines share.
+// Link is a connection to one vhost that many goroutines share.
 type Link struct {
 	dialer  *broker.Dialer
 	vhost   string // empty for the control vhost

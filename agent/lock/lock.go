@@ -77,7 +77,7 @@ func (l *Locks) nameOf(vhost, queue string) string {
 
 func busy(queue string) error {
 	return protocol.Errorf(protocol.CodeQueueBusy, "another operation is using queue %q", queue).
-		WithHint("try again when it is done; `jobs.list` shows the running jobs and `jobs.cancel` stops one")
+		WithHint("try again when it is done; if it is an agent's job, `jobs.list` shows it and `jobs.cancel` stops it")
 }
 
 // take declares the lock called name. If another has it and wait is false, or keeps it for too long, take fails with the error busy.
