@@ -30,7 +30,8 @@ func (m *Messages) List(ctx context.Context, call Call, request protocol.ListReq
 			if len(messages) == 0 && wire.EncodedSize() > replyBytes {
 				wire = taken.Listed(replyBytes/16, op.bodies)
 			}
-			if bytes += wire.EncodedSize(); bytes > replyBytes {
+			bytes += wire.EncodedSize()
+			if bytes > replyBytes {
 				return scan.Step{}, scan.Stop(protocol.StoppedReplySize)
 			}
 			if err := call.Reserve(ctx, bytes); err != nil {
@@ -70,7 +71,8 @@ func (m *Messages) Export(ctx context.Context, call Call, request protocol.ScanR
 	bytes := 0
 	send := func(ctx context.Context) error {
 		full := page
-		if page, bytes = (protocol.Page{}), 0; len(full.Messages) == 0 {
+		page, bytes = (protocol.Page{}), 0
+		if len(full.Messages) == 0 {
 			return nil
 		}
 		return call.Page(ctx, full)

@@ -33,7 +33,8 @@ func TestLooksKeepTheOrder(t *testing.T) {
 		queue := r.filled(2500, nil)
 
 		listed, outcome := r.tryList(queue, protocol.Selection{})
-		if outcome.want(0, 10); len(listed) != 10 || string(listed[9].Body) != `{"n":9}` || outcome.Total != 2500 {
+		outcome.want(0, 10)
+		if len(listed) != 10 || string(listed[9].Body) != `{"n":9}` || outcome.Total != 2500 {
 			t.Errorf("listed %d of %d, ending with %s", len(listed), outcome.Total, listed[len(listed)-1].Body)
 		}
 		r.summary(queue, protocol.Run{}).want(0, 2500)
@@ -236,7 +237,8 @@ func TestExportThenPublishRestoresEveryMessage(t *testing.T) {
 			restored := r.Queue()
 			encoded, err := codec.Marshal(protocol.PublishRequest{Messages: exported, ToQueue: restored})
 			var request protocol.PublishRequest
-			if err = errors.Join(err, codec.Decode(encoded, &request)); err != nil {
+			err = errors.Join(err, codec.Decode(encoded, &request))
+			if err != nil {
 				t.Fatal(err)
 			}
 			published := r.outcome(r.messages.Publish(t.Context(), r.call(""), request)).ok()
@@ -305,7 +307,8 @@ func TestCancelIsHeededAmongDeliveriesThatCameLate(t *testing.T) {
 		defer link.Close()
 		task := scan.Task{Source: source, Mark: "mark", Changes: true, Removes: true, Force: true}
 		task.Act = func(context.Context, *message.Message) (scan.Step, error) {
-			if acted++; acted == 1 {
+			acted++
+			if acted == 1 {
 				conn := proxy.Conns()[0]
 				conn.StallAfter(testenv.ToClient, 20_000)
 				time.AfterFunc(500*time.Millisecond, conn.Resume) // by then the walk is asking whether the queue is empty

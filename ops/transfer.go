@@ -31,7 +31,8 @@ func newTransfer(ctx context.Context, op *operation, removes bool, changes proto
 	if err != nil {
 		return nil, err
 	}
-	if t.editor, err = edit.New(changes, op.bodies); err != nil {
+	t.editor, err = edit.New(changes, op.bodies)
+	if err != nil {
 		return nil, err
 	}
 	use := op.use

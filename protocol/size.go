@@ -59,7 +59,8 @@ func fieldSize(value any, pointer int) int {
 	case amqp.Table:
 		for key, item := range v {
 			keySize := 2*escapedSize(key) + 4
-			if size += keySize + fieldSize(item, pointer+keySize); !utf8.ValidString(key) {
+			size += keySize + fieldSize(item, pointer+keySize)
+			if !utf8.ValidString(key) {
 				size += pointer + keySize + typeEntry
 			}
 		}
@@ -68,7 +69,8 @@ func fieldSize(value any, pointer int) int {
 			size += fieldSize(item, pointer+len("/8191"))
 		}
 	case string:
-		if size += escapedSize(v); !utf8.ValidString(v) {
+		size += escapedSize(v)
+		if !utf8.ValidString(v) {
 			size += len(v)/3 + pointer + typeEntry
 		}
 	case []byte:

@@ -143,7 +143,8 @@ func (v value) pairs(visit func(key, item value)) {
 	}
 	for key, rest := cut(v.content()[v.lengthWidth():]); key != nil; key, rest = cut(rest) {
 		var item value
-		if item, rest = cut(rest); item == nil {
+		item, rest = cut(rest)
+		if item == nil {
 			return
 		}
 		visit(key, item)

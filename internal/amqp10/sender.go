@@ -121,7 +121,8 @@ func (s *Sender) Send(ctx context.Context, exchange, key string, encoded []byte)
 }
 
 func (s *Sender) link(to address) (link *goamqp.Sender, err error) {
-	if link = s.links[to]; link != nil {
+	link = s.links[to]
+	if link != nil {
 		return link, nil
 	}
 	err = s.conn.patiently(answerPatience, func(ctx context.Context) (err error) {

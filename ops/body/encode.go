@@ -55,7 +55,8 @@ func (b *Body) checkSyntax(text string) (err error) {
 	case b.format == XML:
 		_, err = readXML(text)
 	case b.format != Plain, opensJSON(text) && b.isJSONContainer():
-		if _, err = readJSON(text); errors.Is(err, errNotJSON) {
+		_, err = readJSON(text)
+		if errors.Is(err, errNotJSON) {
 			err = locateJSONFault(text)
 		}
 	}
@@ -103,7 +104,8 @@ func (b *Body) encodeContent(text string) ([]byte, error) {
 	target := b.charset
 	// XML without a charset in its labels is read by its own declaration, which the new text may have changed.
 	if err != nil || b.format == XML && b.charsetName == "" && target.name != "utf-16" {
-		if target, err = b.charsetOf([]byte(text)); err != nil && target.Encoding == nil {
+		target, err = b.charsetOf([]byte(text))
+		if err != nil && target.Encoding == nil {
 			return nil, unwritable("its charset is not supported")
 		}
 	}
