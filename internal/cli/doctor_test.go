@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -46,9 +47,7 @@ func warningsOf(t *testing.T, settings client.Config) (warnings []shownFinding, 
 // deadLettersTo declares a queue whose dead letters go straight to another.
 func deadLettersTo(env *testenv.Env, queue, target string, more amqp.Table) {
 	arguments := amqp.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": target}
-	for key, value := range more {
-		arguments[key] = value
-	}
+	maps.Copy(arguments, more)
 	env.Declare(queue, arguments)
 }
 
