@@ -39,6 +39,8 @@ func shop() *vhost {
 		queues: map[string]origin.DeadLetterRoute{
 			"work": {Exchange: new("dlx")}, "audit": {}, "holding": {}, "dlq": {}, "parked": {}, "inbox": {}, "async": {}, "high_priority": {},
 			"work.wait": to("", "work"), "q2": {Exchange: new("shop")}, "slow": to("", "dlq"), "direct": to("", "holding"),
+			"orphan.5s": to("", "gone"), "stale": to("", "gone.dlq"), "work.retry.last": to("", "parked"),
+			"failed-payments": {}, "failed-payments.30s": to("", "failed-payments"),
 		},
 		bindings: map[[2]string][]string{
 			{"shop", "k"}: {"work"}, {"shop", "both"}: {"audit", "work"}, {"dlx", "k"}: {"holding"},
@@ -111,6 +113,13 @@ func TestARequeueNeverGoesToAWaitQueue(t *testing.T) {
 		"of which one rejected it": {
 			found{"parked", "", "parked", deaths(died("q2", "expired", "retry", "both"), died("audit", "rejected", "shop", "both"))}, "audit",
 		},
+		"its work queue has gone": {
+			found{"parked", "", "parked", deaths(died("orphan.5s", "expired", "", "orphan.5s"))}, protocol.SkippedOriginMissing,
+		},
+		"work that is named like errors": {
+			found{"parked", "", "parked", deaths(died("failed-payments.30s", "expired", "", "k"))}, "failed-payments",
+		},
+		"a last step that parks it":       {found{"parked", "", "parked", deaths(died("work.retry.last", "expired", "", "k"), waited)}, "work"},
 		"a framework that names no queue": {found{"parked", "", "parked", deaths(waited)}.with(amqp.Table{"exception-type": "E", "failed-at": "1"}), "work"},
 	}.check(t)
 }
@@ -123,6 +132,7 @@ func TestAMessageThatExpiredInItsWorkQueueGoesBackThere(t *testing.T) {
 			found{"parked", "warrener.to.parked", "k", expired}.with(amqp.Table{protocol.HeaderOriginalExchange: "dlx"}), "work",
 		},
 		"taken from an error queue by another tool": {found{"parked", "", "parked", deaths(died("slow", "expired", "", "slow"))}, "slow"},
+		"its error queue has gone":                  {found{"parked", "", "parked", deaths(died("stale", "expired", "", "stale"))}, "stale"},
 		"its queue has gone":                        {found{"dlq", "", "dlq", deaths(died("gone", "expired", "", "k"))}, protocol.SkippedOriginMissing},
 	}.check(t)
 }

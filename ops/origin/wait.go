@@ -3,6 +3,7 @@ package origin
 import (
 	"math"
 	"slices"
+	"strings"
 )
 
 // pastWaitQueue corrects dead, the broker's account of a failure, if the newest death was only a wait.
@@ -21,19 +22,27 @@ func (e evidence) pastWaitQueue(deaths []death, dead failure) failure {
 		return dead
 	}
 	next := e.reached(exchange, key)
+	toErrors := leadsToErrors(wait.queue, exchange, key, next)
 	if slices.Contains(next, wait.queue) {
 		next = slices.DeleteFunc(slices.Clone(next), func(queue string) bool { return queue == wait.queue })
 	}
 	rejected := slices.ContainsFunc(deaths, death.rejected)
 	stayed := cameStraight || slices.Contains(next, e.arrival.queue)
 	switch {
-	case len(next) == 0, rejected && (stayed || slices.Contains(next, dead.queue)):
+	case rejected && (stayed || len(next) == 0 || slices.Contains(next, dead.queue)):
 		return dead
-	case stayed && namedAsWait && !slices.ContainsFunc(next, IsErrorQueue):
+	case stayed && namedAsWait && toErrors:
+		// The last step of a ladder may lead to the parking lot. The steps before it lead to the work.
+		if earlier := e.pastWaitQueue(deaths[1:], dead); earlier.waited && earlier.queue != wait.queue {
+			return earlier
+		}
+		return dead
+	case stayed && namedAsWait:
 		return failure{} // It was found in its work queue, and has not failed there.
-	case stayed, !namedAsWait && slices.ContainsFunc(next, IsErrorQueue):
+	case stayed, !namedAsWait && toErrors:
 		return dead // It expired into a dead-letter queue, whatever has taken it from there.
 	}
+	// If the work queue has been deleted, the route leads nowhere, and a requeue skips the message.
 	found := failure{exchange: exchange, key: key, routed: true, reason: "failed", time: wait.time, count: 1, waited: true}
 	if len(next) == 1 {
 		found.queue = next[0]
@@ -44,4 +53,13 @@ func (e evidence) pastWaitQueue(deaths []death, dead failure) failure {
 		}
 	}
 	return found
+}
+
+// leadsToErrors goes by the names of the queues that a dead-letter route reaches or, if there are none, by the route's own.
+// A queue called failed-payments is no error queue to failed-payments.30s, which is named after it.
+func leadsToErrors(from, exchange, key string, reached []string) bool {
+	if len(reached) == 0 {
+		reached = []string{exchange, key}
+	}
+	return slices.ContainsFunc(reached, func(name string) bool { return !strings.Contains(from, name) && IsErrorQueue(name) })
 }
