@@ -24,7 +24,7 @@ var dumpQueueFolder = folderFormat{
 
 func fromDumpQueue(body []byte, description object) (protocol.Message, Loss, error) {
 	if body == nil {
-		return protocol.Message{}, "", malformed("the file with its body is missing")
+		return protocol.Message{}, "", errNoBodyFile
 	}
 	if description == nil {
 		return protocol.Message{Body: body, Size: len(body), Properties: protocol.Properties{DeliveryMode: amqp.Persistent}}, bodyOnlyLoss, nil

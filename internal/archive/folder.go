@@ -25,6 +25,8 @@ type folderFormat struct {
 	decode func(body []byte, description object) (protocol.Message, Loss, error)
 }
 
+var errNoBodyFile = malformed("the file with its body is missing")
+
 // storedMessage is a message in a folder.
 type storedMessage struct {
 	format       *folderFormat
@@ -54,16 +56,18 @@ func Folder(path string) (iter.Seq2[Entry, error], error) {
 		if !isPart || !stored.hasBodyFile(filepath.Dir(path)) {
 			return nil, nil
 		}
-		return folderEntries(filepath.Dir(path), []storedMessage{stored}), nil
+		return folderEntries(filepath.Dir(path), []storedMessage{stored}, true), nil
 	}
 	files, err := os.ReadDir(path)
 	if err != nil {
 		return nil, ioError(err)
 	}
 	var messages []storedMessage
+	bodiesApart := false
 	for _, file := range files {
 		if stored, isPart := storedAs(file.Name()); isPart {
 			messages = append(messages, stored)
+			bodiesApart = bodiesApart || file.Name() == stored.stem+stored.format.body
 		}
 	}
 	if len(messages) == 0 {
@@ -72,7 +76,7 @@ func Folder(path string) (iter.Seq2[Entry, error], error) {
 	slices.SortFunc(messages, func(a, b storedMessage) int { // msg-10000 comes after msg-9999
 		return cmp.Or(len(a.number)-len(b.number), cmp.Compare(a.stem, b.stem))
 	})
-	return folderEntries(path, slices.Compact(messages)), nil
+	return folderEntries(path, slices.Compact(messages), bodiesApart), nil
 }
 
 func (s storedMessage) hasBodyFile(folder string) bool {
@@ -80,7 +84,9 @@ func (s storedMessage) hasBodyFile(folder string) bool {
 	return err == nil
 }
 
-func folderEntries(folder string, messages []storedMessage) iter.Seq2[Entry, error] {
+// folderEntries reads the messages. bodiesApart means that some have a file for the body, so that
+// one with neither such a file nor a body in its description has lost the file, and is not empty.
+func folderEntries(folder string, messages []storedMessage, bodiesApart bool) iter.Seq2[Entry, error] {
 	return func(yield func(Entry, error) bool) {
 		for i, stored := range messages {
 			entry := Entry{Place: Place{Number: i + 1, File: stored.stem}}
@@ -96,7 +102,11 @@ func folderEntries(folder string, messages []storedMessage) iter.Seq2[Entry, err
 				if err != nil {
 					return protocol.Message{}, "", err
 				}
-				return stored.format.decode(body, fields)
+				m, loss, err := stored.format.decode(body, fields)
+				if err == nil && bodiesApart && body == nil && len(m.Body) == 0 {
+					err = errNoBodyFile
+				}
+				return m, loss, err
 			}
 			if !yield(entry, nil) {
 				return

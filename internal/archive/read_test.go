@@ -206,7 +206,7 @@ func TestAFolderIsReadInTheOrderOfItsNumbers(t *testing.T) {
 }
 
 func TestADumpThatIsNotWholeIsRefusedAtItsPlace(t *testing.T) {
-	good := exported("a")
+	good, bodiless := exported("a"), strings.Replace(rabtapJSON, "YQogw6k=", "", 1)
 	for want, entries := range map[string]iter.Seq2[Entry, error]{
 		"message 2, line 1: the payload is truncated":       inFile("[" + good + "," + strings.Replace(managementJSON, ":6,", ":50000,", 1) + "]"),
 		"line 4: the payload is truncated":                  inFile(strings.Replace(table, "│ 5 │", "│ 6 │", 1)),
@@ -218,6 +218,7 @@ func TestADumpThatIsNotWholeIsRefusedAtItsPlace(t *testing.T) {
 		`line 1: it has "RoutingKey"`:                       inFile(`{"RoutingKey":"k","Message":"{}"}`),
 		"msg-0000: the file with its body is missing":       inFolder(t, map[string]string{"msg-0000-headers+properties.json": dumpQueueJSON}, ""),
 		"msg-0001: not valid JSON":                          inFolder(t, map[string]string{"msg-0001": "a", "msg-0001-headers+properties.json": ""}, ""),
+		"rabtap-2: the file with its body is missing":       inFolder(t, map[string]string{"rabtap-1.json": bodiless, "rabtap-1.dat": "a", "rabtap-2.json": bodiless}, ""),
 		"rabtap-1: its .json file is missing":               inFolder(t, map[string]string{"rabtap-1.dat": "a"}, ""),
 	} {
 		if _, _, failure := readAll(entries); !strings.HasPrefix(failure, want) {
