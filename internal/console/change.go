@@ -27,6 +27,7 @@ type change struct {
 	Method   *protocol.Spec // nil until Begin gives one
 	All      bool
 	Where    string
+	Search   string
 	Checksum string
 	Limit    int
 	To       string
@@ -52,7 +53,7 @@ func changeOf(query url.Values) (change, error) {
 	c := change{
 		location: locationOf(query), Method: method,
 		All: query.Has("all"), Where: strings.TrimSpace(query.Get("where")), Checksum: query.Get("checksum"), Limit: limit,
-		To: query.Get("to"), Patch: strings.TrimSpace(query.Get("patch")),
+		Search: protocol.TrimSearch(query.Get("search")), To: query.Get("to"), Patch: strings.TrimSpace(query.Get("patch")),
 	}
 	if strings.HasPrefix(c.To, toExchange) {
 		c.Key = strings.TrimSpace(query.Get("key"))
@@ -62,7 +63,7 @@ func changeOf(query url.Values) (change, error) {
 
 // Fixed are the parameters that the page of choices does not change.
 func (c change) Fixed() url.Values {
-	query := with(c.Values(), "action", c.Method.Verb, "where", c.Where, "checksum", c.Checksum)
+	query := with(c.Values(), "action", c.Method.Verb, "where", c.Where, "search", c.Search, "checksum", c.Checksum)
 	if c.All {
 		query.Set("all", "true")
 	}
@@ -102,14 +103,14 @@ func (c change) Sends() bool { return c.Method.Takes("to_queue") }
 func (c change) NeedsDestination() bool { return c.Sends() && !c.Method.FindsDestinations }
 
 // Back is the queue's page.
-func (c change) Back() string { return c.Filtered(c.Where) }
+func (c change) Back() string { return c.Filtered(c.Where, c.Search) }
 
 // Title is the verb as a heading has it.
 func (c change) Title() string { return display.Capitalise(c.Method.Verb) }
 
 // Chosen is the selection without its limit.
 func (c change) Chosen() protocol.Selection {
-	selection := protocol.Selection{All: c.All, Where: c.Where}
+	selection := protocol.Selection{All: c.All, Where: c.Where, Search: c.Search}
 	if c.Checksum != "" {
 		selection.Checksums = []string{c.Checksum}
 	}

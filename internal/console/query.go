@@ -22,11 +22,11 @@ func (l location) scope() protocol.Scope { return protocol.Scope{Vhost: l.Vhost}
 func (l location) Values() url.Values { return with(nil, "vhost", l.Vhost, "name", l.Queue) }
 
 // URL is the queue's page.
-func (l location) URL() string { return l.Filtered("") }
+func (l location) URL() string { return l.Filtered("", "") }
 
-// Filtered is the queue's page under a filter.
-func (l location) Filtered(where string) string {
-	return link("/queue", with(l.Values(), "where", where))
+// Filtered is the queue's page under a filter and a search.
+func (l location) Filtered(where, search string) string {
+	return link("/queue", with(l.Values(), "where", where, "search", search))
 }
 
 // with adds pairs of names and values to query, but for those whose value is empty.

@@ -25,6 +25,7 @@ var queueTemplate = parse("queue.html")
 type queuePage struct {
 	location
 	Where    string
+	Search   string
 	Read     time.Time
 	Summary  *protocol.SummaryResult
 	Groups   []groupRow
@@ -37,9 +38,12 @@ type queuePage struct {
 	show     int
 }
 
-// Matching is a change to the messages that match where, or for all if it is empty.
-func (p queuePage) Matching(where string) change {
-	return change{location: p.location, Where: where, All: where == ""}
+// Narrowed reports whether the page shows only what a filter or a search selects.
+func (p queuePage) Narrowed() bool { return p.Where != "" || p.Search != "" }
+
+// Matching is a change to the messages that match where and search, or to all if both are empty.
+func (p queuePage) Matching(where, search string) change {
+	return change{location: p.location, Where: where, Search: search, All: where == "" && search == ""}
 }
 
 // Force offers to read the queue at the cost for which that was refused.
@@ -76,7 +80,7 @@ func (p queuePage) More() string {
 }
 
 func (p queuePage) showing(n int) string {
-	return link("/queue", with(p.Values(), "where", p.Where, "show", countText(n)))
+	return link("/queue", with(p.Values(), "where", p.Where, "search", p.Search, "show", countText(n)))
 }
 
 func (c *console) showQueue(ctx context.Context, query url.Values) (view, error) {
@@ -85,7 +89,7 @@ func (c *console) showQueue(ctx context.Context, query url.Values) (view, error)
 		return view{}, err
 	}
 	page := queuePage{
-		location: locationOf(query), Where: strings.TrimSpace(query.Get("where")),
+		location: locationOf(query), Where: strings.TrimSpace(query.Get("where")), Search: protocol.TrimSearch(query.Get("search")),
 		Read: time.Now(), accepted: acceptedCosts(query), show: min(cmp.Or(show, firstShown), mostShown),
 	}
 	page.Failure = failureOf(c.read(ctx, &page))
@@ -97,7 +101,7 @@ func (c *console) showQueue(ctx context.Context, query url.Values) (view, error)
 
 // read costs the queue two reads at most, and does not try again after a failed one.
 func (c *console) read(ctx context.Context, page *queuePage) error {
-	selection := protocol.Selection{Where: page.Where}
+	selection := protocol.Selection{Where: page.Where, Search: page.Search}
 	summary, err := client.Call(ctx, c.client, protocol.MessagesSummary, page.Queue,
 		protocol.SummaryRequest{Scope: page.scope(), Selection: selection, Run: page.accepted})
 	page.Reads = append(page.Reads, summary.Counts)
