@@ -19,7 +19,7 @@ import (
 // MaxBytes is the most that a compressed body may expand to.
 const MaxBytes = 16 << 20
 
-// ErrUnreadable is in every error that means that a body has no text.
+// ErrUnreadable is in every error that means that nobody can tell what a body holds.
 var ErrUnreadable = errors.New("the body cannot be read")
 
 // ErrBinary is the error for a body that is not UTF-8 and does not claim to be anything else.
@@ -100,7 +100,7 @@ func (b *Body) Format() Format { return b.format }
 // Text is the body in UTF-8. For msgpack and protobuf it is their JSON. Its error wraps ErrUnreadable.
 func (b *Body) Text() (string, error) { return b.text.get(b.readText) }
 
-// Value is the body's structure. Its error wraps ErrUnreadable only if Text fails too.
+// Value is the body's structure. Its error wraps ErrUnreadable, unless the body is plain text and so has none.
 func (b *Body) Value() (Value, error) { return b.value.get(b.readValue) }
 
 // Size is the body's length without compression, or 0 if that cannot be undone.
@@ -178,11 +178,17 @@ func (b *Body) readValue() (Value, error) {
 		return b.decoder.schemas.read(b.messageType, content)
 	}
 	text, err := b.Text()
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, err
-	case b.format == XML:
-		return readXML(text)
 	}
-	return readJSON(text)
+	read := readJSON
+	if b.format == XML {
+		read = readXML
+	}
+	value, err := read(text)
+	// A document that is cut short or past the limits may well have the member that a filter asks about.
+	if err != nil && (b.format != Plain || opensJSON(text)) {
+		return nil, fmt.Errorf("%w: %w", ErrUnreadable, err)
+	}
+	return value, err
 }

@@ -91,6 +91,7 @@ func encodings() (messages []amqp.Delivery, steps []string) {
 	add("utf-16", labelled("", "UTF-16", "\xff\xfe"+utf16("", "\x00")))
 	add("utf-16", labelled("", "UTF-16", "\xfe\xff"+utf16("\x00", "")))
 	add("utf-16le", labelled("", "utf-16le", utf16("", "\x00")))
+	add("utf-16be", labelled("", "utf-16-be", utf16("\x00", "")))
 	return messages, steps
 }
 

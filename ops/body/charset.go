@@ -24,7 +24,8 @@ type charset struct {
 }
 
 // ianaSpelling turns the names that Python, Java and Node use into the registry's.
-var ianaSpelling = strings.NewReplacer("utf8", "utf-8", "utf_", "utf-", "utf16", "utf-16", "latin-", "latin", "latin_", "latin",
+var ianaSpelling = strings.NewReplacer("utf-16-", "utf-16", "utf_16_", "utf-16", "utf-8-sig", "utf-8", "utf_8_sig", "utf-8",
+	"utf8", "utf-8", "utf_", "utf-", "utf16", "utf-16", "latin-", "latin", "latin_", "latin",
 	"cp125", "windows-125", "iso8859_", "iso-8859-", "iso8859-", "iso-8859-", "sjis", "shift_jis")
 
 // findCharset takes a name in lower case. It uses IANA's index and not that of browsers,

@@ -49,8 +49,10 @@ func (c *compressors) expand(l *layer, packed []byte) ([]byte, error) {
 		content, err = io.ReadAll(io.LimitReader(reader, MaxBytes+1))
 	}
 	switch {
-	case len(content) > MaxBytes, errors.Is(err, zstd.ErrDecoderSizeExceeded), errors.Is(err, zstd.ErrWindowSizeExceeded):
+	case len(content) > MaxBytes:
 		return nil, errExpandsTooFar
+	case errors.Is(err, zstd.ErrDecoderSizeExceeded), errors.Is(err, zstd.ErrWindowSizeExceeded):
+		return nil, unreadable("its zstd frame asks for more than %d MiB", MaxBytes>>20)
 	case errors.Is(err, ErrUnreadable):
 		return nil, err
 	case err != nil:

@@ -58,7 +58,7 @@ func (c *collector) add(name string, value Value) {
 }
 
 var (
-	errNotJSON = errors.New("the body is not JSON")
+	errNotJSON = errors.New("it is not JSON")
 	// tooComplex ends a sentence about the body.
 	tooComplex = fmt.Sprintf("is nested deeper than %d levels or has too many values", protocol.MaxDepth)
 )
@@ -67,7 +67,7 @@ func readJSON(text string) (Value, error) {
 	// Counting brackets is far quicker than the guard, and shows that most bodies are within its limits.
 	if len(text) > protocol.MaxValues || strings.Count(text, "{")+strings.Count(text, "[") > protocol.MaxDepth {
 		if protocol.GuardJSON([]byte(text)) != nil {
-			return nil, errors.New("the body " + tooComplex)
+			return nil, errors.New("it " + tooComplex)
 		}
 	}
 	if !gjson.Valid(text) {

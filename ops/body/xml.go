@@ -13,8 +13,8 @@ import (
 const maxXMLMarks = protocol.MaxValues / 4
 
 var (
-	errNotXML        = errors.New("the body is not well-formed XML, or uses entities of its own")
-	errXMLTooComplex = errors.New("the body " + tooComplex)
+	errNotXML        = errors.New("it is not well-formed XML, or uses entities of its own")
+	errXMLTooComplex = errors.New("it " + tooComplex)
 )
 
 // readXML gives an object with one member, the root element. The parser knows

@@ -96,6 +96,7 @@ func TestAFilterThatTheMessagesShowToBeWrongSaysWhatToTypeInstead(t *testing.T) 
 		`headers.retries > 3`:      "write double(headers.retries)",
 		`body.contains("47")`:      "write text.contains(...)",
 		`body.id.startsWith("47")`: "write string(body.id).startsWith(...)",
+		`headers["retries"]`:       `"x-error" in headers`,
 		`body.id == 1`:             "",
 		`body.secret == "x"`:       "",
 	} {
@@ -121,6 +122,16 @@ func TestAnUnreadableBodyNeverSatisfiesANegatedFilter(t *testing.T) {
 			`orNull(body.keep) != true`, `!(orNull(text) == "a")`, `body.?keep.orValue(false) == false`, `!body.?keep.hasValue()`)
 		expect(t, matches, m, `orNull(text) == null`)
 	}
+	for _, delivery := range []amqp.Delivery{
+		{Body: []byte(`{"keep": true, "cut`)},
+		{Body: []byte(`{"keep": true, "a": ` + strings.Repeat("[", 70) + strings.Repeat("]", 70) + `}`)},
+		{ContentType: "text/xml", Body: []byte(`<keep>true`)},
+	} {
+		expect(t, fails, newMessage(delivery), `orNull(body.keep) != true`, `!(orNull(body.keep) == true)`,
+			`(orNull(body.keep) == true) == false`, `orNull(body.keep) == orNull(headers.absent)`)
+		expect(t, matches, newMessage(delivery), `orNull(body) == null && text.contains("keep")`)
+	}
+	expect(t, matches, withBody("plain words"), `orNull(body.keep) != true`)
 	unknownType := newMessage(amqp.Delivery{ContentType: "application/x-protobuf", Body: []byte("\x08\x07")})
 	expect(t, fails, unknownType, `!has(body.keep)`, `!("keep" in body)`, `orNull(body.keep) != true`)
 	expect(t, matches, unknownType, `body["1"] == 7 && !("2" in body)`)

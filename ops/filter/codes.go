@@ -45,6 +45,7 @@ func isErrorCode(done []byte, gap, word, rest string) bool {
 		return false
 	}
 	status, _ := strconv.Atoi(word)
+	answers := strings.Contains(gap, "->") || strings.Contains(gap, "=>") // as in "GET /orders -> 503"
 	phrase := http.StatusText(status)
 	next, _ := cutWord(strings.TrimPrefix(rest, " "))
 	switch {
@@ -52,7 +53,7 @@ func isErrorCode(done []byte, gap, word, rest string) bool {
 		return status >= http.StatusContinue && status < 600
 	case status < http.StatusBadRequest || phrase == "":
 		return false
-	case (isOneOf(previous, looseStatusWords) || len(done)+len(previous) == 0) && isOneOf([]byte(next), afterLooseStatus):
+	case (answers || isOneOf(previous, looseStatusWords) || len(done)+len(previous) == 0) && isOneOf([]byte(next), afterLooseStatus):
 		return true
 	}
 	return startsWithPhrase(rest, phrase) || startsWithPhrase(rest, "Client Error") || startsWithPhrase(rest, "Server Error")

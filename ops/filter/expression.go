@@ -22,10 +22,11 @@ const (
 
 // expression is a caller's CEL that has passed the type check.
 type expression struct {
-	parameter string // names it in errors
-	source    string
-	env       *cel.Env
-	ast       *cel.Ast
+	isCondition bool   // it selects messages, and does not group them
+	parameter   string // names it in errors
+	source      string
+	env         *cel.Env
+	ast         *cel.Ast
 }
 
 func check(parameter, source string) (*expression, error) {
@@ -68,6 +69,7 @@ func checkCondition(source string) (*expression, error) {
 		return nil, parsed.mistakeAt(parsed.root(), "the result is of type %s, not true or false", result).
 			WithHint("compare it with something, as in %s", example)
 	}
+	parsed.isCondition = true
 	return parsed, nil
 }
 

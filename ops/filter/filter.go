@@ -84,6 +84,8 @@ func (f *Filter) evaluate(m *message.Message) (bool, error) {
 		if errors.Is(result, errUnnamedFields) {
 			f.scope.adviseOf(errUnnamedFields)
 		}
+	default:
+		f.scope.advise(`the filter gives a value that is not true or false; compare it with something, or test for a header as in "x-error" in headers`)
 	}
 	return false, errFailed
 }

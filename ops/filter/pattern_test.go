@@ -51,7 +51,7 @@ func TestAPatternKeepsTheWordsThatTellErrorsApart(t *testing.T) {
 func TestAPatternKeepsErrorCodesButNoIDThatLooksLikeOne(t *testing.T) {
 	t.Parallel()
 	for _, text := range []string{
-		"HTTP 404", "HTTP/1.1 503 Service Unavailable", "Request failed with status code 429", "status=502", `{"statusCode":500}`, "HTTPError: 404",
+		"GET /orders -> 503", "HTTP 404", "HTTP/1.1 503 Service Unavailable", "Request failed with status code 429", "status=502", `{"statusCode":500}`, "HTTPError: 404",
 		"404 Client Error: Not Found for url", "Response status code does not indicate success: 503 (Service Unavailable).",
 		"[404] during [GET]", "NotFound: 404 NOT_FOUND", "upstream returned 502 for /pay", "payment API responded with 503", "503 from upstream",
 		"gateway: 504 Gateway Timeout", "[Errno 111] refused", "SQLSTATE[23505]", "SQLSTATE 40P01", "ORA-00001: violated", "exit code 137", "error_code: 1062",

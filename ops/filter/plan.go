@@ -26,7 +26,11 @@ func (e *expression) plan(in *scope) (cel.Program, error) {
 	tree := e.ast.NativeRep()
 	p := planner{ExprFactory: ast.NewExprFactory(), tree: tree, scope: in, lastID: ast.MaxID(tree), watchers: map[int64]*watcher{}}
 	comparisons := p.findComparisons(e.root())
-	walk(e.root(), p.allowNullTest)
+	unnegated := map[int64]bool{}
+	if e.isCondition {
+		markPlain(e.root(), unnegated)
+	}
+	walk(e.root(), func(node ast.Expr) { p.allowNull(node, unnegated[node.ID()]) })
 	walk(e.root(), func(node ast.Expr) {
 		if node.Kind() == ast.CallKind {
 			p.meterCall(node)
@@ -46,16 +50,26 @@ func (e *expression) plan(in *scope) (cel.Program, error) {
 	return program, nil
 }
 
-// allowNullTest makes orNull(x) == null true also where the body cannot be read. A summary's null group is selected that way.
-func (p *planner) allowNullTest(node ast.Expr) {
+// allowNull makes orNull(x) null also where the body cannot be read, in the comparisons that a summary's groups are selected by.
+// One with null asks for such a message. One with another literal is then false, which is safe where nothing negates it.
+func (p *planner) allowNull(node ast.Expr, unnegated bool) {
 	if node.AsCall().FunctionName() != operators.Equals {
 		return
 	}
 	left, right := node.AsCall().Args()[0], node.AsCall().Args()[1]
-	if left.AsCall().FunctionName() == "orNull" && right.AsLiteral() == types.NullValue {
+	if left.AsCall().FunctionName() == "fingerprint" {
+		left = left.AsCall().Args()[0]
+	}
+	if left.AsCall().FunctionName() == "orNull" && (unnegated && isConstant(right) || right.AsLiteral() == types.NullValue) {
 		left.SetKindCase(p.NewCall(left.ID(), orNullAlways, left.AsCall().Args()...))
 		p.tree.SetReference(left.ID(), ast.NewFunctionReference(orNullAlways))
 	}
+}
+
+// isConstant is true of a literal, and of a call such as timestamp("...") that has nothing but one.
+func isConstant(node ast.Expr) bool {
+	args := operands(node.AsCall())
+	return node.Kind() == ast.LiteralKind || len(args) == 1 && args[0].Kind() == ast.LiteralKind
 }
 
 func (p *planner) setOperands(node ast.Expr, args []ast.Expr) {
