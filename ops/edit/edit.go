@@ -85,7 +85,7 @@ func (e *Editor) Apply(out *message.Copy) (skip string, err error) {
 // ChangesBody reports whether the edit replaces or patches the body.
 func (e *Editor) ChangesBody() bool { return e.edit.Body != nil || e.patch != nil }
 
-var errNoObject = errors.New("the body is not an object in JSON, msgpack or protobuf, so it cannot be patched")
+var errNoObject = errors.New("the body is not an object in JSON, XML, msgpack or protobuf, so it cannot be patched")
 
 // rewrite returns the bytes to store in place of stored, which target has opened.
 func (e *Editor) rewrite(target *body.Body, stored []byte) ([]byte, error) {
@@ -99,13 +99,26 @@ func (e *Editor) rewrite(target *body.Body, stored []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	// By its standard, a patch replaces whatever is not an object. That would wipe out a Celery task's arguments.
-	if _, err := e.before.Value(); err != nil || !isObject(text) {
-		return nil, errNoObject
-	}
-	patched := e.patch.apply(text)
-	if patched == text && target == e.before {
+	patched, err := e.patched(text)
+	switch {
+	case err != nil:
+		return nil, err
+	case patched == text && target == e.before:
 		return stored, nil
 	}
 	return target.Encode(patched)
+}
+
+// patched is the latest message's text with the patch applied.
+func (e *Editor) patched(text string) (string, error) {
+	switch _, err := e.before.Value(); {
+	case errors.Is(err, body.ErrUnreadable):
+		return "", err
+	case e.before.Format() == body.XML:
+		return e.patch.applyXML(text)
+	case err != nil || !isObject(text):
+		// By its standard, a patch replaces whatever is not an object. That would wipe out a Celery task's arguments.
+		return "", errNoObject
+	}
+	return e.patch.apply(text), nil
 }

@@ -66,6 +66,35 @@ func TestAMessageThatCannotTakeAPatchIsSkippedWithAReason(t *testing.T) {
 	}
 }
 
+func TestAPatchMendsXMLOrLeavesItAlone(t *testing.T) {
+	t.Parallel()
+	const before = `<?xml version="1.0" encoding="ISO-8859-1"?>` + "\n" + `<s:o xmlns:s="urn:s" id="1" a="x&#xA;y"> <!-- c -->` +
+		`<s:price unit="g">5</s:price><i>1</i><i>2</i><n><![CDATA[<` + "\xfc" + `>]]></n></s:o>`
+	for patch, change := range map[protocol.Patch][2]string{
+		`{"o":{"price":123456789012345678901.10}}`: {">5<", ">123456789012345678901.10<"},
+		`{"o":{"price":{"#text":"<é&"}}}`:          {">5<", ">&lt;\xe9&amp;<"},
+		`{"o":{"price":{"@unit":null}}}`:           {` unit="g"`, ""},
+		`{"o":{"@id":"\""}}`:                       {`id="1"`, `id="&quot;"`},
+		`{"o":{"i":null,"absent":null}}`:           {"<i>1</i><i>2</i>", ""},
+		`{"o":{"new":{"@a":true,"b":""}}}`:         {"</s:o>", `<s:new a="true"><s:b/></s:new></s:o>`},
+		`{"price":6}`:                              {},
+		`{"o":null}`:                               {},
+		`{"o":{"i":3}}`:                            {},
+		`{"o":{"price":[1]}}`:                      {},
+		`{"o":{"a/><b":1}}`:                        {},
+		`{"o":{"price":"\u0000"}}`:                 {},
+	} {
+		_, out, skip := apply(t, protocol.Edit{Patch: patch}, amqp.Delivery{ContentType: "text/xml", Body: []byte(before)})
+		if change[0] == "" {
+			if skip != protocol.SkippedUnpatchable {
+				t.Errorf("%s gives %q, and is skipped as %q", patch, out.Body, skip)
+			}
+		} else if want := strings.Replace(before, change[0], change[1], 1); skip != "" || string(out.Body) != want {
+			t.Errorf("%s gives %q and %q, want %q", patch, out.Body, skip, want)
+		}
+	}
+}
+
 func TestABodyIsWrittenByTheLabelsThatTheEditLeaves(t *testing.T) {
 	t.Parallel()
 	plain := amqp.Delivery{Body: []byte(`{"a":1}`)}
