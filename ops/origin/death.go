@@ -52,6 +52,7 @@ func appendTables(found []amqp.Table, headers amqp.Table) []amqp.Table {
 type death struct {
 	queue, reason, exchange, key string
 	routed                       bool
+	ownTTL                       bool // the message had an expiration
 	count                        int
 	time                         time.Time
 }
@@ -66,6 +67,7 @@ func history(deaths []death, headers amqp.Table) []death {
 			continue
 		}
 		d.time = moment(entry["time"], time.RFC3339)
+		d.ownTTL = d.reason == "expired" && has(entry, "original-expiration")
 		if keys, _ := entry["routing-keys"].([]any); len(keys) > 0 { // the rest are CC keys
 			d.exchange, d.key, d.routed = route(entry["exchange"], keys[0])
 		}

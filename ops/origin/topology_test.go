@@ -102,14 +102,21 @@ func (all fates) check(t *testing.T, teams ...origin.Team) {
 
 func TestARequeueNeverGoesToAWaitQueue(t *testing.T) {
 	waited := died("work.wait", "expired", "", "work.wait")
+	byOwnTTL := func(queue string) amqp.Table {
+		entry := died(queue, "expired", "", queue)
+		entry["original-expiration"] = "5000"
+		return deaths(entry)
+	}
 	fates{
-		"parked by its consumer":       {found{"parked", "", "parked", deaths(waited)}, "work"},
-		"whatever the queue is called": {found{"parked", "", "parked", deaths(died("q2", "expired", "retry", "k"))}, "work"},
-		"pushed out of the wait":       {found{"parked", "", "parked", deaths(died("q2", "maxlen", "retry", "k"))}, "work"},
-		"parked by the same exchange":  {found{"parked", "shop", "park", deaths(died("q2", "expired", "retry", "k"))}, "work"},
-		"rejected at an earlier stage": {found{"parked", "", "parked", deaths(waited, died("audit", "rejected", "", "k"))}, "work"},
-		"back in its work queue":       {found{"work", "", "work", deaths(waited)}, protocol.SkippedNoOrigin},
-		"a route to several":           {found{"parked", "", "parked", deaths(died("q2", "expired", "retry", "both"))}, protocol.SkippedAmbiguousOrigin},
+		"a last step with no history":         {found{"parked", "", "parked", byOwnTTL("work.retry.last")}, protocol.SkippedAmbiguousOrigin},
+		"only a name says that it is no wait": {found{"parked", "", "parked", byOwnTTL("slow")}, protocol.SkippedAmbiguousOrigin},
+		"parked by its consumer":              {found{"parked", "", "parked", deaths(waited)}, "work"},
+		"whatever the queue is called":        {found{"parked", "", "parked", deaths(died("q2", "expired", "retry", "k"))}, "work"},
+		"pushed out of the wait":              {found{"parked", "", "parked", deaths(died("q2", "maxlen", "retry", "k"))}, "work"},
+		"parked by the same exchange":         {found{"parked", "shop", "park", deaths(died("q2", "expired", "retry", "k"))}, "work"},
+		"rejected at an earlier stage":        {found{"parked", "", "parked", deaths(waited, died("audit", "rejected", "", "k"))}, "work"},
+		"back in its work queue":              {found{"work", "", "work", deaths(waited)}, protocol.SkippedNoOrigin},
+		"a route to several":                  {found{"parked", "", "parked", deaths(died("q2", "expired", "retry", "both"))}, protocol.SkippedAmbiguousOrigin},
 		"of which one rejected it": {
 			found{"parked", "", "parked", deaths(died("q2", "expired", "retry", "both"), died("audit", "rejected", "shop", "both"))}, "audit",
 		},
@@ -125,7 +132,9 @@ func TestARequeueNeverGoesToAWaitQueue(t *testing.T) {
 }
 
 func TestAMessageThatExpiredInItsWorkQueueGoesBackThere(t *testing.T) {
-	expired := deaths(died("work", "expired", "shop", "k"))
+	entry := died("work", "expired", "shop", "k")
+	entry["original-expiration"] = "5000"
+	expired := deaths(entry)
 	fates{
 		"where it was dead-lettered to": {found{"holding", "dlx", "k", expired}, "work"},
 		"imported to another queue": {

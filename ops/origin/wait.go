@@ -36,11 +36,13 @@ func (e evidence) pastWaitQueue(deaths []death, dead failure) failure {
 		if earlier := e.pastWaitQueue(deaths[1:], dead); earlier.waited && earlier.queue != wait.queue {
 			return earlier
 		}
-		return dead
+		return unlessItWouldBlock(wait, dead)
 	case stayed && namedAsWait:
 		return failure{} // It was found in its work queue, and has not failed there.
-	case stayed, !namedAsWait && toErrors:
-		return dead // It expired into a dead-letter queue, whatever has taken it from there.
+	case stayed, !namedAsWait && toErrors && e.movedUnrecorded():
+		return dead // It expired into a dead-letter queue.
+	case !namedAsWait && toErrors:
+		return unlessItWouldBlock(wait, dead) // Another tool has taken it from a dead-letter queue, or so the name suggests.
 	}
 	// If the work queue has been deleted, the route leads nowhere, and a requeue skips the message.
 	found := failure{exchange: exchange, key: key, routed: true, reason: "failed", time: wait.time, count: 1, waited: true}
@@ -53,6 +55,15 @@ func (e evidence) pastWaitQueue(deaths []death, dead failure) failure {
 		}
 	}
 	return found
+}
+
+// unlessItWouldBlock is dead, where only names say that the queue of that death does the work. A requeue gives no TTL back,
+// so if the names misled, a message that expired by its own would stay at the head of a wait queue for ever.
+func unlessItWouldBlock(expiry death, dead failure) failure {
+	if expiry.ownTTL && dead.queue == expiry.queue {
+		return failure{reason: dead.reason, time: dead.time, count: dead.count}
+	}
+	return dead
 }
 
 // leadsToErrors goes by the names of the queues that a dead-letter route reaches or, if there are none, by the route's own.
