@@ -56,7 +56,9 @@ func (s *sections) mayBreakAMQP091() bool {
 	}
 	s.annotations.pairs(inspect)
 	s.application.pairs(inspect)
-	s.footer.pairs(func(key, _ value) { breaks = breaks || key.kind() != codeSymbol || !strings.HasPrefix(key.text(), "x-") })
+	s.footer.pairs(func(key, _ value) {
+		breaks = breaks || key.kind() != codeSymbol || !strings.HasPrefix(key.text(), "x-")
+	})
 	return breaks
 }
 
