@@ -246,7 +246,7 @@ func (r *rig) wantNumbersOf(queue string, want []int) {
 }
 
 func TestAWalkChangesItsProtocolBeyondTheSample(t *testing.T) {
-	withAMQP10(t, func(t *testing.T, r *rig) {
+	withAMQP10(t, func(_ *testing.T, r *rig) {
 		const before = 5100
 		for _, k := range []kind{withSign, withUUID} {
 			source, destination := r.filled(before, nil), r.Queue()

@@ -20,7 +20,6 @@ const entryVersion = 1
 type Kind string
 
 // The kinds of entry.
-
 const (
 	KindHello    Kind = "hello" // a replica has connected
 	KindStart    Kind = "start"
