@@ -4,7 +4,7 @@ import "strings"
 
 // AMQP10 is what an AMQP 1.0 message has beside its 0-9-1 view. Publishing needs only Sections; the rest is for reading.
 type AMQP10 struct {
-	Sections []byte `json:"sections,omitempty" help:"The encoded annotations, bare message and footer, without the bytes that are in body."`
+	Sections Binary `json:"sections,omitempty" help:"The encoded annotations, bare message and footer, without the bytes that are in body."`
 	Checksum string `json:"checksum,omitempty" help:"Like the message's checksum, but it also covers these parts."`
 
 	To                 string  `json:"to,omitempty"`
@@ -24,6 +24,9 @@ type AMQP10 struct {
 	ApplicationProperties map[string]string `json:"application_properties,omitempty" help:"As text. headers has them with their types."`
 	Footer                map[string]string `json:"footer,omitempty" help:"As text."`
 }
+
+// Binary is bytes that JSON gives in base64.
+type Binary []byte
 
 // encodedSize is at least the bytes that a takes in either encoding.
 func (a *AMQP10) encodedSize() int {

@@ -75,8 +75,14 @@ func bind(at *path, value any, into reflect.Value) error {
 		*to, ok = asPatch(value)
 		want = "an object"
 	case *wireTypes:
-		*to, ok = asTypes(value)
+		*to, ok = asTexts(value)
 		want = "an object of strings"
+	case *map[string]string:
+		*to, ok = asTexts(value)
+		want = "an object of strings"
+	case *Binary:
+		*to, ok = asBinary(value)
+		want = "base64"
 	case *[]byte:
 		*to, ok = asBytes(value)
 		want = "a string"
@@ -90,6 +96,9 @@ func bind(at *path, value any, into reflect.Value) error {
 	case *uint8:
 		*to, ok = asSized[uint8](value)
 		want = "a whole number from 0 to 255"
+	case *uint32:
+		*to, ok = asSized[uint32](value)
+		want = "a whole number from 0 to 4294967295"
 	default:
 		return bindKind(at, value, into)
 	}

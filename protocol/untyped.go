@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"math"
 	"reflect"
@@ -89,15 +90,24 @@ func asBytes(value any) ([]byte, bool) {
 	return raw, ok
 }
 
-func asTypes(value any) (wireTypes, bool) {
+// asBinary takes msgpack's bytes as they are, and a string for base64.
+func asBinary(value any) ([]byte, bool) {
+	if text, isText := value.(string); isText {
+		raw, err := base64.StdEncoding.DecodeString(text)
+		return raw, err == nil
+	}
+	return asBytes(value)
+}
+
+func asTexts(value any) (map[string]string, bool) {
 	object, ok := value.(map[string]any)
-	types := make(wireTypes, len(object))
-	for pointer, given := range object {
-		name, isText := asText(given)
+	texts := make(map[string]string, len(object))
+	for name, given := range object {
+		text, isText := asText(given)
 		if !isText && given != nil {
 			return nil, false
 		}
-		types[pointer] = name
+		texts[name] = text
 	}
-	return types, ok
+	return texts, ok
 }

@@ -16,7 +16,7 @@ func (e Envelope) Describe(body []byte) *protocol.AMQP10 {
 	properties := s.properties.fields(propertyFields)
 	text := func(position int) string { return readable(properties[position]) }
 	described := &protocol.AMQP10{
-		Sections: e, BodyType: "data",
+		Sections: protocol.Binary(e), BodyType: "data",
 		To: text(propertyTo), Subject: text(propertySubject), ReplyTo: text(propertyReplyTo),
 		GroupID: text(propertyGroupID), ReplyToGroupID: text(propertyReplyToGroupID),
 		MessageID: text(propertyMessageID), MessageIDType: idType(properties[propertyMessageID]),
