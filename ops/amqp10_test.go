@@ -358,14 +358,14 @@ func TestTheViewOfAMessageIsTheSameOverEitherProtocol(t *testing.T) {
 func TestExportedMessagesArePublishedWhole(t *testing.T) {
 	withAMQP10(t, func(t *testing.T, r *rig) {
 		source, destination := r.mixed(8, everyKind), r.Queue()
-		request := protocol.PublishRequest{ToQueue: destination}
+		var request protocol.PublishRequest
 		call := r.call(source)
 		call.Page = func(_ context.Context, page protocol.Page) error {
-			file, err := json.Marshal(page.Messages)
+			command, err := json.Marshal(protocol.PublishRequest{ToQueue: destination, Messages: page.Messages})
 			if err != nil {
 				return err
 			}
-			return json.Unmarshal(file, &request.Messages)
+			return protocol.JSON.Decode(command, &request)
 		}
 		r.outcome(r.messages.Export(t.Context(), call, protocol.ScanRequest{})).want(0, 8)
 		if got := request.Messages[1].AMQP10; got.Subject != "subject 1" || *got.GroupSequence != 1 || got.Footer["x-digest"] != "sum 1" {

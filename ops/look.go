@@ -55,6 +55,7 @@ func (m *Messages) Summary(ctx context.Context, call Call, request protocol.Summ
 			return protocol.Counts{}, err
 		}
 		defer func() { result.Summary = summary.Result() }()
+		op.task.CountsOnly = true
 		op.task.Act = func(_ context.Context, taken *message.Message) (scan.Step, error) {
 			summary.Add(taken)
 			return scan.Step{}, nil

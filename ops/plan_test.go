@@ -74,12 +74,8 @@ func TestAPlanTakesNoLaterArrivalThatIsIdenticalToItsOwn(t *testing.T) {
 				continue
 			}
 			queue := r.QueueWith(arguments, "twin", "twin", "twin", "twin")
-			withoutSample := func(call Call, run protocol.Run) (protocol.Counts, error) {
-				run.Protocol = protocol.ProtocolAMQP091
-				return r.deleting(all)(call, run)
-			}
 
-			_, deleted := r.planned(queue, withoutSample, func() {
+			_, deleted := r.planned(queue, r.deleting(all), func() {
 				_, _, _ = r.Channel().Get(queue, true)
 				r.Publish("", queue, testenv.Messages("twin", "twin")...)
 			})
@@ -87,6 +83,16 @@ func TestAPlanTakesNoLaterArrivalThatIsIdenticalToItsOwn(t *testing.T) {
 			if deleted.want(3, 2); deleted.Missing != 1 {
 				t.Errorf("got %+v", deleted.Counts)
 			}
+		}
+	})
+}
+
+func TestASampleDoesNotShowAsARedelivery(t *testing.T) {
+	eachType(t, func(t *testing.T, r *rig) {
+		queue := r.Queue("a")
+
+		if first, second := r.list(queue, 1), r.list(queue, 1); first[0].Redelivered || !second[0].Redelivered {
+			t.Errorf("redelivered was %v, and then %v", first[0].Redelivered, second[0].Redelivered)
 		}
 	})
 }

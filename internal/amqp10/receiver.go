@@ -48,6 +48,9 @@ func (g *Receivers) Err() error {
 	return nil
 }
 
+// Throttle has wait called between reads from the network; nil ends that. The library would buffer all that was asked for.
+func (g *Receivers) Throttle(wait func()) { g.conn.socket.throttle.Store(&wait) }
+
 // Close ends the session.
 func (g *Receivers) Close() {
 	_ = g.conn.patiently(closePatience, g.session.Close) // One that fails to end has gone with its connection.
@@ -92,12 +95,13 @@ func (g *Receivers) Attach(queue, streamOffset string) (*Receiver, error) {
 func (r *Receiver) Ask(count int) { r.fail(r.link.IssueCredit(uint32(count))) }
 
 // Drain takes back what was asked for. It returns once the queue has answered, which is behind its last delivery.
+// It may be called from a goroutine of its own.
 func (r *Receiver) Drain() {
 	r.fail(r.conn.patiently(answerPatience, func(ctx context.Context) error { return r.link.DrainCredit(ctx, nil) }))
 }
 
 // Receive gives the next encoded message and its tag. Once ctx has ended it gives those that have arrived, and then the tag 0.
-// Unlike the other methods, it may be called from a goroutine of its own.
+// It may be called from a goroutine of its own.
 func (r *Receiver) Receive(ctx context.Context) (encoded []byte, tag uint64) {
 	m, err := r.link.Receive(ctx, nil)
 	if err != nil && ctx.Err() != nil {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	goamqp "github.com/Azure/go-amqp"
@@ -26,9 +27,12 @@ var errBadFrame = errors.New("the broker sent something that is no AMQP 1.0 fram
 // socket sits under the library. It keeps the library from decoding messages, and gathers its many small writes.
 type socket struct {
 	net.Conn
-	from *bufio.Reader
+	from     *bufio.Reader
+	throttle atomic.Pointer[func()]
 	// unread is what is left of the frame that the library is reading, and frame the memory for that.
 	unread, frame []byte
+	// unthrottled is how many bytes were read since the throttle was last called.
+	unthrottled int
 
 	mutex   sync.Mutex
 	changed sync.Cond
@@ -59,6 +63,10 @@ func (s *socket) Read(p []byte) (int, error) {
 // for a series of those, which joined are the message as the broker encoded it.
 func (s *socket) readFrame() error {
 	const wrapping = 8 // a descriptor, a constructor and a length
+	if wait := s.throttle.Load(); wait != nil && *wait != nil && s.unthrottled > socketBuffer {
+		s.unthrottled = 0
+		(*wait)()
+	}
 	start, err := s.from.Peek(frameHeader)
 	if err != nil {
 		return err
@@ -77,7 +85,7 @@ func (s *socket) readFrame() error {
 	if _, err := io.ReadFull(s.from, frame); err != nil {
 		return err
 	}
-	s.unread = frame
+	s.unread, s.unthrottled = frame, s.unthrottled+size
 	body := frame[min(4*int(frame[4]), size):]
 	if code, _ := describes(body); greeting || code != codeTransfer {
 		return nil

@@ -14,6 +14,8 @@ type Backlog struct {
 
 	// Messages also covers those that wait for a delayed retry or for their dead-letter queue.
 	Messages, Ready, Unacknowledged int64
+	// Returned is how many of the ready messages a quorum queue has taken back from consumers. RabbitMQ 3 does not say.
+	Returned int64
 	// The bytes are collected apart from the counts, so either may be the newer.
 	Bytes, ReadyBytes int64
 
@@ -36,6 +38,7 @@ type backlogRecord struct {
 	Reductions     int64  `json:"reductions"`
 	Messages       int64  `json:"messages"`
 	Ready          int64  `json:"messages_ready"`
+	Returned       int64  `json:"messages_ready_returned"`
 	Unacknowledged int64  `json:"messages_unacknowledged"`
 	Bytes          int64  `json:"message_bytes"`
 	ReadyBytes     int64  `json:"message_bytes_ready"`
@@ -53,7 +56,7 @@ type backlogRecord struct {
 
 // Backlog reads the statistics of a queue.
 func (c *Client) Backlog(ctx context.Context, vhost, name string) (Backlog, error) {
-	const columns = "?columns=vhost,name,type,reductions,messages,messages_ready,messages_unacknowledged," +
+	const columns = "?columns=vhost,name,type,reductions,messages,messages_ready,messages_ready_returned,messages_unacknowledged," +
 		"message_bytes,message_bytes_ready,consumers,consumer_details,message_stats.publish_details"
 	stats, err := find[backlogRecord](ctx, c, "queues", resource{vhost, name}, columns)
 	if err != nil {
@@ -61,7 +64,7 @@ func (c *Client) Backlog(ctx context.Context, vhost, name string) (Backlog, erro
 	}
 	backlog := Backlog{
 		Off: stats.Details == nil && stats.Reductions == 0, Sample: stats.Reductions,
-		Messages: stats.Messages, Ready: stats.Ready, Unacknowledged: stats.Unacknowledged,
+		Messages: stats.Messages, Ready: stats.Ready, Unacknowledged: stats.Unacknowledged, Returned: stats.Returned,
 		Bytes: stats.Bytes, ReadyBytes: stats.ReadyBytes, Consumers: stats.Consumers,
 	}
 	for _, consumer := range stats.Details {

@@ -23,11 +23,14 @@ func (w *walk) admit(state amqp.Queue) error {
 		return protocol.Errorf(protocol.CodeUnsupportedQueue,
 			"quorum queue %q delivers only to its single active consumer", s.Name).WithHint("stop its consumers first")
 	}
-	if w.Force || state.Messages == 0 {
+	if w.Force {
 		return nil
 	}
 	if s.PoliciesKnown && s.DeliveryLimit != nil && *s.DeliveryLimit == 0 {
 		return w.notFree("its delivery limit is 0, so a crash or a lost connection would drop every message that is being read")
+	}
+	if state.Messages == 0 {
+		return nil
 	}
 	if !w.Changes && state.Consumers > 0 && s.hidesReleased() {
 		return protocol.Errorf(protocol.CodeUnsupportedQueue,

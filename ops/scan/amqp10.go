@@ -25,6 +25,7 @@ func (c *connection) readyAMQP10() error {
 
 func (c *connection) closeAMQP10() {
 	if c.receivers != nil {
+		c.receivers.Throttle(nil)
 		c.receivers.Close()
 		c.receivers = nil
 	}
@@ -43,6 +44,7 @@ func (c *connection) subscribeAMQP10(to subscription, inbox *inbox) (subscriber,
 	}
 	receiving, stop := context.WithCancel(context.Background())
 	l := &link{Receiver: receiver, conn: c, queue: to.queue, stopReceiving: stop}
+	l.Throttle(inbox.throttle)
 	l.Ask(to.prefetch)
 	go l.receive(receiving, inbox, to.streamOffset != "")
 	return l, nil
@@ -84,11 +86,14 @@ func (l *link) ack(acks []ack) error {
 	return l.Err()
 }
 
+// cancel waits in the background, so that large deliveries are handled as they come. The inbox closes behind them.
 func (l *link) cancel(wait bool) error {
-	if wait {
-		l.Drain()
-	}
-	l.stopReceiving()
+	go func() {
+		if wait {
+			l.Drain()
+		}
+		l.stopReceiving()
+	}()
 	return l.Err()
 }
 
@@ -112,6 +117,7 @@ func (l *link) close(bool) {
 	if !l.detached {
 		l.detached = true
 		l.stopReceiving()
+		l.Throttle(nil)
 		l.Detach()
 	}
 }

@@ -65,7 +65,7 @@ func (w *walk) bringBack() {
 		protocolOfCopies = protocol.ProtocolAMQP10
 	}
 	if w.aside.holds > 0 {
-		back, _ := w.scanner.run(w.grace, w.wire, w.home, Task{
+		back, err := w.scanner.run(w.grace, w.wire, w.home, Task{
 			Source: w.aside.Queue, Mark: w.Mark + "-back", Changes: true, Removes: true, Copies: true, Force: true, Rotation: RotateWhenSpent,
 			Protocol: protocolOfCopies,
 			Progress: func(protocol.Counts) { w.report() },
@@ -75,6 +75,10 @@ func (w *walk) bringBack() {
 			},
 		})
 		w.aside.holds -= back.Removed
+		if back.InDoubt > 0 && err != nil {
+			w.counts.Scanned, w.counts.InDoubt = w.counts.Scanned+back.InDoubt, w.counts.InDoubt+back.InDoubt
+			w.stop(err)
+		}
 	}
 	if w.aside.holds == 0 {
 		_ = w.home.remove(w.grace, w.aside.Name) // An empty queue that stays does no harm.

@@ -2,6 +2,7 @@ package scan
 
 import (
 	"slices"
+	"time"
 
 	"github.com/warrener/warrener/internal/amqp10"
 	"github.com/warrener/warrener/ops/message"
@@ -22,10 +23,24 @@ const (
 	sampleReleases = 2
 	// shortDetour is how many messages that it does not need a walk may draw from a deep queue for the sake of a sample.
 	shortDetour = 256
+	// sampleLasts is how long a sample without evidence spares the next walks of a deep queue a long detour.
+	sampleLasts = 15 * time.Minute
+	// statisticsLag is longer than the management API takes to show that messages were released.
+	statisticsLag = 30 * time.Second
 )
+
+// history is what the earlier walks of a queue have left for the next one.
+type history struct {
+	hadAMQP10 bool
+	sampled   time.Time
+	// mostHeld is the most messages that they had in hand at once, until heldAt.
+	mostHeld int64
+	heldAt   time.Time
+}
 
 // evidence is what a walk knows of the protocols of its queue's messages.
 type evidence struct {
+	past history
 	// expectsAMQP10 says that the queue has had a message which needs AMQP 1.0, or is said to have.
 	expectsAMQP10 bool
 	metAMQP10     bool
@@ -47,12 +62,18 @@ var errOnly091 = protocol.Errorf(protocol.CodeUnsupportedQueue, "it has to be re
 
 // weighEvidence sets out from what is known before the first delivery. It refuses a task that asks for AMQP 1.0 in vain.
 func (w *walk) weighEvidence() error {
+	w.past = w.home.recall(w.source.Name)
+	if time.Since(w.past.heldAt) > statisticsLag {
+		w.past.mostHeld = 0
+	}
 	w.expectsAMQP10 = w.reader.AtLeast(4, 0) && w.Protocol != protocol.ProtocolAMQP091 &&
-		(w.Protocol == protocol.ProtocolAMQP10 || w.home.hadAMQP10(w.source.Name))
+		(w.Protocol == protocol.ProtocolAMQP10 || w.past.hadAMQP10)
 	w.leadsWith091 = w.source.Type == mgmt.Quorum && !w.expectsAMQP10
 	w.signsMislead = w.Protocol == protocol.ProtocolAMQP091 || !w.reader.AtLeast(4, 0)
 	// A walk that may not rotate could not make up for the deliveries that a sample uses, and a tiny limit has none to spare.
-	if w.signsMislead || w.source.releaseCounts && (w.ReadOnly != nil || w.source.deliveryLimit() < sampleReleases) {
+	// One that only counts has no use for it, but in a quorum queue, where only the first look can take one cheaply.
+	if w.signsMislead || w.CountsOnly && w.Rotation == RotateNever && w.source.Type != mgmt.Quorum ||
+		w.source.releaseCounts && (w.ReadOnly != nil || w.source.deliveryLimit() < sampleReleases) {
 		w.hasClients = new(false)
 	} else {
 		w.unsampled = amount{headSample, sampleBytes}
@@ -102,8 +123,10 @@ func (w *walk) looksConverted(m *message.Message) bool {
 
 // learnFrom takes note of a message that was read over AMQP 1.0.
 func (w *walk) learnFrom(m *message.Message) {
+	w.past.sampled = w.began
 	if m.NeedsAMQP10() {
 		w.expectsAMQP10, w.metAMQP10 = true, true
+		w.leadsWith091 = w.leadsWith091 && w.crashes > 0
 	} else if w.looksConverted(m) {
 		w.signsMislead = true
 	}
@@ -112,8 +135,10 @@ func (w *walk) learnFrom(m *message.Message) {
 // rememberEvidence spares the next walk of the queue the search.
 func (w *walk) rememberEvidence() {
 	if w.metAMQP10 || w.expectsAMQP10 && w.counts.Complete && w.seen >= w.counts.Total {
-		w.home.rememberAMQP10(w.source.Name, w.metAMQP10)
+		w.past.hadAMQP10 = w.metAMQP10
 	}
+	w.past.mostHeld, w.past.heldAt = max(w.past.mostHeld, w.mostUnacked), time.Now()
+	w.home.remember(w.source.Name, w.past)
 }
 
 // mayBePartial reports whether a message that was seen over one protocol only may have parts that this one hides.
@@ -181,7 +206,7 @@ func (w *walk) needOfSample(b *batch) sampleNeed {
 	// After this walk the next one could be too late.
 	lastChance := left-1 <= sampleReleases
 	switch {
-	case !slices.ContainsFunc(b.deliveries, func(d delivery) bool { return !amqp10.FailsToConvert(&d.message.Delivery) }):
+	case !slices.ContainsFunc(b.deliveries, func(d delivery) bool { return !d.only091 }):
 		return notWorthIt
 	case signs && left >= sampleReleases:
 		return suspected
@@ -202,8 +227,24 @@ func (w *walk) detour(need sampleNeed, ready int) int {
 		return 0
 	case need == suspected || ready > wholeSample && w.hasAMQP10Clients():
 		return ready
-	case ready > wholeSample:
-		return min(max(w.remaining(), shortDetour), wholeSample)
+	case ready <= wholeSample:
+		return wholeSample
+	case w.selector.Wanted != nil || time.Since(w.past.sampled) < sampleLasts: // A plan's dry run has taken the sample.
+		return shortDetour
 	}
-	return wholeSample
+	return max(w.remaining(), shortDetour)
+}
+
+// isPastReturned reports whether a batch has every message that a quorum queue has taken back, although its last shows as
+// redelivered. One that failed in another quorum queue shows so from its first delivery, so only the statistics can tell.
+func (w *walk) isPastReturned(b *batch) bool {
+	diedIn, _ := b.deliveries[len(b.deliveries)-1].message.NewestDeath()["queue"].(string)
+	if diedIn == "" {
+		return false
+	}
+	if former := w.keeper.settingsOf(w.ctx, diedIn); former != nil && former.Type != mgmt.Quorum {
+		return false
+	}
+	backlog := w.backlog()
+	return !backlog.Off && b.size.messages >= max(backlog.Returned, w.past.mostHeld)
 }

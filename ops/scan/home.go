@@ -30,8 +30,7 @@ type vhost struct {
 	link *destination.Link
 	// permitted has the queues for which checkRotation has passed, and when.
 	permitted *lru.Cache[[2]string, time.Time]
-	// withAMQP10 has the queues in which a walk met a message that needs AMQP 1.0.
-	withAMQP10 *lru.Cache[[2]string, bool]
+	histories *lru.Cache[[2]string, history]
 }
 
 func (v vhost) names() protocol.Names { return v.link.Names }
@@ -64,17 +63,18 @@ func (v vhost) settings(ctx context.Context, queue string) (mgmt.Queue, error) {
 func (v vhost) backlog(ctx context.Context, queue string) mgmt.Backlog {
 	ctx, cancel := context.WithTimeout(ctx, backlogPatience)
 	defer cancel()
-	backlog, _ := v.link.Management.Backlog(ctx, v.link.Vhost, queue)
+	backlog, err := v.link.Management.Backlog(ctx, v.link.Vhost, queue)
+	backlog.Off = backlog.Off || err != nil
 	return backlog
 }
 
-func (v vhost) hadAMQP10(queue string) bool {
-	had, _ := v.withAMQP10.Get([2]string{v.link.Vhost, queue})
-	return had
+func (v vhost) recall(queue string) history {
+	past, _ := v.histories.Get([2]string{v.link.Vhost, queue})
+	return past
 }
 
-func (v vhost) rememberAMQP10(queue string, had bool) {
-	v.withAMQP10.Add([2]string{v.link.Vhost, queue}, had)
+func (v vhost) remember(queue string, past history) {
+	v.histories.Add([2]string{v.link.Vhost, queue}, past)
 }
 
 func (v vhost) hasAMQP10Clients(ctx context.Context) bool {

@@ -14,9 +14,10 @@ import (
 // discard, or by a confirmed copy. A message counts as kept until its
 // acknowledgement is sent, and as in doubt if that may not have arrived.
 type ledger struct {
-	counts  protocol.Counts
-	held    amount
-	unacked amount
+	counts      protocol.Counts
+	held        amount
+	unacked     amount
+	mostUnacked int64
 }
 
 type state uint8
@@ -92,6 +93,7 @@ func (l *ledger) draw(s *consumerWindow, tag uint64, bytes int) *entry {
 		s.unproven = s.unproven[1:]
 	}
 	l.unacked = l.unacked.plus(e.size)
+	l.mostUnacked = max(l.mostUnacked, l.unacked.messages)
 	return e
 }
 

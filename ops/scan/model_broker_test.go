@@ -22,6 +22,9 @@ const tick = 7*time.Millisecond + time.Nanosecond
 // oversize is a header that stands for headers too large to publish.
 const oversize = "oversize"
 
+// These headers stand for parts of a message. Only AMQP 0-9-1 shows the table, and reading a UUID over it ends the connection.
+const tableHeader, uuidHeader = "table", "uuid"
+
 var errCut = protocol.Errorf(protocol.CodeBrokerUnavailable, "the connection was cut")
 
 // fault is what goes wrong at one step of a walk.
@@ -53,6 +56,12 @@ type modelBroker struct {
 	sequence     int
 	others       func() // may be nil
 	readOnly     bool
+
+	speaksAMQP10 bool
+	// unreadable says that a message has ended the reader's connection.
+	unreadable     bool
+	everUnreadable bool
+	histories      map[string]history
 
 	fault      fault
 	stepsToGo  int
@@ -95,10 +104,14 @@ func (b *modelBroker) strike() {
 		}
 	}
 	if b.suffers(crash, readerCut) {
-		for _, q := range b.sortedQueues() {
-			for _, s := range slices.Clone(q.subscribers) {
-				s.end(false)
-			}
+		b.cutReader()
+	}
+}
+
+func (b *modelBroker) cutReader() {
+	for _, q := range b.sortedQueues() {
+		for _, s := range slices.Clone(q.subscribers) {
+			s.end(false)
 		}
 	}
 }
@@ -117,7 +130,7 @@ func (b *modelBroker) advance(more func() bool) {
 	}
 	for _, q := range b.sortedQueues() {
 		q.age()
-		for _, s := range q.subscribers {
+		for _, s := range slices.Clone(q.subscribers) {
 			s.advance(more)
 		}
 	}
@@ -135,7 +148,12 @@ func (b *modelBroker) runAlone(ctx context.Context) {
 	}
 }
 
-func (b *modelBroker) reader(context.Context) (reader, error) { return b, b.Err() }
+func (b *modelBroker) reader(context.Context) (reader, error) {
+	b.Lock()
+	defer b.Unlock()
+	b.unreadable = false
+	return b, b.readerErr()
+}
 
 func (b *modelBroker) Err() error {
 	b.Lock()
@@ -144,7 +162,7 @@ func (b *modelBroker) Err() error {
 }
 
 func (b *modelBroker) readerErr() error {
-	if b.suffers(crash, readerCut) {
+	if b.unreadable || b.suffers(crash, readerCut) {
 		return errCut
 	}
 	return nil
@@ -158,20 +176,29 @@ func (b *modelBroker) Count(queue string) (amqp.Queue, error) {
 func (b *modelBroker) count(q *modelQueue) (amqp.Queue, error) {
 	state := amqp.Queue{Messages: q.ready(), Consumers: q.otherConsumers}
 	for _, s := range q.subscribers {
-		if s.consuming || q.quorum() && len(s.unacked) > 0 { // A quorum queue counts a cancelled consumer that holds messages.
+		if s.consuming || s.overAMQP10 || q.quorum() && len(s.unacked) > 0 { // A quorum queue counts a cancelled consumer that holds messages.
 			state.Consumers++
 		}
 	}
 	return state, b.readerErr()
 }
 
-func (b *modelBroker) Unreadable() bool { return false }
+func (b *modelBroker) Unreadable() bool {
+	b.Lock()
+	defer b.Unlock()
+	return b.unreadable
+}
 
-func (b *modelBroker) readyAMQP10() error { return errOnly091 }
+func (b *modelBroker) readyAMQP10() error {
+	if !b.speaksAMQP10 {
+		return errOnly091
+	}
+	return b.Err()
+}
 
-func (b *modelBroker) hadAMQP10(string) bool { return false }
+func (b *modelBroker) recall(queue string) history { return b.histories[queue] }
 
-func (b *modelBroker) rememberAMQP10(string, bool) {}
+func (b *modelBroker) remember(queue string, past history) { b.histories[queue] = past }
 
 func (b *modelBroker) hasAMQP10Clients(context.Context) bool { return false }
 
@@ -218,7 +245,11 @@ func (b *modelBroker) settings(_ context.Context, queue string) (mgmt.Queue, err
 	return mgmt.Queue{}, protocol.CodeQueueNotFound
 }
 
-func (b *modelBroker) backlog(context.Context, string) mgmt.Backlog { return mgmt.Backlog{} }
+func (b *modelBroker) backlog(_ context.Context, queue string) mgmt.Backlog {
+	b.Lock()
+	defer b.Unlock()
+	return mgmt.Backlog{Returned: int64(len(b.queues[queue].returned))}
+}
 
 func (b *modelBroker) declare(_ context.Context, queue string, arguments amqp.Table, deadLetterTo string) error {
 	if err := b.request(); err != nil {

@@ -6,16 +6,19 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warrener/warrener/internal/amqp10"
 	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/ops/message"
 )
 
-// modelSubscriber is a channel that consumes. Deliveries and acks take time, and a close loses the acks under way.
+// modelSubscriber is a channel that consumes, or an AMQP 1.0 link. Deliveries and acks take time, and a close loses the acks under way.
 type modelSubscriber struct {
 	*modelQueue
-	inbox     *inbox
-	credit    int
-	consuming bool
-	closed    bool
+	inbox      *inbox
+	credit     int
+	consuming  bool
+	closed     bool
+	overAMQP10 bool
 
 	lastTag   uint64
 	unacked   []handedOut
@@ -35,7 +38,7 @@ func (b *modelBroker) subscribe(to subscription, inbox *inbox) (subscriber, erro
 		return nil, err
 	}
 	q := b.queues[to.queue]
-	s := &modelSubscriber{modelQueue: q, inbox: inbox, credit: to.prefetch, consuming: true, inboxOpen: true}
+	s := &modelSubscriber{modelQueue: q, inbox: inbox, credit: to.prefetch, consuming: true, inboxOpen: true, overAMQP10: to.overAMQP10}
 	q.subscribers = append(q.subscribers, s)
 	if to.noConsumer {
 		s.handOut()
@@ -57,9 +60,31 @@ func (s *modelSubscriber) handOut() {
 
 func (s *modelSubscriber) deliver(more func() bool) {
 	for len(s.toClient) > 0 && more() {
-		s.inbox.put(s.toClient[0])
+		delivery := s.toClient[0]
 		s.toClient = s.toClient[1:]
+		envelope := takeEnvelope(delivery.Headers)
+		switch breaks := delivery.Headers[uuidHeader] != nil; {
+		case s.overAMQP10:
+			delete(delivery.Headers, tableHeader)
+			s.inbox.add(message.ReceivedAMQP10(amqp10.Message{View: delivery, Envelope: envelope, BreaksAMQP091: breaks}, s.Name))
+		case breaks:
+			s.broker.unreadable, s.broker.everUnreadable = true, true
+			s.broker.cutReader()
+		default:
+			s.inbox.put(delivery)
+		}
 	}
+}
+
+// takeEnvelope removes a message's AMQP 1.0 parts, which the model stores among the headers as a copy carries them.
+func takeEnvelope(headers amqp.Table) amqp10.Envelope {
+	for name, value := range headers {
+		if envelope, ok := value.(amqp10.Envelope); ok {
+			delete(headers, name)
+			return envelope
+		}
+	}
+	return nil
 }
 
 func (s *modelSubscriber) receiveAcks(more func() bool) {
@@ -143,10 +168,10 @@ func (s *modelSubscriber) commit(acks []ack) error {
 
 func (s *modelSubscriber) close(free bool) {
 	defer s.broker.step()()
-	if free && s.consuming {
+	if free && s.consuming && !s.overAMQP10 {
 		panic("a nack with a live consumer brings the messages straight back")
 	}
-	s.end(free)
+	s.end(free || s.overAMQP10)
 }
 
 func (s *modelSubscriber) err() error {

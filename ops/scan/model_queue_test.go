@@ -20,8 +20,10 @@ type stored struct {
 	sequence int
 	failures int64 // what counts against the delivery limit
 	returns  int64
-	expires  time.Time
-	hidden   time.Time // until when a delayed retry keeps it back
+	// formerCount is what a quorum queue shows on the first delivery of a message that was rejected in another.
+	formerCount int64
+	expires     time.Time
+	hidden      time.Time // until when a delayed retry keeps it back
 }
 
 // Why a message left a modelled queue without an acknowledgement.
@@ -151,13 +153,14 @@ func (q *modelQueue) deadLetter(m *stored) amqp.Delivery {
 // takeBack returns a delivered message, after a nack or because its channel has closed.
 func (q *modelQueue) takeBack(m *stored, nacked bool) {
 	if !q.quorum() {
+		m.Redelivered = true
 		at, _ := slices.BinarySearchFunc(q.fresh, m, func(a, b *stored) int { return a.sequence - b.sequence })
 		q.fresh = slices.Insert(q.fresh, at, m)
 		q.dropHead()
 		return
 	}
 	failed := !nacked || !q.broker.AtLeast(4, 3)
-	m.returns++
+	m.returns, m.formerCount = m.returns+1, 0
 	if failed {
 		m.failures++
 	}
@@ -177,8 +180,9 @@ func (q *modelQueue) takeBack(m *stored, nacked bool) {
 func (q *modelQueue) delivery(m *stored, tag uint64) amqp.Delivery {
 	delivery := m.Delivery
 	delivery.DeliveryTag, delivery.Headers = tag, maps.Clone(m.Headers)
-	if m.failures > 0 {
-		delivery.Headers["x-delivery-count"] = m.failures
+	delivery.Redelivered = m.Redelivered || m.returns+m.formerCount > 0
+	if count := m.failures + m.formerCount; count > 0 {
+		delivery.Headers["x-delivery-count"] = count
 	}
 	if m.returns > 0 && q.broker.AtLeast(4, 3) {
 		delivery.Headers["x-acquired-count"] = m.returns

@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"math"
 	"slices"
 
 	"github.com/warrener/warrener/internal/amqp10"
@@ -22,8 +23,10 @@ type delivery struct {
 	*entry
 	message *message.Message
 	lane    *lane
-	// bodiless says that the lane drew too much to keep this body, so the message has to be drawn again.
+	// bodiless says that the batch has drawn too much to keep this body, so the message has to be drawn again.
 	bodiless bool
+	// only091 says that RabbitMQ would fail to deliver it over AMQP 1.0. That may depend on the body.
+	only091 bool
 }
 
 // batch is what a walk has peeked at.
@@ -31,6 +34,10 @@ type batch struct {
 	lanes      []*lane
 	deliveries []delivery
 	size       amount
+	// footprint is the memory that its messages take.
+	footprint int64
+	// dropsBodies says that it keeps no more bodies.
+	dropsBodies bool
 	// emptied says that the queue had no more.
 	emptied bool
 	// sizesBefore lets a batch that is released be left out of the estimate.
@@ -41,6 +48,8 @@ type batch struct {
 type sighting struct {
 	fingerprint uint64
 	bytes       int64
+	// redelivered is what the queue said before the walk's own release changed that.
+	redelivered bool
 	// whole is the message without its body, if it needs AMQP 1.0.
 	whole *message.Message
 }
@@ -77,13 +86,13 @@ func (w *walk) readBatch() {
 		}
 	}
 	w.hinted = false
-	if w.halted || needsAMQP10(b) || slices.ContainsFunc(b.deliveries, func(d delivery) bool { return w.releasesLeft(d.message) < 1 }) {
+	if w.halted || needsAMQP10(b) && !b.dropsBodies || slices.ContainsFunc(b.deliveries, func(d delivery) bool { return w.releasesLeft(d.message) < 1 }) {
 		w.workUnsure(b)
 		return
 	}
 	w.forecast, w.endsQueue = make([]sighting, len(b.deliveries)), b.emptied
 	for i, d := range b.deliveries {
-		w.forecast[i] = sighting{fingerprint: d.fingerprint, bytes: d.size.bytes}
+		w.forecast[i] = sighting{fingerprint: d.fingerprint, bytes: d.size.bytes, redelivered: d.message.Redelivered}
 		if d.message.NeedsAMQP10() {
 			w.forecast[i].whole = d.message.WithoutBody()
 		}
@@ -124,11 +133,12 @@ func (w *walk) peek(b *batch, overAMQP10 bool, count int) {
 
 // setDown adds a delivery to the batch. Messages can be far larger than those by which the lane was sized.
 func (w *walk) setDown(l *lane, e *entry, m *message.Message) {
-	d := delivery{entry: e, message: m, lane: l}
-	if l.peekedBytes > 2*broker.WindowBytes && w.survivesTurn(m) {
+	d := delivery{entry: e, message: m, lane: l, only091: !l.overAMQP10 && amqp10.FailsToConvert(&m.Delivery)}
+	if (l.batch.dropsBodies || l.peekedBytes > 2*broker.WindowBytes) && w.survivesTurn(m) {
 		d.message, d.bodiless = m.WithoutBody(), true
 	}
 	l.peekedBytes += e.size.bytes
+	l.batch.footprint += int64(m.Footprint() - len(m.Body) + len(d.message.Body))
 	l.batch.deliveries, l.batch.size = append(l.batch.deliveries, d), l.batch.size.plus(e.size)
 }
 
@@ -156,9 +166,19 @@ func (w *walk) coverReturned(b *batch, need sampleNeed) bool {
 			break
 		}
 		drawn := len(b.deliveries)
-		count := min(drawn, state.Messages, w.window(), w.detour(need, drawn+state.Messages)-drawn)
-		want := w.held.plus(b.size).plus(amount{int64(count), int64(float64(count) * w.sizes.next())})
-		if room := w.share.grow(want); count <= 0 || room.messages < want.messages || room.bytes < want.bytes {
+		most, returned := w.detour(need, drawn+state.Messages), w.mostReturned()
+		count := min(drawn, state.Messages, w.window(), min(most, returned)-drawn)
+		fitting := w.roomFor(b, count)
+		tooMany := drawn+state.Messages > min(most, wholeSample) || fitting < count
+		if drawn >= returned || tooMany && w.isPastReturned(b) {
+			break
+		}
+		// A batch that is released in any case needs no bodies, and may be as large as what an earlier walk held.
+		b.dropsBodies = need == suspected
+		if !b.dropsBodies || b.size.bytes > 2*w.scanner.budget.each.bytes {
+			count = fitting
+		}
+		if count <= 0 {
 			return false
 		}
 		w.peek(b, b.lanes[0].overAMQP10, count)
@@ -167,18 +187,41 @@ func (w *walk) coverReturned(b *batch, need sampleNeed) bool {
 	return true
 }
 
+// mostReturned bounds how many messages the queue has taken back. No walk gives back more than its budget, and what
+// came after this one began is not among them. Drawing that too could put it ahead of older messages.
+func (w *walk) mostReturned() int {
+	budget := int(w.scanner.budget.each.messages)
+	if w.crashes > 0 {
+		return budget // The lost lanes may have had anything.
+	}
+	return min(budget, w.counts.Total-w.counts.Removed-w.counts.Rotated-int(w.held.messages)+w.cameBack)
+}
+
+// roomFor is how many of count more messages the budget lets a batch take.
+func (w *walk) roomFor(b *batch, count int) int {
+	used := w.held.plus(amount{b.size.messages, max(b.size.bytes, b.footprint)})
+	room := w.share.grow(used.plus(amount{int64(count), int64(float64(count) * w.sizes.next())})).minus(used)
+	return min(count, int(room.messages), int(math.Ceil(float64(room.bytes)/w.sizes.next())))
+}
+
 // peekAgain releases a batch that was drawn over 0-9-1 and draws it over 1.0, but for the messages on which that would fail.
 func (w *walk) peekAgain(first *batch) *batch {
-	fails := make([]bool, len(first.deliveries))
+	redelivered := make([]bool, len(first.deliveries))
 	for i, d := range first.deliveries {
-		fails[i] = amqp10.FailsToConvert(&d.message.Delivery)
+		redelivered[i], first.deliveries[i].message = d.message.Redelivered, nil
 	}
 	w.giveBack(first)
 	second := w.newBatch()
-	for len(fails) > 0 {
-		run := min(leading(fails, func(other bool) bool { return other == fails[0] }), broker.Window)
-		w.peek(second, !fails[0], run)
-		fails = fails[run:]
+	second.dropsBodies = first.footprint > 2*broker.WindowBytes || first.dropsBodies
+	for rest := first.deliveries; len(rest) > 0; {
+		run := min(leading(rest, func(d delivery) bool { return d.only091 == rest[0].only091 }), broker.Window)
+		w.peek(second, !rest[0].only091, run)
+		rest = rest[run:]
+	}
+	for i, d := range second.deliveries {
+		if i < len(first.deliveries) && d.fingerprint == first.deliveries[i].fingerprint {
+			d.message.Redelivered = redelivered[i]
+		}
 	}
 	second.emptied = second.emptied || first.emptied
 	return second
@@ -257,6 +300,9 @@ func asForecast(b *batch, forecast []sighting) bool {
 	for i, d := range b.deliveries {
 		if !d.lane.overAMQP10 && forecast[i].whole != nil {
 			d.message.Adopt(forecast[i].whole)
+		}
+		if d.fingerprint == forecast[i].fingerprint {
+			d.message.Redelivered = forecast[i].redelivered
 		}
 	}
 	return true

@@ -20,18 +20,18 @@ type Scanner struct {
 	// ShortestStay is how soon after a crash the messages that were set aside from a small queue are back.
 	ShortestStay time.Duration
 
-	budget     *budget
-	permitted  *lru.Cache[[2]string, time.Time]
-	withAMQP10 *lru.Cache[[2]string, bool]
+	budget    *budget
+	permitted *lru.Cache[[2]string, time.Time]
+	histories *lru.Cache[[2]string, history]
 }
 
 // New returns a Scanner that lets one walk hold that many messages and bytes, and all together twice that.
 func New(holdMessages int, holdBytes int64) *Scanner {
 	permitted, _ := lru.New[[2]string, time.Time](queuesRemembered) // Only a size below 1 fails.
-	withAMQP10, _ := lru.New[[2]string, bool](queuesRemembered)
+	histories, _ := lru.New[[2]string, history](queuesRemembered)
 	return &Scanner{
 		MaxPacedHold: 20 * time.Second, ShortestStay: 30 * time.Second,
-		budget: newBudget(amount{int64(holdMessages), holdBytes}), permitted: permitted, withAMQP10: withAMQP10,
+		budget: newBudget(amount{int64(holdMessages), holdBytes}), permitted: permitted, histories: histories,
 	}
 }
 
@@ -42,7 +42,7 @@ func (s *Scanner) Held() (messages, bytes int64) {
 
 // Run walks a queue in the link's vhost. The counts are valid with an error too, unless they have not Begun.
 func (s *Scanner) Run(ctx context.Context, link *destination.Link, task Task) (protocol.Counts, error) {
-	return s.run(ctx, amqp091{link}, vhost{link, s.permitted, s.withAMQP10}, task)
+	return s.run(ctx, amqp091{link}, vhost{link, s.permitted, s.histories}, task)
 }
 
 func (s *Scanner) run(ctx context.Context, wire wire, home home, task Task) (protocol.Counts, error) {

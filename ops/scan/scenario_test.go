@@ -9,6 +9,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warrener/warrener/internal/amqp10"
 	"github.com/warrener/warrener/internal/broker"
 	"github.com/warrener/warrener/ops/message"
 	"github.com/warrener/warrener/ops/mgmt"
@@ -28,15 +29,22 @@ type scenario struct {
 	mixed bool
 	// arrivals is how many more messages others will publish.
 	arrivals int
+	// oneInAMQP10 is how rare the messages are that need AMQP 1.0, or zero if there are none.
+	oneInAMQP10 int
+	// protocol is what the user says of them.
+	protocol string
+	// formerCount is the delivery count with which messages are dead-lettered to the source.
+	formerCount int64
 }
 
 type original struct {
 	checksum protocol.Checksum
 	deadline time.Time
+	amqp10   bool
 }
 
 func newScenario(seed uint64, major, minor int, settings mgmt.Queue) *scenario {
-	b := &modelBroker{random: rand.New(rand.NewPCG(seed, 1)), major: major, minor: minor}
+	b := &modelBroker{random: rand.New(rand.NewPCG(seed, 1)), major: major, minor: minor, speaksAMQP10: major >= 4, histories: map[string]history{}}
 	settings.Name, settings.PoliciesKnown = sourceName, true
 	s := &scenario{modelBroker: b, source: &modelQueue{Queue: settings, broker: b}, scanner: New(1000, 1<<30), born: map[string]original{}}
 	b.queues = map[string]*modelQueue{
@@ -55,12 +63,24 @@ func (s *scenario) publish(priority uint8, headers ...string) {
 	for _, name := range headers {
 		delivery.Headers[name] = true
 	}
-	born := original{checksum: message.Received(delivery, sourceName).Checksum()}
+	born := original{amqp10: s.oneInAMQP10 > 0 && delivery.Headers[oversize] == nil && s.chance(s.oneInAMQP10)}
+	if !born.amqp10 {
+		delivery.Headers[tableHeader] = amqp.Table{}
+	} else if s.chance(30) {
+		delivery.Headers[uuidHeader] = true
+	}
+	born.checksum = message.Received(delivery, sourceName).Checksum()
+	if born.amqp10 {
+		broker.AddEnvelope(delivery.Headers, amqp10.Envelope{})
+	}
 	if s.source.MessageTTL != nil {
 		born.deadline = time.Now().Add(*s.source.MessageTTL)
 	}
 	if s.source.enqueue(delivery) {
 		s.born[id] = born
+		if fresh := s.source.fresh; len(fresh) > 0 {
+			fresh[len(fresh)-1].formerCount = s.formerCount
+		}
 	}
 }
 
@@ -73,7 +93,7 @@ func (s *scenario) fill(count int, priority uint8) {
 // walk runs a task on the source, and also returns the ids of the messages that it acted on.
 func (s *scenario) walk(ctx context.Context, task Task) (counts protocol.Counts, acted []string, err error) {
 	s.walks++
-	task.Source, task.Mark = s.source.Queue, fmt.Sprintf("%04d-walk", s.walks)
+	task.Source, task.Protocol, task.Mark = s.source.Queue, s.protocol, fmt.Sprintf("%04d-walk", s.walks)
 	if task.Act == nil {
 		task.Act = func(context.Context, *message.Message) (Step, error) { return Step{}, nil }
 	}
@@ -99,7 +119,7 @@ func deleteTask(selection Selection) Task {
 
 func forwardTask(selection Selection, removes bool) Task {
 	return Task{
-		Selection: selection, Changes: true, Removes: removes, Rotation: RotateWhenSpent,
+		Selection: selection, Changes: true, Copies: true, Removes: removes, Rotation: RotateWhenSpent,
 		Act: func(_ context.Context, m *message.Message) (Step, error) {
 			if m.Headers[oversize] != nil {
 				return Step{Skip: protocol.SkippedUnpublishable}, nil
@@ -135,6 +155,11 @@ func (s *scenario) chance(oneIn int) bool { return s.random.IntN(oneIn) == 0 }
 
 func oneOf[T any](s *rand.Rand, choices ...T) T { return choices[s.IntN(len(choices))] }
 
+// allowsSample reports whether a queue is one in which AMQP 1.0 messages are promised to stay whole with nothing configured.
+func allowsSample(q *modelQueue) bool {
+	return !q.AutoDelete && q.DelayedRetry == nil && (q.DeliveryLimit == nil || *q.DeliveryLimit > 3)
+}
+
 // randomScenario has a queue of any type, version and settings, which others may be using.
 func randomScenario(seed uint64) *scenario {
 	choose := rand.New(rand.NewPCG(seed, 2))
@@ -157,6 +182,16 @@ func randomScenario(seed uint64) *scenario {
 	if s.chance(5) {
 		q.MessageTTL = new(oneOf(choose, 300*time.Millisecond, 10*time.Second, time.Hour))
 	}
+	if s.chance(3) {
+		s.scanner.budget = newBudget(amount{1000, 1 << 30})
+	}
+	s.speaksAMQP10 = s.speaksAMQP10 && !s.chance(10)
+	if s.speaksAMQP10 && allowsSample(q) {
+		s.oneInAMQP10 = oneOf(choose, 0, 0, 0, 1, 3, 20)
+	}
+	if q.quorum() && s.AtLeast(4, 0) && s.chance(4) {
+		s.formerCount = 1
+	}
 	s.mixed, s.readOnly = s.chance(2), s.chance(15)
 	priority := func() uint8 {
 		if s.mixed {
@@ -175,6 +210,11 @@ func randomScenario(seed uint64) *scenario {
 		q.otherConsumers = 1
 	}
 	s.arrivals = oneOf(choose, 0, 0, 0, 30)
+	// A sample alone is not promised to find them where others use the queue, or a walk cannot hold it all.
+	ample := s.scanner.budget.each == amount{1000, 1 << 30}
+	if s.oneInAMQP10 > 0 && (!ample || s.arrivals+q.otherConsumers > 0) {
+		s.protocol = protocol.ProtocolAMQP10
+	}
 	s.others = func() {
 		if s.arrivals > 0 && s.chance(10) {
 			s.arrivals--

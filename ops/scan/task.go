@@ -37,6 +37,8 @@ type Task struct {
 	Removes bool
 	// Copies says that Act makes a copy of each match, or would in a real run, so that a match must be seen whole.
 	Copies bool
+	// CountsOnly says that Act uses no part of a message that only AMQP 1.0 shows.
+	CountsOnly bool
 	// Protocol says what the queue's messages were published with. Anything but the two protocols leaves that to the evidence.
 	Protocol string
 	// Force accepts a cost for which the walk would be refused.

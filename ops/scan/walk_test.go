@@ -27,8 +27,8 @@ func eachScenario(t *testing.T, check func(*testing.T, *scenario)) {
 		if !t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				s := randomScenario(seed)
-				t.Logf("%d.%d %s; budget %v, mixed %v, %d arrivals, %d consumers, %d messages",
-					s.major, s.minor, describe(s.source.Queue), s.scanner.budget.each, s.mixed, s.arrivals, s.source.otherConsumers, len(s.born))
+				t.Logf("%d.%d %s; budget %v, mixed %v, %d arrivals, %d consumers, %d messages, one in %d of AMQP 1.0",
+					s.major, s.minor, describe(s.source.Queue), s.scanner.budget.each, s.mixed, s.arrivals, s.source.otherConsumers, len(s.born), s.oneInAMQP10)
 				check(t, s)
 			})
 		}) {
@@ -60,7 +60,11 @@ func (s *scenario) census(t *testing.T, in func(queue string) bool) map[string]i
 			if s.names().IsSaved(q.Name) {
 				broker.Unpack(&delivery)
 			}
+			isAMQP10 := takeEnvelope(delivery.Headers) != nil
 			m := message.Received(delivery, q.Name)
+			if isAMQP10 != s.born[m.MessageId].amqp10 || !isAMQP10 && m.Headers[tableHeader] == nil {
+				t.Fatalf("message %s has lost parts in %s", m.MessageId, q.Name)
+			}
 			copies[m.MessageId]++
 			if q == s.source && m.Checksum() != s.born[m.MessageId].checksum {
 				t.Fatalf("message %s has changed: %+v", m.MessageId, m.Delivery)
@@ -128,7 +132,7 @@ func TestALookIsFreeOrRefusedBeforeTheFirstDelivery(t *testing.T) {
 				t.Fatalf("refused after %d deliveries: %v", s.deliveries-delivered, err)
 			case refused && !s.readOnly && q.otherConsumers == 0 && !q.RejectsPublish && (q.DeliveryLimit == nil || *q.DeliveryLimit > 0):
 				t.Fatalf("refused a queue at rest: %v", err)
-			case counts.Rotated+counts.Saved > 0 && (!releaseCounts || q.otherConsumers > 0):
+			case counts.Rotated+counts.Saved > 0 && (!releaseCounts || q.otherConsumers > 0) && !s.everUnreadable:
 				t.Fatalf("the look was not free: %+v", counts)
 			}
 			time.Sleep(oneOf(s.random, 0, 3*time.Second))
@@ -144,7 +148,7 @@ func TestALookIsFreeOrRefusedBeforeTheFirstDelivery(t *testing.T) {
 			t.Fatalf("the order has changed to %v", after)
 		}
 		for _, m := range q.all() {
-			if s.AtLeast(4, 3) && m.failures > 0 {
+			if s.AtLeast(4, 3) && m.failures > 0 && !s.everUnreadable {
 				t.Fatalf("a look counted as a failure of message %s", m.MessageId)
 			}
 		}
@@ -202,16 +206,37 @@ func TestAChangeTakesEachMatchOnceAndNothingElse(t *testing.T) {
 		if !deletes && !slices.Equal(arrived, acted) || task.Selection.Limit > 0 && len(acted) > task.Selection.Limit {
 			t.Fatalf("acted on %v, and %v arrived", acted, arrived)
 		}
+		partial := counts.Skipped[protocol.SkippedPartial]
+		if partial > 0 && (s.oneInAMQP10 == 0 || s.source.otherConsumers == 0 && quiet && task.Pace == nil) {
+			t.Fatal("messages were skipped that could have been read whole")
+		}
 		for id, copies := range left {
 			odd := slices.ContainsFunc(s.source.all(), func(m *stored) bool { return m.MessageId == id && m.Headers[oversize] != nil })
 			saved := s.census(t, s.names().IsSaved)[id] > 0
-			missed := present[id] > 0 && picks(id) && !slices.Contains(acted, id) && !odd && !saved
+			missed := present[id] > 0 && picks(id) && !slices.Contains(acted, id) && !odd && !saved && partial == 0
 			if copies > 1 || missed && counts.Complete && (task.Selection.Limit == 0 || len(acted) < task.Selection.Limit) {
 				t.Fatalf("message %s is left %d times by a walk that calls itself complete", id, copies)
 			}
 		}
 		if counts.Stopped == protocol.StoppedHoldBudget && task.Pace == nil && s.scanner.budget.each.messages > 8 {
 			t.Fatal("a change gave up at the hold budget")
+		}
+	})
+}
+
+func TestASampleKeepsTheOrder(t *testing.T) {
+	eachScenario(t, func(t *testing.T, s *scenario) {
+		// Only messages of one priority, in a queue that nobody else uses and that hides none, have one order.
+		s.readOnly, s.arrivals, s.source.otherConsumers, s.source.DelayedRetry = false, 0, 0, nil
+		_, _, _ = s.walk(t.Context(), Task{Selection: Selection{Limit: oneOf(s.random, 0, 5, 40)}})
+		before := ids(s.source)
+
+		counts, _, err := s.walk(t.Context(), forwardTask(Selection{}, true))
+
+		arrived := ids(s.queues[destinationName])
+		before = slices.DeleteFunc(before, func(id string) bool { return !slices.Contains(arrived, id) })
+		if !s.mixed && !s.everUnreadable && !slices.Equal(arrived, before) {
+			t.Fatalf("%v arrived as %v: %+v, %v", before, arrived, counts, err)
 		}
 	})
 }
@@ -270,6 +295,20 @@ func TestAStrictPriorityQueueIsWalkedToItsEnd(t *testing.T) {
 
 		if err != nil || !counts.Complete || counts.Removed != 10 || !slices.Equal(ids(s.source), want) || len(s.queues) != 2 {
 			t.Errorf("got %+v, %v, with %d queues and the order %v", counts, err, len(s.queues), ids(s.source))
+		}
+	})
+}
+
+func TestDeadLettersFromAQuorumQueueAreSampledThoughAllShowAsRedelivered(t *testing.T) {
+	modelled(t, 4, 2, mgmt.Queue{Type: mgmt.Quorum, DeliveryLimit: new(int64(20))}, func(t *testing.T, s *scenario) {
+		s.oneInAMQP10, s.formerCount = 1, 1
+		s.fill(wholeSample+1, 0)
+
+		counts, _, err := s.walk(t.Context(), forwardTask(Selection{Limit: 2}, true))
+
+		s.wantNothingLost(t, false, never)
+		if err != nil || counts.Removed != 2 || s.deliveries > firstWindow {
+			t.Errorf("got %+v, %v after %d deliveries", counts, err, s.deliveries)
 		}
 	})
 }

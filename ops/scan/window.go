@@ -2,6 +2,7 @@ package scan
 
 import (
 	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/ops/mgmt"
 )
 
 const (
@@ -23,9 +24,7 @@ type sizeEstimate struct {
 	// bodyBytes adds up the bodies seen, which is what the statistics count.
 	bodyBytes int64
 
-	askedStatistics bool
-	queuedMessages  int
-	queuedBytes     int64
+	statistics *mgmt.Backlog // nil until they are needed
 }
 
 func (s *sizeEstimate) observe(body int, size int64) {
@@ -37,10 +36,18 @@ func (s *sizeEstimate) observe(body int, size int64) {
 // next is the average of the latest messages, or of those still to come if the statistics show them to be larger.
 func (s *sizeEstimate) next() float64 {
 	toCome := 0.0
-	if messages := s.queuedMessages - s.samples; messages > 0 {
-		toCome = float64(s.queuedBytes-s.bodyBytes) / float64(messages)
+	if s.statistics != nil && s.statistics.Ready > int64(s.samples) {
+		toCome = float64(s.statistics.ReadyBytes-s.bodyBytes) / float64(s.statistics.Ready-int64(s.samples))
 	}
 	return max(s.average, toCome, 1)
+}
+
+// backlog asks for the queue's statistics once.
+func (w *walk) backlog() *mgmt.Backlog {
+	if w.sizes.statistics == nil {
+		w.sizes.statistics = new(w.home.backlog(w.ctx, w.source.Name))
+	}
+	return w.sizes.statistics
 }
 
 // remaining is how many more messages the walk may have to draw.
@@ -88,9 +95,8 @@ func (w *walk) planLane() (prefetch, quota int) {
 	case !w.rotating && bounded:
 		quota = min(quota, max(left, 4*w.seen, firstWindow)) // The search may end at any message.
 	}
-	if quota > smallWindow && !w.sizes.askedStatistics {
-		backlog := w.home.backlog(w.ctx, w.source.Name)
-		w.sizes.askedStatistics, w.sizes.queuedMessages, w.sizes.queuedBytes = true, int(backlog.Ready), backlog.ReadyBytes
+	if quota > smallWindow {
+		w.backlog()
 	}
 	prefetch = min(quota, w.window())
 	want := w.held.plus(amount{int64(prefetch), int64(float64(prefetch) * w.sizes.next())})

@@ -57,7 +57,7 @@ type subscriber interface {
 	count() (amqp.Queue, error)
 	// ack acknowledges while deliveries may still come. Only a later delivery or commit proves that the broker has it.
 	ack([]ack) error
-	// cancel ends the deliveries. With wait, it returns once the broker has those and the earlier acks behind it.
+	// cancel ends the deliveries. With wait, the inbox closes only once the broker has those and the earlier acks behind it.
 	cancel(wait bool) error
 	// prepareCommit does what commit can do ahead of time. A failure shows in commit.
 	prepareCommit()
@@ -94,13 +94,13 @@ type home interface {
 	// spare is the queue's room for rotated copies. It must be asked before any message is held.
 	spare(context.Context, *mgmt.Queue) (*capacity.Spare, error)
 	settings(ctx context.Context, queue string) (mgmt.Queue, error)
-	// backlog is the queue's statistics if they can be had at once, and otherwise zero.
+	// backlog is the queue's statistics if they can be had at once, and otherwise they are Off.
 	backlog(ctx context.Context, queue string) mgmt.Backlog
 	// declare makes a durable queue. If deadLetterTo is not empty, what expires in the new queue goes there.
 	declare(ctx context.Context, queue string, arguments amqp.Table, deadLetterTo string) error
 	remove(ctx context.Context, queue string) error
-	// hadAMQP10 tells what rememberAMQP10 was last told of the queue, if that is still known.
-	hadAMQP10(queue string) bool
-	rememberAMQP10(queue string, had bool)
+	// recall gives what remember was last told of the queue, if that is still known.
+	recall(queue string) history
+	remember(queue string, past history)
 	hasAMQP10Clients(context.Context) bool
 }
