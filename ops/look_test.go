@@ -311,7 +311,12 @@ func TestCancelIsHeededAmongDeliveriesThatCameLate(t *testing.T) {
 			if acted == 1 {
 				conn := proxy.Conns()[0]
 				conn.StallAfter(testenv.ToClient, 20_000)
-				time.AfterFunc(500*time.Millisecond, conn.Resume) // by then the walk is asking whether the queue is empty
+				go func() {
+					for !conn.IsStalled() && ctx.Err() == nil {
+						time.Sleep(10 * time.Millisecond)
+					}
+					time.AfterFunc(500*time.Millisecond, conn.Resume) // By then the walk is asking whether the queue is empty.
+				}()
 			} else if acted == cancelAt {
 				cancel()
 			}
