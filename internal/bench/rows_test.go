@@ -37,10 +37,10 @@ var queueTypes = []string{testenv.Classic, testenv.Quorum}
 // targets are the main rows, which take a few minutes.
 func targets() (rows []row) {
 	for _, kind := range queueTypes {
-		usual := stocked(kind, 40_000) // This fits the hold budget, so that one dry run can plan all of it.
+		deep, usual := stocked(kind, 100_000), stocked(kind, 40_000) // One dry run can plan all of the smaller.
 		rows = append(rows,
-			versus(move, barePipeline, usual).reach(0.95, 1.1),
-			versus(move, shovel, usual).reach(0.75, 1.1),
+			versus(move, barePipeline, deep).reach(0.95, 1.1),
+			versus(move, shovel, deep).reach(0.75, 1.1).once(),
 			versus(moveHalf, move, usual).reach(0.8, 0.95).once(),
 			versus(moveWithPlan, move, usual).reach(0.8, 0.95).once(),
 			versus(requeue, barePipeline, usual.deadFrom(1)).reach(0.9, 1).once(),

@@ -138,6 +138,9 @@ func (w *walk) rotatesNext(size amount) bool {
 // hasRoomToHold reports whether holding a message of that size leaves room for a window, or for all that is left.
 func (w *walk) hasRoomToHold(size amount) bool {
 	need := w.held.plus(size).plus(amount{int64(min(w.window(), max(w.remaining(), 0))), 1})
+	if w.paced() {
+		need.bytes *= 2 // It keeps these messages in its own memory too.
+	}
 	room := w.share.grow(need)
 	return room.messages >= need.messages && room.bytes >= need.bytes && len(w.lanes) < w.reader.maxSubscribers()-1
 }
