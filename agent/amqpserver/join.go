@@ -16,10 +16,17 @@ import (
 	"github.com/warrener/warrener/internal/pause"
 )
 
-// departureTime is how long the broker may take to notice that a replica has closed its connection.
-const departureTime = 2 * time.Second
+const (
+	// departureTime is how long the broker may take to notice that a replica has closed its connection.
+	departureTime = 2 * time.Second
+	// declarePatience is how long the replicas' queue gets to answer. If its node is down, the broker may wait minutes for it.
+	declarePatience = 5 * time.Second
+)
 
-var errOtherUser = errors.New("an agent of another RabbitMQ user is already serving")
+var (
+	errOtherUser = errors.New("an agent of another RabbitMQ user is already serving")
+	errNoAnswer  = errors.New("the queue does not answer")
+)
 
 // join makes conn one of the replicas' connections, unless those are another user's. Replicas of two users
 // would share the commands, but differ in what they allow and ignore each other's jobs.
@@ -39,9 +46,10 @@ func (in *intake) join(ctx context.Context, conn *broker.Conn) error {
 	}
 	began := time.Now()
 	return link.Poll(ctx, func() (bool, error) {
-		err := conn.Request(declare)
+		err := requestPatiently(conn, declare)
 		switch {
-		case broker.Refused(err, amqp.NotFound): // the queue's node is down, which must not keep the agent down
+		case broker.Refused(err, amqp.NotFound), errors.Is(err, errNoAnswer):
+			// The queue's node is down, which must not keep the agent down.
 			in.Log.Warn("cannot check which user the other replicas are", "error", err)
 			return true, nil
 		case err == nil:
@@ -64,6 +72,18 @@ func (in *intake) join(ctx context.Context, conn *broker.Conn) error {
 		})
 		return false, nil
 	})
+}
+
+// requestPatiently gives up after declarePatience. The request then goes on, until it is answered or conn ends.
+func requestPatiently(conn *broker.Conn, request func(*amqp.Channel) error) error {
+	answered := make(chan error, 1)
+	go func() { answered <- conn.WithChannel(request) }()
+	select {
+	case err := <-answered:
+		return err
+	case <-time.After(declarePatience):
+		return errNoAnswer
+	}
 }
 
 func inequivalent(err error) bool {
