@@ -629,6 +629,8 @@ components:
           type: object
           description: Copies by the queue that they reached.
           additionalProperties: {type: integer}
+        to_vhost: {type: string, description: 'The virtual host of the destinations, if they are not in the source''s.'}
+        to_broker: {type: string, description: 'The broker of the destinations, if the command named one.'}
         complete: {type: boolean, description: False if the selection may have matches that were not looked at.}
         stopped: {type: string, description: 'Why it is not complete: hold_budget, hold_time, reply_size, plan_size, idle, overtaken, delayed_retry or an error''s code.'}
       required: [total, scanned, matched, removed, kept, in_doubt, rotated, published, filter_errors, skipped, destinations, complete]
@@ -753,6 +755,9 @@ components:
           type: ["null", string]
         to_routing_key:
           type: ["null", string]
+        keep_routing_key: {type: boolean}
+        to_vhost: {type: string}
+        to_broker: {type: string}
         edited:
           type: ["null", array]
           items: {type: string}
@@ -814,6 +819,8 @@ components:
               type: object
               description: Copies by the queue that they reached.
               additionalProperties: {type: integer}
+            to_vhost: {type: string, description: 'The virtual host of the destinations, if they are not in the source''s.'}
+            to_broker: {type: string, description: 'The broker of the destinations, if the command named one.'}
             complete: {type: boolean, description: False if the selection may have matches that were not looked at.}
             stopped: {type: string, description: 'Why it is not complete: hold_budget, hold_time, reply_size, plan_size, idle, overtaken, delayed_retry or an error''s code.'}
           description: The counts; while it runs, those so far.
@@ -871,6 +878,9 @@ components:
                 type: ["null", string]
               to_routing_key:
                 type: ["null", string]
+              keep_routing_key: {type: boolean}
+              to_vhost: {type: string}
+              to_broker: {type: string}
               edited:
                 type: ["null", array]
                 items: {type: string}
@@ -932,6 +942,8 @@ components:
                     type: object
                     description: Copies by the queue that they reached.
                     additionalProperties: {type: integer}
+                  to_vhost: {type: string, description: 'The virtual host of the destinations, if they are not in the source''s.'}
+                  to_broker: {type: string, description: 'The broker of the destinations, if the command named one.'}
                   complete: {type: boolean, description: False if the selection may have matches that were not looked at.}
                   stopped: {type: string, description: 'Why it is not complete: hold_budget, hold_time, reply_size, plan_size, idle, overtaken, delayed_retry or an error''s code.'}
                 description: The counts; while it runs, those so far.
@@ -1132,6 +1144,8 @@ components:
           type: object
           description: Copies by the queue that they reached.
           additionalProperties: {type: integer}
+        to_vhost: {type: string, description: 'The virtual host of the destinations, if they are not in the source''s.'}
+        to_broker: {type: string, description: 'The broker of the destinations, if the command named one.'}
         complete: {type: boolean, description: False if the selection may have matches that were not looked at.}
         stopped: {type: string, description: 'Why it is not complete: hold_budget, hold_time, reply_size, plan_size, idle, overtaken, delayed_retry or an error''s code.'}
       required: [messages, total, scanned, matched, removed, kept, in_doubt, rotated, published, filter_errors, skipped, destinations, complete]
@@ -1173,6 +1187,9 @@ components:
         to_routing_key:
           type: ["null", string]
           description: 'The key to use with to_exchange (default: each message''s own).'
+        keep_routing_key: {type: boolean, description: 'Give each message its own routing key in to_queue, in place of the queue''s name.'}
+        to_vhost: {type: string, description: 'The destination''s virtual host (default: the source''s, or with to_broker the one in that broker''s URL).'}
+        to_broker: {type: string, description: 'The destination''s broker, by its name in the configuration file. It needs the operator role.'}
         set_headers: {type: object, description: Headers to add or replace.}
         remove_headers:
           type: ["null", array]
@@ -1700,6 +1717,8 @@ components:
           type: object
           description: Copies by the queue that they reached.
           additionalProperties: {type: integer}
+        to_vhost: {type: string, description: 'The virtual host of the destinations, if they are not in the source''s.'}
+        to_broker: {type: string, description: 'The broker of the destinations, if the command named one.'}
         complete: {type: boolean, description: False if the selection may have matches that were not looked at.}
         stopped: {type: string, description: 'Why it is not complete: hold_budget, hold_time, reply_size, plan_size, idle, overtaken, delayed_retry or an error''s code.'}
       required: [group_by, groups, other, total, scanned, matched, removed, kept, in_doubt, rotated, published, filter_errors, skipped, destinations, complete]

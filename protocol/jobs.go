@@ -22,24 +22,27 @@ var JobStates = []JobState{JobRunning, JobDone, JobFailed, JobCancelled, JobInte
 
 // Job is a command that changes a queue. It is also the body of an event.
 type Job struct {
-	Job           string    `json:"job" help:"The id."`
-	State         JobState  `json:"state"`
-	Caller        string    `json:"caller"`
-	Method        string    `json:"method"`
-	Vhost         string    `json:"vhost"`
-	Target        string    `json:"target"`
-	Selection     Selection `json:"selection" help:"As given, but with at most 20 checksums and 4096 bytes of where."`
-	ChecksumCount int       `json:"checksum_count,omitempty" help:"How many checksums the command gave."`
-	ToQueue       string    `json:"to_queue,omitempty"`
-	ToExchange    *string   `json:"to_exchange,omitempty"`
-	ToRoutingKey  *string   `json:"to_routing_key,omitempty"`
-	Edited        []string  `json:"edited,omitempty" help:"What the command edited: headers, body or both. The edit itself is not recorded."`
-	Instance      string    `json:"instance" help:"The replica that ran it."`
-	Started       Time      `json:"started"`
-	Ended         *Time     `json:"ended,omitempty"`
-	CancelledBy   *string   `json:"cancelled_by,omitempty" help:"Who asked for it to stop."`
-	Result        *Counts   `json:"result,omitempty" help:"The counts; while it runs, those so far."`
-	Error         *Error    `json:"error,omitempty"`
+	Job            string    `json:"job" help:"The id."`
+	State          JobState  `json:"state"`
+	Caller         string    `json:"caller"`
+	Method         string    `json:"method"`
+	Vhost          string    `json:"vhost"`
+	Target         string    `json:"target"`
+	Selection      Selection `json:"selection" help:"As given, but with at most 20 checksums and 4096 bytes of where."`
+	ChecksumCount  int       `json:"checksum_count,omitempty" help:"How many checksums the command gave."`
+	ToQueue        string    `json:"to_queue,omitempty"`
+	ToExchange     *string   `json:"to_exchange,omitempty"`
+	ToRoutingKey   *string   `json:"to_routing_key,omitempty"`
+	KeepRoutingKey bool      `json:"keep_routing_key,omitempty"`
+	ToVhost        string    `json:"to_vhost,omitempty"`
+	ToBroker       string    `json:"to_broker,omitempty"`
+	Edited         []string  `json:"edited,omitempty" help:"What the command edited: headers, body or both. The edit itself is not recorded."`
+	Instance       string    `json:"instance" help:"The replica that ran it."`
+	Started        Time      `json:"started"`
+	Ended          *Time     `json:"ended,omitempty"`
+	CancelledBy    *string   `json:"cancelled_by,omitempty" help:"Who asked for it to stop."`
+	Result         *Counts   `json:"result,omitempty" help:"The counts; while it runs, those so far."`
+	Error          *Error    `json:"error,omitempty"`
 }
 
 // JobOf returns what a job's record says of its request: the selection, the destination and what is edited.
@@ -54,6 +57,7 @@ func JobOf(request any) (job Job) {
 
 func (r MoveRequest) nameDestination(job *Job) {
 	job.ToQueue, job.ToExchange, job.ToRoutingKey = r.ToQueue, r.ToExchange, r.ToRoutingKey
+	job.KeepRoutingKey, job.ToVhost, job.ToBroker = r.KeepRoutingKey, r.ToVhost, r.ToBroker
 }
 func (r RequeueRequest) nameDestination(job *Job) { job.ToQueue = r.ToQueue }
 func (r PublishRequest) nameDestination(job *Job) { job.ToQueue = r.ToQueue }

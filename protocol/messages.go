@@ -72,9 +72,12 @@ type MoveRequest struct {
 	Scope
 	Selection
 	Run
-	ToQueue      string  `json:"to_queue,omitempty" nonzero:"" help:"The destination queue."`
-	ToExchange   *string `json:"to_exchange,omitempty" help:"The destination exchange."`
-	ToRoutingKey *string `json:"to_routing_key,omitempty" help:"The key to use with to_exchange (default: each message's own)."`
+	ToQueue        string  `json:"to_queue,omitempty" nonzero:"" help:"The destination queue."`
+	ToExchange     *string `json:"to_exchange,omitempty" help:"The destination exchange."`
+	ToRoutingKey   *string `json:"to_routing_key,omitempty" help:"The key to use with to_exchange (default: each message's own)."`
+	KeepRoutingKey bool    `json:"keep_routing_key,omitempty" help:"Give each message its own routing key in to_queue, in place of the queue's name."`
+	ToVhost        string  `json:"to_vhost,omitempty" nonzero:"" help:"The destination's virtual host (default: the source's, or with to_broker the one in that broker's URL)."`
+	ToBroker       string  `json:"to_broker,omitempty" nonzero:"" help:"The destination's broker, by its name in the configuration file. It needs the operator role."`
 	Edit
 	Pacing
 }
@@ -85,11 +88,14 @@ func (r MoveRequest) validate() error {
 		return Errorf(CodeBadRequest, "give one destination: `to_queue` or `to_exchange`")
 	case r.ToRoutingKey != nil && r.ToExchange == nil:
 		return Errorf(CodeBadRequest, "`to_routing_key` goes with `to_exchange`, not with `to_queue`")
+	case r.ToRoutingKey != nil && r.KeepRoutingKey:
+		return Errorf(CodeBadRequest, "`to_routing_key` and `keep_routing_key` exclude each other")
 	case r.ToRoutingKey != nil && len(*r.ToRoutingKey) > MaxName:
 		return CheckName("to_routing_key", *r.ToRoutingKey)
 	}
 	return cmp.Or(r.Scope.validate(), r.Require(), r.Selection.validate(), r.Run.validate(), r.Edit.validate(r.Selection), r.Pacing.validate(),
-		CheckName("to_queue", r.ToQueue), CheckName("to_exchange", *cmp.Or(r.ToExchange, new(""))))
+		CheckName("to_queue", r.ToQueue), CheckName("to_exchange", *cmp.Or(r.ToExchange, new(""))),
+		CheckName("to_vhost", r.ToVhost), CheckName("to_broker", r.ToBroker))
 }
 
 // RequeueRequest is what messages.requeue takes.
@@ -170,6 +176,8 @@ type Counts struct {
 	Edits        []EditSample   `json:"edits,omitempty" help:"From a dry run that edits bodies: the first few, before and after."`
 	Skipped      map[string]int `json:"skipped" help:"Matches left in the queue, by reason."`
 	Destinations map[string]int `json:"destinations" help:"Copies by the queue that they reached."`
+	ToVhost      string         `json:"to_vhost,omitempty" help:"The virtual host of the destinations, if they are not in the source's."`
+	ToBroker     string         `json:"to_broker,omitempty" help:"The broker of the destinations, if the command named one."`
 	Complete     bool           `json:"complete" help:"False if the selection may have matches that were not looked at."`
 	Stopped      string         `json:"stopped,omitempty" help:"Why it is not complete: hold_budget, hold_time, reply_size, plan_size, idle, overtaken, delayed_retry or an error's code."`
 }

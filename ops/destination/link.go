@@ -7,6 +7,8 @@ package destination
 
 import (
 	"context"
+	"errors"
+	"strings"
 	"sync"
 	"time"
 
@@ -27,6 +29,19 @@ type Place struct {
 	Names      protocol.Names
 	// Control says that this is the agent's control vhost, where its own queues and exchanges are out of bounds.
 	Control bool
+	// Label is how errors name the place, if it is not where the command's queue is.
+	Label string
+}
+
+// Blame makes a failure at the place say so.
+func (p Place) Blame(err error) error {
+	failure, worded := errors.AsType[*protocol.Error](err)
+	if !worded || p.Label == "" || strings.HasPrefix(failure.Message, p.Label) {
+		return err
+	}
+	blamed := *failure
+	blamed.Message = p.Label + ": " + failure.Message
+	return &blamed
 }
 
 // CheckQueue refuses a name that no queue can have, and the agent's own queues.

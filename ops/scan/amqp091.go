@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -23,8 +24,8 @@ const (
 // amqp091 is the wire of AMQP 0-9-1. Each of its connections can have an AMQP 1.0 companion.
 type amqp091 struct{ link *destination.Link }
 
-func (w amqp091) publisher(ctx context.Context) (publisher, error) {
-	conn, err := w.link.Conn(ctx)
+func (w amqp091) publisher(ctx context.Context, elsewhere *destination.Link) (publisher, error) {
+	conn, err := cmp.Or(elsewhere, w.link).Conn(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -125,11 +125,15 @@ func (w *walk) apply(e *entry, m *message.Message, step Step) {
 		w.skip(step.Skip)
 		w.keep(e, m)
 	case step.Copy != nil && step.Remove:
+		e.backup = step.Backup
 		w.sendCopy(e, m, moving, step)
 	case step.Copy != nil:
 		// The copy is booked apart from the original, which is kept whatever becomes of the copy.
 		w.sendCopy(&entry{original: e}, m, copying, step)
 		w.keep(e, m)
+	case step.Remove && step.Backup != nil:
+		e.message = m
+		w.publish(e, backingUp, step.Backup)
 	case step.Remove:
 		w.acted(m)
 		w.discard(e, deleting)

@@ -111,7 +111,8 @@ func (w *walk) work(l *lane) {
 		default:
 			select {
 			case <-l.inbox.arrived:
-			case <-w.outcomeReady():
+			case <-w.near.ready():
+			case <-w.far.ready():
 			case <-ticker.C:
 				w.checkIdle(l, &idle)
 				ticker.Reset(idleTick)
@@ -148,12 +149,12 @@ func (w *walk) acknowledge(l *lane, waiting bool) {
 // retire settles a lane that has ended. It stays open only if it holds messages.
 func (w *walk) retire(l *lane) {
 	if w.unconfirmed() > 0 {
-		w.publisher.Flush()
+		w.flush()
 		l.prepareCommit() // This overlaps the wait for the last confirms.
 	}
 	w.settle()
 	if w.source.RejectsPublish {
-		w.closePublisher() // A quorum queue that was once full goes on refusing that channel.
+		w.closePublishers() // A quorum queue that was once full goes on refusing that channel.
 	}
 	w.commit(l)
 	if l.held == 0 {

@@ -11,7 +11,7 @@ import (
 // ledger decides which deliveries are acknowledged, and keeps the counts. It does no I/O.
 //
 // An entry becomes due, and so can be acknowledged, in two ways only: by
-// discard, or by a confirmed copy. A message counts as kept until its
+// discard, or once all its copies are confirmed. A message counts as kept until its
 // acknowledgement is sent, and as in doubt if that may not have arrived.
 type ledger struct {
 	counts      protocol.Counts
@@ -38,6 +38,7 @@ const (
 	deleting
 	moving
 	copying
+	backingUp
 	rotating
 	settingAside
 	saving
@@ -57,6 +58,8 @@ type entry struct {
 	owed    bool // it was rotated before its turn
 	risk    risk
 	doubted bool
+	// forwarded says that its destination has it, while its backup is still to be confirmed.
+	forwarded bool
 
 	fingerprint uint64
 	metAgain    bool // it was examined, and then released when the walk changed its protocol
@@ -65,6 +68,7 @@ type entry struct {
 	original   *entry   // set where the entry stands for a copy whose original is kept
 	queues     []string // where its copy goes
 	ifReturned string
+	backup     *broker.Message  // set until it is sent
 	message    *message.Message // set only while it may yet be needed, since it keeps the body in memory
 }
 
@@ -139,7 +143,7 @@ func (l *ledger) send(e *entry, why purpose) {
 	l.enter(e, sending)
 }
 
-// resolve takes the outcome of e's copy.
+// resolve takes the outcome of e's copy. If e is still sending after that, its backup is to be sent next.
 func (l *ledger) resolve(e *entry, outcome broker.Outcome) {
 	if outcome == broker.Confirmed && e.purpose.forwards() {
 		l.counts.Published++
@@ -150,9 +154,11 @@ func (l *ledger) resolve(e *entry, outcome broker.Outcome) {
 		if outcome == broker.Unknown {
 			l.doubt(e.original)
 		}
+	case outcome == broker.Confirmed && e.purpose == moving && e.backup != nil:
+		e.forwarded = true
 	case outcome == broker.Confirmed:
 		l.enter(e, due)
-	case outcome == broker.Unknown:
+	case outcome == broker.Unknown || e.forwarded:
 		l.doubt(e)
 		l.hold(e)
 	default:
@@ -206,7 +212,7 @@ func (l *ledger) book(e *entry, sign int) {
 	case !e.counted:
 	case e.purpose == rotating:
 		l.counts.Rotated += sign
-	case e.purpose == deleting || e.purpose == moving:
+	case e.purpose == deleting || e.purpose == moving || e.purpose == backingUp:
 		l.counts.Removed += sign
 		l.counts.Kept -= sign
 	}

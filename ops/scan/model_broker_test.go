@@ -35,6 +35,7 @@ const (
 	crash         // both connections end, and no new one is made
 	readerCut
 	publisherCut
+	farDown       // the destination's broker is gone for good
 	replicaBehind // the leader hands out messages that are never delivered
 	faultKinds
 )
@@ -56,6 +57,8 @@ type modelBroker struct {
 	sequence     int
 	others       func() // may be nil
 	readOnly     bool
+	// destinationIsFar says that only a far publisher reaches the destination, and that it reaches nothing else.
+	destinationIsFar bool
 
 	speaksAMQP10 bool
 	// unreadable says that a message has ended the reader's connection.
@@ -98,8 +101,8 @@ func (b *modelBroker) step() (unlock func()) {
 
 func (b *modelBroker) strike() {
 	b.struck = true
-	if b.suffers(crash, publisherCut) {
-		for _, p := range b.publishers {
+	for _, p := range b.publishers {
+		if b.suffers(crash, publisherCut) || p.far && b.suffers(farDown) {
 			p.cut()
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/warrener/warrener/internal/amqp10"
 	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/ops/destination"
 	"github.com/warrener/warrener/ops/message"
 )
 
@@ -185,6 +186,7 @@ type modelPublisher struct {
 	*modelBroker
 	pending []*modelReceipt
 	broken  bool
+	far     bool
 }
 
 type modelReceipt struct {
@@ -197,12 +199,13 @@ type modelReceipt struct {
 	told    bool
 }
 
-func (b *modelBroker) publisher(context.Context) (publisher, error) {
+func (b *modelBroker) publisher(_ context.Context, elsewhere *destination.Link) (publisher, error) {
 	if err := b.request(); err != nil {
 		return nil, err
 	}
 	defer b.step()()
-	p := &modelPublisher{modelBroker: b, broken: b.suffers(crash)}
+	p := &modelPublisher{modelBroker: b, far: elsewhere != nil}
+	p.broken = b.suffers(crash) || p.far && b.suffers(farDown)
 	b.publishers = append(b.publishers, p)
 	return p, nil
 }
@@ -231,7 +234,7 @@ func (p *modelPublisher) advance(more func() bool) {
 func (p *modelPublisher) store(m broker.Message) broker.Outcome {
 	q := p.queues[m.Exchange]
 	switch {
-	case q == nil:
+	case q == nil || p.far != (p.destinationIsFar && q.Name == destinationName):
 		return broker.Returned
 	case !q.enqueue(amqp.Delivery{
 		Exchange: p.names().To(q.Name), RoutingKey: m.Key, Headers: m.Headers, Priority: m.Priority, Expiration: m.Expiration,

@@ -57,9 +57,7 @@ func (w *walk) awaitPace() bool {
 
 // sleep waits for delay or a part of it, with nothing left unsent.
 func (w *walk) sleep(delay time.Duration) error {
-	if w.unconfirmed() > 0 {
-		w.publisher.Flush()
-	}
+	w.flush()
 	_ = pause.For(w.ctx, min(delay, progressEvery)) // watch notices if the context has ended.
 	w.collect()
 	w.watch()

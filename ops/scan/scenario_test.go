@@ -11,12 +11,13 @@ import (
 
 	"github.com/warrener/warrener/internal/amqp10"
 	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/ops/destination"
 	"github.com/warrener/warrener/ops/message"
 	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/protocol"
 )
 
-const sourceName, destinationName = "source", "destination"
+const sourceName, destinationName, backupName = "source", "destination", "backup"
 
 // scenario is a modelled broker with a source queue, and what is known of each message that was put there.
 type scenario struct {
@@ -49,6 +50,7 @@ func newScenario(seed uint64, major, minor int, settings mgmt.Queue) *scenario {
 	s := &scenario{modelBroker: b, source: &modelQueue{Queue: settings, broker: b}, scanner: New(1000, 1<<30), born: map[string]original{}}
 	b.queues = map[string]*modelQueue{
 		sourceName: s.source, destinationName: {Queue: mgmt.Queue{Name: destinationName, Type: mgmt.Classic}, broker: b},
+		backupName: {Queue: mgmt.Queue{Name: backupName, Type: mgmt.Classic}, broker: b},
 	}
 	return s
 }
@@ -94,6 +96,9 @@ func (s *scenario) fill(count int, priority uint8) {
 func (s *scenario) walk(ctx context.Context, task Task) (counts protocol.Counts, acted []string, err error) {
 	s.walks++
 	task.Source, task.Protocol, task.Mark = s.source.Queue, s.protocol, fmt.Sprintf("%04d-walk", s.walks)
+	if s.destinationIsFar {
+		task.To = &destination.Link{}
+	}
 	if task.Act == nil {
 		task.Act = func(context.Context, *message.Message) (Step, error) { return Step{}, nil }
 	}
@@ -128,6 +133,18 @@ func forwardTask(selection Selection, removes bool) Task {
 			return Step{Remove: removes, Copy: out, Queues: []string{destinationName}}, nil
 		},
 	}
+}
+
+// withBackups makes a task back up what it removes.
+func withBackups(task Task) Task {
+	act := task.Act
+	task.Copies, task.BackupQueue = true, backupName
+	task.Act = func(ctx context.Context, m *message.Message) (Step, error) {
+		step, err := act(ctx, m)
+		step.Backup = &broker.Message{Exchange: backupName, Key: m.RoutingKey, Publishing: amqp.Publishing(m.Copy())}
+		return step, err
+	}
+	return task
 }
 
 func number(id string) int {
@@ -215,6 +232,7 @@ func randomScenario(seed uint64) *scenario {
 	if s.oneInAMQP10 > 0 && (!ample || s.arrivals+q.otherConsumers > 0) {
 		s.protocol = protocol.ProtocolAMQP10
 	}
+	s.destinationIsFar = seed%3 == 0
 	s.others = func() {
 		if s.arrivals > 0 && s.chance(10) {
 			s.arrivals--

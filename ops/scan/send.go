@@ -20,89 +20,106 @@ func (w *walk) sendCopy(e *entry, m *message.Message, why purpose, step Step) {
 
 func (w *walk) publish(e *entry, why purpose, m *broker.Message) {
 	w.send(e, why)
-	if err := w.openPublisher(); err != nil {
-		w.takeOutcome(e, broker.Rejected, err)
+	o := &w.near
+	if w.To != nil && why.forwards() {
+		o = &w.far
+	}
+	if err := w.open(o); err != nil {
+		w.takeOutcome(e, broker.Rejected, o.blame(err))
 		return
 	}
-	for w.publisher != nil && w.publisher.Full() {
-		w.awaitOutcome()
+	for o.publisher != nil && o.Full() {
+		w.awaitOutcome(o)
 	}
-	if w.publisher == nil {
+	if o.publisher == nil {
 		w.takeOutcome(e, broker.Rejected, context.Cause(w.grace))
-	} else if err := w.publisher.Publish(w.grace, *m, e); err != nil {
-		w.takeOutcome(e, broker.Unknown, err)
+	} else if err := o.Publish(w.grace, *m, e); err != nil {
+		w.takeOutcome(e, broker.Unknown, o.blame(err))
 	}
 }
 
-func (w *walk) openPublisher() error {
-	if w.publisher != nil && w.publisher.Broken() {
-		w.settle()
-		w.closePublisher() // What is still to be rotated gets a new one.
+func (w *walk) open(o *outlet) error {
+	if o.publisher != nil && o.Broken() {
+		w.drain(o)
+		w.shut(o) // What is still to be sent gets a new one.
 	}
-	if w.publisher != nil {
+	if o.publisher != nil {
 		return nil
 	}
 	if w.grace.Err() != nil {
 		return context.Cause(w.grace)
 	}
-	publisher, err := w.wire.publisher(w.grace)
+	publisher, err := w.wire.publisher(w.grace, o.link)
 	if err == nil {
-		w.publisher = publisher
+		o.publisher = publisher
 	}
 	return err
 }
 
-// closePublisher gives up on the outcomes that are still pending.
-func (w *walk) closePublisher() {
-	if w.publisher == nil {
+// shut gives up on the outcomes that are still pending.
+func (w *walk) shut(o *outlet) {
+	if o.publisher == nil {
 		return
 	}
-	w.publisher.Close()
-	for w.publisher.Pending() > 0 {
-		e, outcome, _ := w.publisher.Wait(context.Background()) // Closing has ended every wait.
-		w.takeOutcome(e, outcome, nil)
+	o.Close()
+	for o.Pending() > 0 {
+		e, outcome, _ := o.Wait(context.Background()) // Closing has ended every wait.
+		w.takeOutcome(e, outcome, o.cause(outcome))
 	}
-	w.publisher = nil
+	o.publisher = nil
 }
 
-func (w *walk) unconfirmed() int {
-	if w.publisher == nil {
-		return 0
-	}
-	return w.publisher.Pending()
-}
-
-func (w *walk) outcomeReady() <-chan struct{} {
-	if w.publisher == nil {
-		return nil
-	}
-	return w.publisher.Ready()
+func (w *walk) closePublishers() {
+	w.shut(&w.far)
+	w.shut(&w.near)
 }
 
 // collect takes the outcomes that are known.
 func (w *walk) collect() {
-	for w.publisher != nil {
-		e, outcome, ok := w.publisher.Next()
-		if !ok {
-			return
+	for _, o := range [...]*outlet{&w.far, &w.near} {
+		for o.publisher != nil {
+			e, outcome, ok := o.Next()
+			if !ok {
+				break
+			}
+			w.takeOutcome(e, outcome, o.cause(outcome))
 		}
-		w.takeOutcome(e, outcome, nil)
+	}
+	w.sendBackups()
+}
+
+// sendBackups is apart from takeOutcome, because publishing takes outcomes too and a later backup would overtake.
+func (w *walk) sendBackups() {
+	for len(w.backups) > 0 {
+		e := w.backups[0]
+		backup := e.backup
+		w.backups, e.backup = w.backups[1:], nil
+		w.publish(e, backingUp, backup)
 	}
 }
 
-func (w *walk) awaitOutcome() {
-	e, outcome, err := w.publisher.Wait(w.grace)
+func (w *walk) awaitOutcome(o *outlet) {
+	e, outcome, err := o.Wait(w.grace)
 	if err != nil {
-		w.closePublisher()
+		w.shut(o)
 		return
 	}
-	w.takeOutcome(e, outcome, nil)
+	w.takeOutcome(e, outcome, o.cause(outcome))
+}
+
+func (w *walk) drain(o *outlet) {
+	for o.pending() > 0 {
+		w.awaitOutcome(o)
+	}
 }
 
 // settle waits for the outcome of every copy.
 func (w *walk) settle() {
 	for w.unconfirmed() > 0 {
-		w.awaitOutcome()
+		w.sendBackups()
+		w.flush()
+		w.drain(&w.far)
+		w.drain(&w.near)
 	}
 }
 
@@ -114,28 +131,33 @@ func (w *walk) takeOutcome(e *entry, outcome broker.Outcome, cause error) {
 		w.aside.holds++
 	}
 	if outcome == broker.Confirmed {
-		if e.purpose.forwards() {
+		if e.purpose.forwards() || e.purpose == backingUp && !e.forwarded {
 			w.acted(e.message)
 		}
-		e.message = nil
+		if e.state == sending && e.forwarded {
+			w.backups = append(w.backups, e)
+		} else {
+			e.message = nil
+		}
 		return
 	}
-	if outcome == broker.Unknown && cause == nil {
-		cause = w.publisher.Err()
-	}
+	e.backup = nil
+	keeps := !e.purpose.forwards() && e.purpose != backingUp
 	switch {
-	case !e.purpose.forwards() && outcome == broker.TooLarge:
+	case keeps && outcome == broker.TooLarge:
 		w.notRepublished(errUnpublishable)
-	case !e.purpose.forwards():
+	case keeps:
 		w.notRepublished(cmp.Or(cause, errNotTakenBack))
 	case cause != nil:
 		w.halt(cause)
-	case outcome == broker.TooLarge:
+	case outcome == broker.TooLarge && !e.forwarded:
 		w.skip(protocol.SkippedTooLarge)
+	case e.purpose == backingUp:
+		w.stop(Refusal(outcome, []string{w.BackupQueue}))
 	case outcome == broker.Returned && e.ifReturned != "":
 		w.skip(e.ifReturned)
 	default:
-		w.stop(Refusal(outcome, e.queues))
+		w.stop(w.far.blame(Refusal(outcome, e.queues)))
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/ops/destination"
 	"github.com/warrener/warrener/ops/message"
 	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/protocol"
@@ -30,6 +31,10 @@ type Task struct {
 	Act func(context.Context, *message.Message) (Step, error)
 	// Acted, if set, is told of each match whose Step has been carried out: for a copy, once that is confirmed.
 	Acted func(*message.Message)
+	// To, if set, is the other vhost or broker where each Step's Copy goes. All else is published in the source's vhost.
+	To *destination.Link
+	// BackupQueue is where each Step's Backup goes. It is only named in errors.
+	BackupQueue string
 
 	// Changes says that the user asked for a change. Without it the walk is a look, which must be free.
 	Changes bool
@@ -67,9 +72,12 @@ const (
 
 // Step is what to do with one match. The zero Step keeps it.
 type Step struct {
-	// Remove takes the message out of the queue, after Copy is confirmed if there is one.
+	// Remove takes the message out of the queue, after Copy and Backup are confirmed if it has them.
 	Remove bool
 	Copy   *broker.Message
+	// Backup keeps a removed message in the source's vhost, and does not count as published.
+	// It is sent once Copy is confirmed, so that a message which has to stay leaves no backup.
+	Backup *broker.Message
 	// Queues are where Copy goes, or in a dry run would go.
 	Queues []string
 	// Skip is the reason why the match stays in the queue. It does not count against the selection's limit.

@@ -25,6 +25,7 @@ type walk struct {
 	evidence
 	outlook
 	fallback
+	outbox
 	source   source
 	selector *selector
 	keeper   keeper
@@ -32,11 +33,10 @@ type walk struct {
 	scanner  *Scanner
 	share    *share
 
-	wire      wire
-	home      home
-	reader    reader
-	publisher publisher // nil until a copy is sent
-	lanes     []*lane   // those still open, oldest first
+	wire   wire
+	home   home
+	reader reader
+	lanes  []*lane // those still open, oldest first
 	// failedLanes are closed, and held examined messages then.
 	failedLanes []*lane
 	aside       *asideQueue // nil until it is needed
@@ -84,6 +84,7 @@ func newWalk(ctx context.Context, scanner *Scanner, task Task, wire wire, home h
 	}
 	w.lap = lap{began: time.Now(), otherConsumers: state.Consumers, useGet: w.source.needsGet(), unrotatable: map[protocol.Checksum]int{}}
 	w.keeper = keeper{home: home, source: &w.source, deadLettering: map[string]*mgmt.Queue{}}
+	w.far.link = task.To
 	w.released = map[uint64]int{}
 	w.cover(state.Messages)
 	grace, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
@@ -111,7 +112,7 @@ func (w *walk) run() (protocol.Counts, error) {
 		w.readQueue()
 		w.protectHeld()
 	}
-	w.closePublisher()
+	w.closePublishers()
 	w.release()
 	w.share.release()
 	w.bringBack()

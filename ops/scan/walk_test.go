@@ -279,6 +279,46 @@ func TestNoSingleFaultLosesAMessage(t *testing.T) {
 	})
 }
 
+func TestAMessageLeavesOnlyOnceItsCopyAndItsBackupAreStored(t *testing.T) {
+	eachScenario(t, func(t *testing.T, s *scenario) {
+		s.readOnly = false
+		quiet, moves := s.arrivals == 0, s.chance(2)
+		selection := where(func(n int) bool { return n%3 > 0 })
+		task := deleteTask(selection)
+		if moves {
+			task = forwardTask(selection, true)
+		}
+		if full := s.queues[oneOf(s.random, destinationName, backupName)]; s.chance(3) {
+			full.MaxLength, full.RejectsPublish = new(int64(10)), true
+		}
+		s.fault, s.stepsToGo = oneOf(s.random, noFault, crash, readerCut, publisherCut, farDown), 1+s.random.IntN(300)
+
+		counts, _, err := s.walk(t.Context(), withBackups(task))
+
+		t.Logf("fault %d struck %v: %+v, %v", s.fault, s.struck, counts, err)
+		wantCountsAddUp(t, counts)
+		s.wantNothingLost(t, !quiet, never)
+		arrived, backups := ids(s.queues[destinationName]), ids(s.queues[backupName])
+		left, twice := s.census(t, func(queue string) bool { return queue != destinationName && queue != backupName }), 0
+		for id := range s.born {
+			copied, backedUp := slices.Contains(arrived, id), slices.Contains(backups, id)
+			lost := slices.ContainsFunc(s.losses, func(gone loss) bool { return gone.id == id })
+			if moves && backedUp && !copied || copied && !backedUp && left[id] == 0 && !lost {
+				t.Fatalf("message %s is in only one of %v and %v", id, arrived, backups)
+			}
+			if left[id] > 0 && (copied || backedUp) {
+				twice++
+			}
+		}
+		if twice > counts.InDoubt || counts.Removed > len(backups) || counts.Published > len(arrived) {
+			t.Fatalf("%d are there twice, with the copies %v and the backups %v", twice, arrived, backups)
+		}
+		if moves && err == nil && !slices.Equal(arrived, backups) {
+			t.Fatalf("%v were backed up as %v", arrived, backups)
+		}
+	})
+}
+
 func modelled(t *testing.T, major, minor int, settings mgmt.Queue, test func(*testing.T, *scenario)) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) { test(t, newScenario(1, major, minor, settings)) })
@@ -293,7 +333,7 @@ func TestAStrictPriorityQueueIsWalkedToItsEnd(t *testing.T) {
 
 		counts, _, err := s.walk(t.Context(), deleteTask(where(func(n int) bool { return n >= 990 })))
 
-		if err != nil || !counts.Complete || counts.Removed != 10 || !slices.Equal(ids(s.source), want) || len(s.queues) != 2 {
+		if err != nil || !counts.Complete || counts.Removed != 10 || !slices.Equal(ids(s.source), want) || len(s.queues) != 3 {
 			t.Errorf("got %+v, %v, with %d queues and the order %v", counts, err, len(s.queues), ids(s.source))
 		}
 	})

@@ -7,6 +7,7 @@ import (
 
 	"github.com/warrener/warrener/internal/broker"
 	"github.com/warrener/warrener/ops/capacity"
+	"github.com/warrener/warrener/ops/destination"
 	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/protocol"
 )
@@ -19,7 +20,8 @@ type wire interface {
 	// reader lends a connection for consuming, which the caller must close.
 	reader(context.Context) (reader, error)
 	// publisher opens a pipeline on another connection, since an alarm blocks one that publishes.
-	publisher(context.Context) (publisher, error)
+	// It leads to the vhost of the queues that are read, unless elsewhere is set.
+	publisher(ctx context.Context, elsewhere *destination.Link) (publisher, error)
 }
 
 // reader is the connection on which one walk consumes.
