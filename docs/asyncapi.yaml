@@ -732,6 +732,7 @@ components:
         job: {type: string, description: The id.}
         state: {type: string}
         caller: {type: string}
+        reason: {type: string, description: 'Why, in the caller''s words.'}
         method: {type: string}
         vhost: {type: string}
         target: {type: string}
@@ -842,6 +843,10 @@ components:
       properties:
         vhost: {type: string, description: 'The virtual host, if not the agent''s.'}
         state: {type: string, description: 'Only jobs in this state: running, done, failed, cancelled or interrupted.'}
+        caller: {type: string, description: 'Only the jobs of this user, or of rule:NAME.'}
+        queue: {type: string, description: Only jobs that name this queue as their source or destination.}
+        since: {type: string, description: 'Only jobs that started then or later, such as 2h, yesterday, 14:30 or 2027-01-02 03:00.'}
+        until: {type: string, description: Only jobs that started then or earlier. A date includes its whole day.}
         limit: {type: integer, description: 'At most this many (default 50, at most 1000).'}
       additionalProperties: false
     JobsResult:
@@ -855,6 +860,7 @@ components:
               job: {type: string, description: The id.}
               state: {type: string}
               caller: {type: string}
+              reason: {type: string, description: 'Why, in the caller''s words.'}
               method: {type: string}
               vhost: {type: string}
               target: {type: string}
@@ -984,6 +990,7 @@ components:
         wait:
           type: ["null", boolean]
           description: False answers 202 with the job's id at once.
+        reason: {type: string, description: 'Why you do this, for the job''s record and the audit log. It selects nothing.'}
         max_body: {type: integer, description: Cut bodies after this many bytes (default 65536).}
       additionalProperties: false
     ListResult:
@@ -1180,6 +1187,7 @@ components:
         wait:
           type: ["null", boolean]
           description: False answers 202 with the job's id at once.
+        reason: {type: string, description: 'Why you do this, for the job''s record and the audit log. It selects nothing.'}
         to_queue: {type: string, description: The destination queue.}
         to_exchange:
           type: ["null", string]
@@ -1461,6 +1469,7 @@ components:
         wait:
           type: ["null", boolean]
           description: False answers 202 with the job's id at once.
+        reason: {type: string, description: 'Why you do this, for the job''s record and the audit log. It selects nothing.'}
       required: [messages]
       additionalProperties: false
     QueuesRequest:
@@ -1521,6 +1530,7 @@ components:
         wait:
           type: ["null", boolean]
           description: False answers 202 with the job's id at once.
+        reason: {type: string, description: 'Why you do this, for the job''s record and the audit log. It selects nothing.'}
         via: {type: string, description: queue (the default) reaches only the queue where a message failed; exchange uses its original exchange.}
         to_queue: {type: string, description: Use this queue as every message's origin.}
         set_headers: {type: object, description: Headers to add or replace.}
@@ -1571,6 +1581,7 @@ components:
         wait:
           type: ["null", boolean]
           description: False answers 202 with the job's id at once.
+        reason: {type: string, description: 'Why you do this, for the job''s record and the audit log. It selects nothing.'}
       additionalProperties: false
     Scope:
       type: object
@@ -1626,6 +1637,7 @@ components:
         wait:
           type: ["null", boolean]
           description: False answers 202 with the job's id at once.
+        reason: {type: string, description: 'Why you do this, for the job''s record and the audit log. It selects nothing.'}
         group_by:
           type: ["null", array]
           items: {type: string}

@@ -37,4 +37,9 @@ type Call struct {
 type Rights interface {
 	destination.Rights
 	SeesVhost(vhost string) bool
+	// MayRead refuses a queue that the caller may not look at, and MayChange one out of which it may not take messages.
+	MayRead(vhost, queue string) error
+	MayChange(vhost, queue string) error
+	// OnBroker gives the caller's rights on a broker of the configuration file.
+	OnBroker(name string) destination.Rights
 }

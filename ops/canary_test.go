@@ -160,7 +160,7 @@ type beforePublish struct {
 	act func()
 }
 
-func (b beforePublish) MayPublish(_, _, _ string) error {
+func (b beforePublish) MayPublish(_, _, _ string, _ ...string) error {
 	b.act()
 	return nil
 }

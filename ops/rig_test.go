@@ -13,6 +13,7 @@ import (
 
 	"github.com/warrener/warrener/internal/broker"
 	"github.com/warrener/warrener/internal/testenv"
+	"github.com/warrener/warrener/ops/destination"
 	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/protocol"
 )
@@ -78,9 +79,12 @@ func (u unrestricted) LockSource(ctx context.Context, vhost, queue string) (cont
 func (unrestricted) Watch(ctx context.Context, _, _ string) (context.Context, func() error, error) {
 	return ctx, func() error { return nil }, nil
 }
-func (unrestricted) MayPublish(_, _, _ string) error { return nil }
-func (unrestricted) MayWrite(_, _ string) error      { return nil }
-func (unrestricted) SeesVhost(string) bool           { return true }
+func (unrestricted) MayPublish(_, _, _ string, _ ...string) error { return nil }
+func (unrestricted) MayRead(_, _ string) error                    { return nil }
+func (unrestricted) MayChange(_, _ string) error                  { return nil }
+func (u unrestricted) OnBroker(string) destination.Rights         { return u }
+func (unrestricted) MayWrite(_, _ string) error                   { return nil }
+func (unrestricted) SeesVhost(string) bool                        { return true }
 
 func (r *rig) call(target string) Call {
 	unbounded := func(context.Context, int) error { return nil }

@@ -1,8 +1,10 @@
 package protocol
 
 import (
+	"cmp"
 	"slices"
 	"strings"
+	"time"
 )
 
 // JobState is how far a job has come.
@@ -25,6 +27,7 @@ type Job struct {
 	Job            string    `json:"job" help:"The id."`
 	State          JobState  `json:"state"`
 	Caller         string    `json:"caller"`
+	Reason         string    `json:"reason,omitempty" help:"Why, in the caller's words."`
 	Method         string    `json:"method"`
 	Vhost          string    `json:"vhost"`
 	Target         string    `json:"target"`
@@ -45,8 +48,13 @@ type Job struct {
 	Error          *Error    `json:"error,omitempty"`
 }
 
-// JobOf returns what a job's record says of its request: the selection, the destination and what is edited.
+// RuleCaller is the caller of a rule's jobs. No user can send a command under such a name.
+func RuleCaller(rule string) string { return "rule:" + rule }
+
+// JobOf returns what a job's record says of its request: the reason, the selection, the destination and what is edited.
 func JobOf(request any) (job Job) {
+	run, _ := RunOf(request)
+	job.Reason = TrimSearch(run.Reason)
 	job.Selection, _ = SelectionOf(request)
 	job.Edited = EditOf(request).Parts()
 	if sending, ok := request.(interface{ nameDestination(*Job) }); ok {
@@ -61,6 +69,14 @@ func (r MoveRequest) nameDestination(job *Job) {
 }
 func (r RequeueRequest) nameDestination(job *Job) { job.ToQueue = r.ToQueue }
 func (r PublishRequest) nameDestination(job *Job) { job.ToQueue = r.ToQueue }
+
+// Source is the queue that the job reads, or empty if its target is no queue.
+func (j Job) Source() string {
+	if spec, err := Lookup(j.Method); err == nil && spec.Target == TargetExchange {
+		return ""
+	}
+	return j.Target
+}
 
 // WithoutQuotes returns the job without the texts that can quote a message, such as a filter that names a header's value.
 func (j Job) WithoutQuotes() Job {
@@ -91,13 +107,45 @@ const (
 // JobsRequest is what jobs.list takes. Without a vhost it lists the jobs of all.
 type JobsRequest struct {
 	Scope
-	State JobState `json:"state,omitempty" help:"Only jobs in this state: running, done, failed, cancelled or interrupted."`
-	Limit int      `json:"limit,omitempty" nonzero:"" help:"At most this many (default 50, at most 1000)."`
+	State  JobState `json:"state,omitempty" help:"Only jobs in this state: running, done, failed, cancelled or interrupted."`
+	Caller string   `json:"caller,omitempty" nonzero:"" help:"Only the jobs of this user, or of rule:NAME."`
+	Queue  string   `json:"queue,omitempty" nonzero:"" help:"Only jobs that name this queue as their source or destination."`
+	Since  Moment   `json:"since,omitempty" nonzero:"" help:"Only jobs that started then or later, such as 2h, yesterday, 14:30 or 2027-01-02 03:00."`
+	Until  Moment   `json:"until,omitempty" nonzero:"" help:"Only jobs that started then or earlier. A date includes its whole day."`
+	Limit  int      `json:"limit,omitempty" nonzero:"" help:"At most this many (default 50, at most 1000)."`
 }
 
 // WantedState is State in its proper spelling, or empty for any.
 func (r JobsRequest) WantedState() JobState {
 	return JobState(strings.ToLower(strings.TrimSpace(string(r.State))))
+}
+
+// Period is when the wanted jobs started. An end that is left open is zero.
+func (r JobsRequest) Period(now time.Time) (since, until time.Time, err error) {
+	const aTime = `a time such as "2h", "3 days ago", "yesterday", "14:30", "2027-01-02" or "2027-01-02T03:00:00Z"`
+	since, _, sinceOK := r.Since.Span(now)
+	_, until, untilOK := r.Until.Span(now)
+	switch {
+	case !sinceOK:
+		err = mustBe("since", aTime)
+	case !untilOK:
+		err = mustBe("until", aTime)
+	case r.Until != "" && until.Before(since):
+		err = Errorf(CodeBadRequest, "`since` is later than `until`")
+	}
+	return since, until, err
+}
+
+// At returns the request with exact times, which mean the same in every time zone.
+func (r JobsRequest) At(now time.Time) (JobsRequest, error) {
+	since, until, err := r.Period(now)
+	if r.Since != "" {
+		r.Since = Moment(since.Format(time.RFC3339Nano))
+	}
+	if r.Until != "" {
+		r.Until = Moment(until.Format(time.RFC3339Nano))
+	}
+	return r, err
 }
 
 func (r JobsRequest) validate() error {
@@ -107,7 +155,7 @@ func (r JobsRequest) validate() error {
 	case r.Limit < 0 || r.Limit > MaxJobsLimit:
 		return Errorf(CodeBadRequest, "limit must be from 1 to %d", MaxJobsLimit)
 	}
-	return r.Scope.validate()
+	return cmp.Or(r.Scope.validate(), CheckName("queue", r.Queue))
 }
 
 // JobsResult is what jobs.list gives.

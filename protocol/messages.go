@@ -135,9 +135,12 @@ type PublishRequest struct {
 	DryRun   bool      `json:"dry_run,omitempty" help:"Check the messages, name their destinations and publish nothing."`
 	Plan     string    `json:"plan,omitempty" nonzero:"" help:"The plan from a dry run of the same command, with which it runs only once."`
 	Wait     *bool     `json:"wait,omitempty" help:"False answers 202 with the job's id at once."`
+	Reason   string    `json:"reason,omitempty" help:"Why you do this, for the job's record and the audit log. It selects nothing."`
 }
 
-func (r PublishRequest) run() Run { return Run{DryRun: r.DryRun, Plan: r.Plan, Wait: r.Wait} }
+func (r PublishRequest) run() Run {
+	return Run{DryRun: r.DryRun, Plan: r.Plan, Wait: r.Wait, Reason: r.Reason}
+}
 
 func (r PublishRequest) validate() error {
 	if len(r.Messages) == 0 {
@@ -149,7 +152,7 @@ func (r PublishRequest) validate() error {
 				WithHint("`messages.export` gives whole messages")
 		}
 	}
-	return cmp.Or(r.Scope.validate(), CheckName("to_queue", r.ToQueue))
+	return cmp.Or(r.Scope.validate(), r.run().validate(), CheckName("to_queue", r.ToQueue))
 }
 
 // Counts is what an operation did. Scanned is always Removed + Kept + InDoubt.

@@ -96,11 +96,18 @@ type Run struct {
 	Protocol string `json:"protocol,omitempty" nonzero:"" help:"amqp-1.0 if any of the queue's messages may be one, or amqp-0-9-1 if none is (default auto)."`
 	Progress bool   `json:"progress,omitempty" help:"Send 102 replies with the counts so far."`
 	Wait     *bool  `json:"wait,omitempty" help:"False answers 202 with the job's id at once."`
+	Reason   string `json:"reason,omitempty" help:"Why you do this, for the job's record and the audit log. It selects nothing."`
 }
+
+// MaxReason is the most bytes in a reason.
+const MaxReason = 1024
 
 func (r Run) run() Run { return r }
 
 func (r Run) validate() error {
+	if len(r.Reason) > MaxReason || !utf8.ValidString(r.Reason) {
+		return Errorf(CodeBadRequest, "`reason` must be UTF-8 text of at most %d bytes", MaxReason)
+	}
 	_, err := ParseProtocol(r.Protocol)
 	return err
 }

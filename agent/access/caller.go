@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/warrener/warrener/agent/httpapi"
+	"github.com/warrener/warrener/ops/destination"
 	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/protocol"
 )
@@ -99,6 +100,27 @@ func (c *Caller) SeesAllVhosts() bool { return c.role != "" || c.hasTag(administ
 // IsAdmin reports whether the caller may use the whole management API.
 func (c *Caller) IsAdmin() bool { return c.role == protocol.RoleAdmin || c.hasTag(administrator) }
 
+// MayRead refuses a queue that the caller may not look at.
+func (c *Caller) MayRead(vhost, queue string) error {
+	if c.role != "" {
+		return nil
+	}
+	return c.mayRead(vhost, queue)
+}
+
+// MayChange refuses a queue out of which the caller may not take messages.
+func (c *Caller) MayChange(vhost, queue string) error {
+	if includes(c.role, protocol.RoleOperator) {
+		return nil
+	}
+	return c.mayRead(vhost, queue)
+}
+
+// OnBroker gives the caller's rights on another broker, where it has no login and only its role counts.
+func (c *Caller) OnBroker(string) destination.Rights {
+	return &Caller{user: c.user, role: c.role, account: &mgmt.Account{}, loaded: true}
+}
+
 // MayWrite is MayPublish for messages whose routing keys are not known yet.
 func (c *Caller) MayWrite(vhost, exchange string) error {
 	if includes(c.role, protocol.RoleOperator) {
@@ -108,7 +130,7 @@ func (c *Caller) MayWrite(vhost, exchange string) error {
 }
 
 // MayPublish refuses a message that the caller could not publish itself.
-func (c *Caller) MayPublish(vhost, exchange, routingKey string) error {
+func (c *Caller) MayPublish(vhost, exchange, routingKey string, _ ...string) error {
 	if includes(c.role, protocol.RoleOperator) {
 		return nil
 	}

@@ -38,6 +38,10 @@ func (g *Guard) Caller(ctx context.Context, userID string) (*Caller, error) {
 		caller.role = protocol.RoleAdmin
 	}
 	switch {
+	case strings.HasPrefix(userID, protocol.RuleCaller("")):
+		// Such a user would share a rule's message_ids, plans and line in the audit log.
+		return nil, protocol.Errorf(protocol.CodeForbidden, "user %q has a name that is kept for the agent's rules", userID).
+			WithHint("connect as a user whose name does not start with %q", protocol.RuleCaller(""))
 	case caller.role != "":
 		return caller, nil
 	case userID == "":
@@ -45,6 +49,11 @@ func (g *Guard) Caller(ctx context.Context, userID string) (*Caller, error) {
 			WithHint("set the user_id property to the user that you connect as")
 	}
 	return caller, caller.load(ctx)
+}
+
+// Internal is a part of the agent as a caller. It has that role everywhere, and nothing of a user with its name.
+func (g *Guard) Internal(name string, role protocol.Role) *Caller {
+	return &Caller{user: name, role: role, account: &mgmt.Account{}, loaded: true}
 }
 
 // MayReplyTo keeps a caller from using replies to write into other people's queues.

@@ -20,8 +20,9 @@ import (
 // a release that spells a request otherwise needs a new version and must still match the old.
 const digestVersion = 2
 
-// listening are the parameters that say how a caller hears of its command. The vhost is digested as resolved.
-var listening = []string{"vhost", "wait", "progress"}
+// incidental are the parameters that change nothing of what a command does, so a retry may differ in
+// them: a script that puts the time into its reason must still get the first outcome. The vhost is digested as resolved.
+var incidental = []string{"vhost", "wait", "progress", "reason"}
 
 // digest sums up what a command asks for, but for the parameters named in except. They
 // are taken as decoded, so their encoding and order do not count, and every byte of them does.
@@ -114,7 +115,7 @@ func firstDigest(c Command) Digest {
 	if cmp.Or(enc.Encode(c.Request), json.Unmarshal(text.Bytes(), &parameters)) != nil {
 		return Digest{}
 	}
-	for _, name := range listening {
+	for _, name := range incidental {
 		delete(parameters, name)
 	}
 	text.Reset()

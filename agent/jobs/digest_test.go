@@ -37,7 +37,7 @@ func TestStoredDigestsOfEveryVersionStillMatch(t *testing.T) {
 	} {
 		earlier := &Earlier{Identity: Identity{Key: Sum("ops", "id"), Parameters: stored.parameters, DigestVersion: stored.version}}
 		if err := checkRepeat(stored.command, earlier); err != nil {
-			t.Errorf("version %d: %v; the digest is now %x", stored.version, err, digest(stored.command, listening))
+			t.Errorf("version %d: %v; the digest is now %x", stored.version, err, digest(stored.command, incidental))
 		}
 		if err := checkRepeat(commandFor(protocol.MoveRequest{}), earlier); !errors.Is(err, protocol.CodeBadRequest) {
 			t.Errorf("version %d takes another command for a repeat: %v", stored.version, err)
@@ -88,7 +88,7 @@ func TestEncodingChangesNoDigest(t *testing.T) {
 		if err := errors.Join(err, codec.Decode(body, &request)); err != nil {
 			t.Fatal(err)
 		}
-		digests[digest(commandFor(request), listening)] = true
+		digests[digest(commandFor(request), incidental)] = true
 	}
 	if len(digests) != 1 {
 		t.Error("JSON and msgpack give different digests")

@@ -41,7 +41,7 @@ type record struct {
 	id       string
 	subject  unique.Handle[subject]
 	state    unique.Handle[protocol.JobState]
-	started  int64         // Unix seconds
+	started  int64         // Unix nanoseconds
 	position int64         // of the entry that has the whole job
 	job      *protocol.Job // replaced, never changed; nil once it has left the cache
 	guessed  bool          // ended by another replica than its owner
@@ -133,13 +133,13 @@ func (x *Index) holder(at time.Time, keys ...Digest) *record {
 func (r *record) earlier() *Earlier { return &Earlier{r.id, r.Identity} }
 
 func (r *record) expired(at time.Time) bool {
-	return r.state.Value() != protocol.JobRunning && at.Sub(time.Unix(r.started, 0)) > Retention
+	return r.state.Value() != protocol.JobRunning && at.Sub(time.Unix(0, r.started)) > Retention
 }
 
 func (x *Index) add(e *Entry) *record {
 	job := e.Job
 	r := &record{
-		Identity: e.Identity, id: e.ID, started: job.Started.Unix(), state: unique.Make(protocol.JobRunning),
+		Identity: e.Identity, id: e.ID, started: job.Started.UnixNano(), state: unique.Make(protocol.JobRunning),
 		subject: unique.Make(subject{job.Caller, job.Method, job.Vhost, job.Target, job.ToQueue}),
 	}
 	x.order, x.byID[r.id] = append(x.order, r), r

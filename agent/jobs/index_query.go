@@ -41,7 +41,7 @@ func (x *Index) Find(identity Identity) *Earlier {
 		return r.earlier()
 	}
 	for _, r := range slices.Backward(x.order) {
-		if identity.Delivery == (Digest{}) || now.Sub(time.Unix(r.started, 0)) > redeliveryWindow {
+		if identity.Delivery == (Digest{}) || now.Sub(time.Unix(0, r.started)) > redeliveryWindow {
 			break
 		}
 		if r.Delivery == identity.Delivery {
@@ -96,21 +96,31 @@ func (x *Index) lookUp(id string) (r record, found bool) {
 	return record{}, false
 }
 
-// newest returns copies of the records that History.List asks for.
-func (x *Index) newest(state protocol.JobState, limit int, wanted func(protocol.Job) bool) []record {
+// Query picks jobs. A State, Since or Until that is zero leaves none out.
+type Query struct {
+	State        protocol.JobState
+	Since, Until time.Time
+	Limit        int
+	// Wanted sees only a job's caller, method, vhost, target and destination queue. It must not block.
+	Wanted func(protocol.Job) bool
+}
+
+// newest returns copies of the records that q picks.
+func (x *Index) newest(q Query) []record {
 	x.mutex.Lock()
 	defer x.mutex.Unlock()
 	var found []record
 	answers := map[unique.Handle[subject]]bool{}
 	for _, r := range slices.Backward(x.order) {
-		if len(found) == limit {
+		if len(found) == q.Limit {
 			break
 		}
-		if state != "" && r.state.Value() != state {
+		started := time.Unix(0, r.started)
+		if q.State != "" && r.state.Value() != q.State || started.Before(q.Since) || !q.Until.IsZero() && started.After(q.Until) {
 			continue
 		}
 		if _, asked := answers[r.subject]; !asked {
-			answers[r.subject] = wanted(r.subject.Value().job())
+			answers[r.subject] = q.Wanted(r.subject.Value().job())
 		}
 		if answers[r.subject] {
 			found = append(found, *r)

@@ -29,13 +29,13 @@ const (
 
 // notPlanned are the parameters that say neither which messages are meant nor what is done
 // to them, so a real run may differ in them from its dry run. Any other parameter binds.
-var notPlanned = slices.Concat(listening, []string{"dry_run", "plan", "rotate", "force", "rate", "max_destination_depth", "canary"})
+var notPlanned = slices.Concat(incidental, []string{"dry_run", "plan", "rotate", "force", "rate", "max_destination_depth", "canary"})
 
 var (
 	errPlanExpired = protocol.Errorf(protocol.CodePlanExpired, "the plan is more than 15 minutes old, or unknown here").
 			WithHint("nothing ran; send the command with `dry_run` for a new plan")
 	errOtherCommand = protocol.Errorf(protocol.CodeBadRequest, "the plan was made for another user, method, vhost, target, selection, destination or edit").
-			WithHint("send the same command as the dry run, with `plan` in place of `dry_run`; only pacing, `force`, `rotate`, `wait` and `progress` may differ")
+			WithHint("send the same command as the dry run, with `plan` in place of `dry_run`; only pacing, `force`, `rotate`, `reason`, `wait` and `progress` may differ")
 	errTooManyPlans = protocol.Errorf(protocol.CodeOverloaded, "there is no room for another plan: the dry runs of the last 15 minutes name too many messages").
 			WithHint("use the plan of an earlier dry run, select fewer messages, or wait until those plans expire")
 )

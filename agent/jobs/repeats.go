@@ -10,7 +10,7 @@ import (
 func identify(c Command) Identity {
 	identity := Identity{Delivery: c.Delivery}
 	if c.MessageID != "" {
-		identity = Identity{Key: Sum(c.Caller, c.MessageID), Parameters: digest(c, listening), DigestVersion: digestVersion}
+		identity = Identity{Key: Sum(c.Caller, c.MessageID), Parameters: digest(c, incidental), DigestVersion: digestVersion}
 	}
 	if secret := c.token().secret; secret != nil {
 		command := digest(c, notPlanned)
@@ -24,7 +24,7 @@ func checkRepeat(c Command, earlier *Earlier) error {
 	switch {
 	case earlier.Key != Sum(c.Caller, c.MessageID), // it was found by its plan or its delivery, which cover the parameters
 		earlier.DigestVersion == 0 && earlier.Parameters == firstDigest(c),
-		earlier.DigestVersion == digestVersion && earlier.Parameters == digest(c, listening):
+		earlier.DigestVersion == digestVersion && earlier.Parameters == digest(c, incidental):
 		return nil
 	}
 	return protocol.Errorf(protocol.CodeBadRequest, "this message_id was used for job %s, which had another method, target or parameters", earlier.ID).

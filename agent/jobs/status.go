@@ -12,13 +12,13 @@ import (
 const cancelPatience = 2 * time.Second
 
 // List is History.List, up to date and with the present counts of this process's jobs.
-func (s *Jobs) List(ctx context.Context, state protocol.JobState, limit int, wanted func(protocol.Job) bool) ([]protocol.Job, error) {
+func (s *Jobs) List(ctx context.Context, q Query) ([]protocol.Job, error) {
 	ctx, cancel := withPatience(ctx)
 	defer cancel()
 	if err := s.History.Store.Sync(ctx); err != nil {
 		return nil, err
 	}
-	found, err := s.History.List(ctx, state, limit, wanted)
+	found, err := s.History.List(ctx, q)
 	for i, recorded := range found {
 		if own := s.local(recorded.Job); own != nil && recorded.State == protocol.JobRunning {
 			found[i].Result = own.snapshot().Result

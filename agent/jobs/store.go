@@ -83,10 +83,9 @@ func (h History) Get(ctx context.Context, id string) (*protocol.Job, error) {
 	return &jobs[0], nil
 }
 
-// List returns up to limit jobs in a state (empty for any), newest first. wanted
-// sees only a job's caller, method, vhost, target and to_queue, and must not block.
-func (h History) List(ctx context.Context, state protocol.JobState, limit int, wanted func(protocol.Job) bool) ([]protocol.Job, error) {
-	return h.load(ctx, h.newest(state, limit, wanted))
+// List returns the jobs that q picks, newest first.
+func (h History) List(ctx context.Context, q Query) ([]protocol.Job, error) {
+	return h.load(ctx, h.newest(q))
 }
 
 // load gives the whole job of each record, but for those that the store has dropped.

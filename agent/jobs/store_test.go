@@ -91,7 +91,7 @@ func TestOneOfARaceStartsAndOneEnds(t *testing.T) {
 			return h.End(t.Context(), job(winner, protocol.JobInterrupted), jobs.Release{})
 		})
 
-		if all, err := open("late").List(t.Context(), "", 100, anyJob); len(all) != 1 || all[0].Job != winner {
+		if all, err := open("late").List(t.Context(), jobs.Query{Limit: 100, Wanted: anyJob}); len(all) != 1 || all[0].Job != winner {
 			t.Errorf("got %+v, %v", all, err)
 		}
 	})
@@ -133,11 +133,11 @@ func TestJobsBeyondTheCacheAreReadFromTheStore(t *testing.T) {
 		}
 		writers.Wait()
 
-		all, err := h.List(t.Context(), protocol.JobDone, count, func(job protocol.Job) bool { return job.Target == "orders.dlq" })
+		all, err := h.List(t.Context(), jobs.Query{State: protocol.JobDone, Limit: count, Wanted: func(job protocol.Job) bool { return job.Target == "orders.dlq" }})
 		if len(all) != count {
 			t.Fatalf("got %d jobs, %v", len(all), err)
 		}
-		newest, err := h.List(t.Context(), "", 1, anyJob)
+		newest, err := h.List(t.Context(), jobs.Query{Limit: 1, Wanted: anyJob})
 		must(t, err)
 		oldest, err := h.Get(t.Context(), all[count-1].Job)
 		if oldest == nil || oldest.Caller != "ops" || len(newest) != 1 || newest[0].Job != all[0].Job {

@@ -30,6 +30,9 @@ func (c *Command) audit(outcome Outcome, more ...any) {
 	if c.job != "" {
 		line = append(line, "job", c.job, "repeat", c.job != c.call.ID)
 	}
+	if reason := protocol.JobOf(c.request).Reason; reason != "" {
+		line = append(line, "reason", reason)
+	}
 	if c.options().DryRun {
 		line = append(line, "dry_run", true)
 	}

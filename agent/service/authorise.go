@@ -20,7 +20,11 @@ func (c *Command) authorise(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, lookupTimeout, errSlowLookup)
 	defer cancel()
 	config := &c.service.config
-	c.caller, err = config.Guard.Caller(ctx, c.given.Caller)
+	if c.given.Role != "" {
+		c.caller = config.Guard.Internal(c.given.Caller, c.given.Role)
+	} else {
+		c.caller, err = config.Guard.Caller(ctx, c.given.Caller)
+	}
 	if err != nil {
 		return err
 	}

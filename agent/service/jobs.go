@@ -3,6 +3,8 @@ package service
 import (
 	"cmp"
 	"context"
+	"strings"
+	"time"
 
 	"github.com/warrener/warrener/agent/jobs"
 	"github.com/warrener/warrener/protocol"
@@ -78,14 +80,25 @@ func (c *Command) repeat(ctx context.Context, id string) Outcome {
 }
 
 func (s *Service) listJobs(ctx context.Context, c *Command, request protocol.JobsRequest) (protocol.JobsResult, error) {
+	since, until, err := request.Period(time.Now().UTC())
+	if err != nil {
+		return protocol.JobsResult{}, err
+	}
 	limit := cmp.Or(request.Limit, protocol.DefaultJobsLimit)
 	if err := c.call.Reserve(ctx, limit*jobBytes); err != nil {
 		return protocol.JobsResult{}, err
 	}
-	found, err := s.config.Jobs.List(ctx, request.WantedState(), limit, func(job protocol.Job) bool {
-		return (request.Vhost == "" || job.Vhost == request.Vhost) && c.caller.MaySeeJob(job)
-	})
+	wanted := func(job protocol.Job) bool {
+		return isNamed(request.Vhost, job.Vhost) && isNamed(request.Caller, job.Caller) &&
+			(isNamed(request.Queue, job.Source()) || isNamed(request.Queue, job.ToQueue)) && c.caller.MaySeeJob(job)
+	}
+	found, err := s.config.Jobs.List(ctx, jobs.Query{State: request.WantedState(), Since: since, Until: until, Limit: limit, Wanted: wanted})
 	return protocol.JobsResult{Jobs: found}, err
+}
+
+// isNamed reports whether a filter lets a name pass. Spaces around the filter may be the name's own, or come from pasting.
+func isNamed(filter, name string) bool {
+	return filter == "" || name != "" && (filter == name || strings.TrimSpace(filter) == name)
 }
 
 // getJob gives the same answer for a job that the caller may not see as for none.

@@ -59,6 +59,9 @@ type Request struct {
 	Method, Target string
 	// Caller is a user whose identity has been proved, or empty for nobody.
 	Caller string
+	// Role, if set, says that the caller is a part of the agent, such as a rule, and has this role
+	// everywhere. Nothing that arrives from outside may set it.
+	Role protocol.Role
 	// Body holds the parameters, in the encoding Codec.
 	Body  []byte
 	Codec protocol.Codec

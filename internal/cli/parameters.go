@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/alecthomas/kong"
 
@@ -113,7 +114,7 @@ var (
 		"canary.count": "Send this many first, and stop if any comes back.",
 		"canary.wait":  "How long the canaries get to fail again, such as 30s.",
 	}
-	placeholders = map[string]string{"where": "CEL", "group_by": "CEL", "first": "CHECKSUM", "search": "TEXT", "patch": "JSON", "body": "TEXT", "canary.wait": "DURATION"}
+	placeholders = map[string]string{"where": "CEL", "group_by": "CEL", "first": "CHECKSUM", "search": "TEXT", "patch": "JSON", "body": "TEXT", "canary.wait": "DURATION", "reason": "TEXT", "since": "TIME", "until": "TIME"}
 )
 
 func (f *parameter) structField(index int) reflect.StructField {
@@ -169,6 +170,13 @@ func (p *parameters) decode(extra object) (any, error) {
 	request := reflect.New(p.request)
 	if err := protocol.JSON.Decode(encoded, request.Interface()); err != nil {
 		return nil, p.localError(err)
+	}
+	if listing, ok := request.Interface().(*protocol.JobsRequest); ok {
+		exact, err := listing.At(time.Now()) // The agent does not know the user's time zone.
+		if err != nil {
+			return nil, p.localError(err)
+		}
+		return exact, nil
 	}
 	return request.Elem().Interface(), nil
 }

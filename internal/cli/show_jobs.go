@@ -9,8 +9,11 @@ import (
 	"github.com/warrener/warrener/protocol"
 )
 
+// reasonWidth is how much of a reason a list of jobs shows.
+const reasonWidth = 40
+
 func (s *session) showJobs(jobs []protocol.Job) {
-	rows := [][]string{{"JOB", "STATE", "STARTED", "CALLER", "ACTION", "VHOST", "TARGET", "DONE"}}
+	rows := [][]string{{"JOB", "STATE", "STARTED", "CALLER", "ACTION", "VHOST", "TARGET", "DONE", "REASON"}}
 	for _, job := range jobs {
 		done := ""
 		if job.Result != nil {
@@ -18,7 +21,7 @@ func (s *session) showJobs(jobs []protocol.Job) {
 		}
 		rows = append(rows, []string{
 			job.Job, string(job.State), display.Ago(&job.Started), job.Caller, display.MethodOf(job).Verb,
-			job.Vhost, cmp.Or(job.Target, job.ToQueue), done,
+			job.Vhost, cmp.Or(job.Target, job.ToQueue), done, cut(job.Reason, reasonWidth),
 		})
 	}
 	s.listing("jobs", rows)
@@ -36,6 +39,7 @@ func (s *session) showJob(job *protocol.Job) {
 	s.field("to", display.Destination(*job), false)
 	s.field("edited", strings.Join(job.Edited, " and "), false)
 	s.field("caller", job.Caller, false)
+	s.field("reason", job.Reason, true)
 	s.field("stopped by", *cmp.Or(job.CancelledBy, new("")), false)
 	s.field("started", job.Started.Format(time.RFC3339)+", "+display.Ago(&job.Started), false)
 	if job.Ended != nil {

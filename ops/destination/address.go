@@ -63,6 +63,9 @@ func (s *Set) ToExchange(ctx context.Context, exchange, key string, headers amqp
 		return nil, protocol.Errorf(protocol.CodeUnroutable, "exchange %q routes the key %q to no queue", exchange, key).
 			WithHint("`bindings.list` shows its bindings, and `routes.explain` where a message would go")
 	}
+	if err := s.use.Rights.MayPublish(s.Vhost, exchange, key, routed.Queues...); err != nil {
+		return nil, err
+	}
 	to := &Address{Exchange: exchange, Key: key, Queues: routed.Queues}
 	streams := 0
 	for _, queue := range routed.Queues {

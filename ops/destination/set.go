@@ -17,8 +17,9 @@ const settingsAge = 30 * time.Second
 
 // Rights are the caller's permissions to publish.
 type Rights interface {
-	// MayPublish refuses, as forbidden, a message that the caller could not publish itself.
-	MayPublish(vhost, exchange, routingKey string) error
+	// MayPublish refuses, as forbidden, a message that the caller may not publish. A grant goes by the
+	// queues that the message reaches, so the answer is final only once they are given.
+	MayPublish(vhost, exchange, routingKey string, reached ...string) error
 	// MayWrite is MayPublish as far as it goes without a routing key.
 	MayWrite(vhost, exchange string) error
 }

@@ -19,11 +19,12 @@ import (
 )
 
 // oneVhost are the rights of a caller who has only that vhost.
-type oneVhost string
+type oneVhost struct {
+	ops.Rights
+	name string
+}
 
-func (v oneVhost) SeesVhost(vhost string) bool     { return vhost == string(v) }
-func (v oneVhost) MayWrite(_, _ string) error      { return protocol.CodeForbidden }
-func (v oneVhost) MayPublish(_, _, _ string) error { return protocol.CodeForbidden }
+func (v oneVhost) SeesVhost(vhost string) bool { return vhost == v.name }
 
 func newReader(t *testing.T, env *testenv.Env, target string) (topology.Reader, ops.Call) {
 	t.Helper()
@@ -39,7 +40,7 @@ func newReader(t *testing.T, env *testenv.Env, target string) (topology.Reader, 
 	pool := broker.NewPool(dialer)
 	t.Cleanup(pool.Close)
 	return topology.Reader{Management: management, Pool: pool, Names: protocol.DefaultNames},
-		ops.Call{Vhost: env.Vhost, Target: target, Rights: oneVhost(env.Vhost)}
+		ops.Call{Vhost: env.Vhost, Target: target, Rights: oneVhost{name: env.Vhost}}
 }
 
 func TestQueuesAreListedAsTheyAreNow(t *testing.T) {
