@@ -130,7 +130,7 @@ func TestBrokerWithTLSAndASmallMessageLimit(t *testing.T) {
 
 		c.final(expiring).want("stale")
 		c.final(patient).want("200")
-		_, err := client.Call(t.Context(), a.Client, protocol.MessagesDelete, later, protocol.ScanRequest{Selection: protocol.Selection{All: true}})
+		_, err := client.Call(t.Context(), a.Client, protocol.MessagesDelete, later, protocol.DeleteRequest{Selection: protocol.Selection{All: true}})
 		must(t, err)
 		env.WantBodies(kept, "a")
 	})

@@ -108,7 +108,7 @@ func TestStartNamesAJobThatRunsOn(t *testing.T) {
 
 	_, err := client.Start(t.Context(), c, protocol.MessagesList, queue, protocol.ListRequest{})
 	wantCode(t, err, protocol.CodeBadRequest)
-	id, err := client.Start(t.Context(), c, protocol.MessagesDelete, queue, protocol.ScanRequest{Selection: everything})
+	id, err := client.Start(t.Context(), c, protocol.MessagesDelete, queue, protocol.DeleteRequest{Selection: everything})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -56,7 +56,7 @@ func (p puppet) reply(command amqp.Delivery, status int, body string) {
 }
 
 func purge(t *testing.T, c *client.Client) (protocol.Counts, error) {
-	return client.Call(t.Context(), c, protocol.MessagesDelete, "orders", protocol.ScanRequest{Selection: everything})
+	return client.Call(t.Context(), c, protocol.MessagesDelete, "orders", protocol.DeleteRequest{Selection: everything})
 }
 
 func TestWithoutAnAgentNoCommandIsLeftToRunLater(t *testing.T) {

@@ -78,7 +78,7 @@ channels:
           - payload: {"limit":5,"to_queue":"orders.debug"}
       messages.delete:
         bindings: {amqp: {messageType: messages.delete}}
-        payload: {$ref: "#/components/schemas/ScanRequest"}
+        payload: {$ref: "#/components/schemas/DeleteRequest"}
         examples:
           - payload: {"limit":1,"dry_run":true}
       messages.export:
@@ -104,6 +104,26 @@ channels:
       jobs.cancel:
         bindings: {amqp: {messageType: jobs.cancel}}
         payload: {$ref: "#/components/schemas/Scope"}
+        examples:
+          - payload: {}
+      jobs.undo:
+        bindings: {amqp: {messageType: jobs.undo}}
+        payload: {$ref: "#/components/schemas/UndoRequest"}
+        examples:
+          - payload: {}
+      trash.list:
+        bindings: {amqp: {messageType: trash.list}}
+        payload: {$ref: "#/components/schemas/TrashRequest"}
+        examples:
+          - payload: {}
+      trash.show:
+        bindings: {amqp: {messageType: trash.show}}
+        payload: {$ref: "#/components/schemas/ListRequest"}
+        examples:
+          - payload: {"limit":5}
+      trash.empty:
+        bindings: {amqp: {messageType: trash.empty}}
+        payload: {$ref: "#/components/schemas/EmptyRequest"}
         examples:
           - payload: {}
       ship.status:
@@ -209,6 +229,18 @@ channels:
       jobs.cancel.result:
         bindings: {amqp: {messageType: "200"}}
         payload: {$ref: "#/components/schemas/Job"}
+      jobs.undo.result:
+        bindings: {amqp: {messageType: "200"}}
+        payload: {$ref: "#/components/schemas/Counts"}
+      trash.list.result:
+        bindings: {amqp: {messageType: "200"}}
+        payload: {$ref: "#/components/schemas/TrashResult"}
+      trash.show.result:
+        bindings: {amqp: {messageType: "200"}}
+        payload: {$ref: "#/components/schemas/ListResult"}
+      trash.empty.result:
+        bindings: {amqp: {messageType: "200"}}
+        payload: {$ref: "#/components/schemas/Counts"}
       ship.status.result:
         bindings: {amqp: {messageType: "200"}}
         payload: {$ref: "#/components/schemas/ShipResult"}
@@ -388,7 +420,7 @@ operations:
         - $ref: "#/channels/replies/messages/accepted"
   messages.delete:
     action: receive
-    summary: "Delete messages for good."
+    summary: "Delete messages. They can be brought back from the trash for a day."
     description: "Target: queue. Role: operator."
     channel: {$ref: "#/channels/commands"}
     messages:
@@ -464,6 +496,60 @@ operations:
       messages:
         - $ref: "#/channels/replies/messages/jobs.cancel.result"
         - $ref: "#/channels/replies/messages/failure"
+  jobs.undo:
+    action: receive
+    summary: "Put back what a job deleted, the originals of what it edited, or what is left of what it moved."
+    description: "Target: job. Role: operator."
+    channel: {$ref: "#/channels/commands"}
+    messages:
+      - $ref: "#/channels/commands/messages/jobs.undo"
+    reply:
+      channel: {$ref: "#/channels/replies"}
+      messages:
+        - $ref: "#/channels/replies/messages/jobs.undo.result"
+        - $ref: "#/channels/replies/messages/failure"
+        - $ref: "#/channels/replies/messages/progress"
+        - $ref: "#/channels/replies/messages/accepted"
+  trash.list:
+    action: receive
+    summary: "List the deletes and edits that can still be undone, newest first."
+    description: "Target: none. Role: viewer."
+    channel: {$ref: "#/channels/commands"}
+    messages:
+      - $ref: "#/channels/commands/messages/trash.list"
+    reply:
+      channel: {$ref: "#/channels/replies"}
+      messages:
+        - $ref: "#/channels/replies/messages/trash.list.result"
+        - $ref: "#/channels/replies/messages/failure"
+  trash.show:
+    action: receive
+    summary: "Show the messages that a job put in the trash."
+    description: "Target: job. Role: viewer."
+    channel: {$ref: "#/channels/commands"}
+    messages:
+      - $ref: "#/channels/commands/messages/trash.show"
+    reply:
+      channel: {$ref: "#/channels/replies"}
+      messages:
+        - $ref: "#/channels/replies/messages/trash.show.result"
+        - $ref: "#/channels/replies/messages/failure"
+        - $ref: "#/channels/replies/messages/progress"
+        - $ref: "#/channels/replies/messages/accepted"
+  trash.empty:
+    action: receive
+    summary: "Delete for good the messages that a job put in the trash."
+    description: "Target: job. Role: operator."
+    channel: {$ref: "#/channels/commands"}
+    messages:
+      - $ref: "#/channels/commands/messages/trash.empty"
+    reply:
+      channel: {$ref: "#/channels/replies"}
+      messages:
+        - $ref: "#/channels/replies/messages/trash.empty.result"
+        - $ref: "#/channels/replies/messages/failure"
+        - $ref: "#/channels/replies/messages/progress"
+        - $ref: "#/channels/replies/messages/accepted"
   ship.status:
     action: receive
     summary: "Show the Redis transports."
@@ -589,6 +675,12 @@ components:
         fits:
           type: ["null", integer]
           description: 'From a dry run whose destination has a length limit: how many of the messages it has room for.'
+        undo_until:
+          type: ["null", string]
+          description: 'The deleted messages, or the originals of edited ones, are in the trash: jobs.undo brings them back until this time.'
+          format: date-time
+        trash: {type: string, description: The queue that holds them meanwhile.}
+        permanent: {type: boolean, description: 'The deleted messages, or the originals of edited ones, are gone for good.'}
         stream: {type: boolean, description: 'The queue is a stream. Nothing leaves one, so a requeue replays its messages and keeps them.'}
         total: {type: integer, description: Messages in the queue at the start.}
         scanned: {type: integer, description: 'Messages looked at: removed + kept + in_doubt.'}
@@ -635,6 +727,30 @@ components:
         stopped: {type: string, description: 'Why it is not complete: hold_budget, hold_time, reply_size, plan_size, idle, overtaken, delayed_retry or an error''s code.'}
       required: [total, scanned, matched, removed, kept, in_doubt, rotated, published, filter_errors, skipped, destinations, complete]
       additionalProperties: false
+    DeleteRequest:
+      type: object
+      properties:
+        vhost: {type: string, description: 'The virtual host, if not the agent''s.'}
+        first: {type: string, description: 'Only the head message, and only if it has this checksum.'}
+        checksums:
+          type: ["null", array]
+          items: {type: string}
+          description: One message for each checksum, wherever it is. The first 16 or more digits of one will do.
+        where: {type: string, description: Only messages that match this CEL filter.}
+        search: {type: string, description: 'Only messages with this text, in any letter case, in their body, headers, properties or routing key.'}
+        limit: {type: integer, description: Act on at most this many matches. Skipped ones do not count.}
+        all: {type: boolean, description: Every message.}
+        dry_run: {type: boolean, description: Count what would happen and change nothing.}
+        plan: {type: string, description: 'The plan from a dry run of the same command: act only on the messages that it named.'}
+        rotate: {type: boolean, description: Go past the hold budget by republishing kept messages to their queue.}
+        force: {type: boolean, description: Read a queue although that is not free. The refusal names the cost.}
+        protocol: {type: string, description: 'amqp-1.0 if any of the queue''s messages may be one, or amqp-0-9-1 if none is (default auto).'}
+        progress: {type: boolean, description: Send 102 replies with the counts so far.}
+        wait:
+          type: ["null", boolean]
+          description: False answers 202 with the job's id at once.
+        permanent: {type: boolean, description: 'Delete for good, with no trash and no undo: to free a disk, or to erase personal data.'}
+      additionalProperties: false
     DescribeResult:
       type: object
       properties:
@@ -672,6 +788,20 @@ components:
             additionalProperties: false
       required: [version, instance, methods]
       additionalProperties: false
+    EmptyRequest:
+      type: object
+      properties:
+        vhost: {type: string, description: 'The virtual host, if not the agent''s.'}
+        dry_run: {type: boolean, description: Count what would happen and change nothing.}
+        plan: {type: string, description: 'The plan from a dry run of the same command: act only on the messages that it named.'}
+        rotate: {type: boolean, description: Go past the hold budget by republishing kept messages to their queue.}
+        force: {type: boolean, description: Read a queue although that is not free. The refusal names the cost.}
+        protocol: {type: string, description: 'amqp-1.0 if any of the queue''s messages may be one, or amqp-0-9-1 if none is (default auto).'}
+        progress: {type: boolean, description: Send 102 replies with the counts so far.}
+        wait:
+          type: ["null", boolean]
+          description: False answers 202 with the job's id at once.
+      additionalProperties: false
     Error:
       type: object
       properties:
@@ -679,6 +809,7 @@ components:
         message: {type: string}
         hint: {type: string, description: What to try next; may be empty.}
         forceable: {type: boolean, description: 'The same command with force would go ahead, at the cost that the message names.'}
+        offers_permanent: {type: boolean, description: 'The trash is what failed, so the same command with permanent would go ahead.'}
       required: [code, message, hint]
       additionalProperties: false
     ExchangesResult:
@@ -736,6 +867,7 @@ components:
         method: {type: string}
         vhost: {type: string}
         target: {type: string}
+        queue: {type: string, description: 'If the target is another job: the queue that that job took messages from.'}
         selection:
           type: object
           properties:
@@ -780,6 +912,12 @@ components:
             fits:
               type: ["null", integer]
               description: 'From a dry run whose destination has a length limit: how many of the messages it has room for.'
+            undo_until:
+              type: ["null", string]
+              description: 'The deleted messages, or the originals of edited ones, are in the trash: jobs.undo brings them back until this time.'
+              format: date-time
+            trash: {type: string, description: The queue that holds them meanwhile.}
+            permanent: {type: boolean, description: 'The deleted messages, or the originals of edited ones, are gone for good.'}
             stream: {type: boolean, description: 'The queue is a stream. Nothing leaves one, so a requeue replays its messages and keeps them.'}
             total: {type: integer, description: Messages in the queue at the start.}
             scanned: {type: integer, description: 'Messages looked at: removed + kept + in_doubt.'}
@@ -834,6 +972,7 @@ components:
             message: {type: string}
             hint: {type: string, description: What to try next; may be empty.}
             forceable: {type: boolean, description: 'The same command with force would go ahead, at the cost that the message names.'}
+            offers_permanent: {type: boolean, description: 'The trash is what failed, so the same command with permanent would go ahead.'}
           required: [code, message, hint]
           additionalProperties: false
       required: [job, state, caller, method, vhost, target, selection, instance, started]
@@ -864,6 +1003,7 @@ components:
               method: {type: string}
               vhost: {type: string}
               target: {type: string}
+              queue: {type: string, description: 'If the target is another job: the queue that that job took messages from.'}
               selection:
                 type: object
                 properties:
@@ -908,6 +1048,12 @@ components:
                   fits:
                     type: ["null", integer]
                     description: 'From a dry run whose destination has a length limit: how many of the messages it has room for.'
+                  undo_until:
+                    type: ["null", string]
+                    description: 'The deleted messages, or the originals of edited ones, are in the trash: jobs.undo brings them back until this time.'
+                    format: date-time
+                  trash: {type: string, description: The queue that holds them meanwhile.}
+                  permanent: {type: boolean, description: 'The deleted messages, or the originals of edited ones, are gone for good.'}
                   stream: {type: boolean, description: 'The queue is a stream. Nothing leaves one, so a requeue replays its messages and keeps them.'}
                   total: {type: integer, description: Messages in the queue at the start.}
                   scanned: {type: integer, description: 'Messages looked at: removed + kept + in_doubt.'}
@@ -962,6 +1108,7 @@ components:
                   message: {type: string}
                   hint: {type: string, description: What to try next; may be empty.}
                   forceable: {type: boolean, description: 'The same command with force would go ahead, at the cost that the message names.'}
+                  offers_permanent: {type: boolean, description: 'The trash is what failed, so the same command with permanent would go ahead.'}
                 required: [code, message, hint]
                 additionalProperties: false
             required: [job, state, caller, method, vhost, target, selection, instance, started]
@@ -1111,6 +1258,12 @@ components:
         fits:
           type: ["null", integer]
           description: 'From a dry run whose destination has a length limit: how many of the messages it has room for.'
+        undo_until:
+          type: ["null", string]
+          description: 'The deleted messages, or the originals of edited ones, are in the trash: jobs.undo brings them back until this time.'
+          format: date-time
+        trash: {type: string, description: The queue that holds them meanwhile.}
+        permanent: {type: boolean, description: 'The deleted messages, or the originals of edited ones, are gone for good.'}
         stream: {type: boolean, description: 'The queue is a stream. Nothing leaves one, so a requeue replays its messages and keeps them.'}
         total: {type: integer, description: Messages in the queue at the start.}
         scanned: {type: integer, description: 'Messages looked at: removed + kept + in_doubt.'}
@@ -1210,6 +1363,7 @@ components:
           type: ["null", string]
           description: A new body, when exactly one checksum is selected. Text is encoded as the message is labelled.
         body_encoding: {type: string, description: 'How body is given: text (the default), or base64 for the exact bytes to store.'}
+        permanent: {type: boolean, description: 'With an edit: do not keep the originals in the trash.'}
         rate: {type: number, description: Send at most this many messages a second.}
         max_destination_depth: {type: integer, description: Wait while a destination holds this many messages.}
         canary:
@@ -1545,6 +1699,7 @@ components:
           type: ["null", string]
           description: A new body, when exactly one checksum is selected. Text is encoded as the message is labelled.
         body_encoding: {type: string, description: 'How body is given: text (the default), or base64 for the exact bytes to store.'}
+        permanent: {type: boolean, description: 'With an edit: do not keep the originals in the trash.'}
         rate: {type: number, description: Send at most this many messages a second.}
         max_destination_depth: {type: integer, description: Wait while a destination holds this many messages.}
         canary:
@@ -1689,6 +1844,12 @@ components:
         fits:
           type: ["null", integer]
           description: 'From a dry run whose destination has a length limit: how many of the messages it has room for.'
+        undo_until:
+          type: ["null", string]
+          description: 'The deleted messages, or the originals of edited ones, are in the trash: jobs.undo brings them back until this time.'
+          format: date-time
+        trash: {type: string, description: The queue that holds them meanwhile.}
+        permanent: {type: boolean, description: 'The deleted messages, or the originals of edited ones, are gone for good.'}
         stream: {type: boolean, description: 'The queue is a stream. Nothing leaves one, so a requeue replays its messages and keeps them.'}
         total: {type: integer, description: Messages in the queue at the start.}
         scanned: {type: integer, description: 'Messages looked at: removed + kept + in_doubt.'}
@@ -1754,4 +1915,46 @@ components:
           type: ["null", string]
           format: date-time
       required: [name, state, backlog, in_flight, shipped, oversize]
+      additionalProperties: false
+    TrashRequest:
+      type: object
+      properties:
+        vhost: {type: string, description: 'The virtual host, if not the agent''s.'}
+        queue: {type: string, description: Only what was taken from this queue.}
+      additionalProperties: false
+    TrashResult:
+      type: object
+      properties:
+        trash:
+          type: ["null", array]
+          items:
+            type: object
+            properties:
+              job: {type: string, description: The id to give to jobs.undo.}
+              vhost: {type: string}
+              queue: {type: string, description: Where the messages were taken from.}
+              method: {type: string, description: 'messages.delete, or the method that edited the messages.'}
+              caller: {type: string}
+              messages: {type: integer}
+              started: {type: string, format: date-time}
+              undo_until: {type: string, format: date-time}
+              trash_queue: {type: string, description: The queue that holds the messages meanwhile.}
+            required: [job, vhost, queue, method, caller, messages, started, undo_until, trash_queue]
+            additionalProperties: false
+      required: [trash]
+      additionalProperties: false
+    UndoRequest:
+      type: object
+      properties:
+        vhost: {type: string, description: 'The virtual host, if not the agent''s.'}
+        dry_run: {type: boolean, description: Count what would happen and change nothing.}
+        plan: {type: string, description: 'The plan from a dry run of the same command: act only on the messages that it named.'}
+        rotate: {type: boolean, description: Go past the hold budget by republishing kept messages to their queue.}
+        force: {type: boolean, description: Read a queue although that is not free. The refusal names the cost.}
+        protocol: {type: string, description: 'amqp-1.0 if any of the queue''s messages may be one, or amqp-0-9-1 if none is (default auto).'}
+        progress: {type: boolean, description: Send 102 replies with the counts so far.}
+        wait:
+          type: ["null", boolean]
+          description: False answers 202 with the job's id at once.
+        from_queue: {type: string, description: 'For a move: the queue to take its messages back from, if it reached several or its record is not at hand.'}
       additionalProperties: false

@@ -386,7 +386,7 @@ func TestAPlanTellsApartMessagesThatDifferOnlyInTheirSubject(t *testing.T) {
 		r.PublishAMQP10(queue, first, second)
 		dry, meant := r.call(queue), r.call(queue)
 		dry.Draft = &plan.Plan{}
-		request := protocol.ScanRequest{Selection: where(`amqp10.subject == "second" && amqp10.footer["x-digest"] == "sum 0"`), Run: protocol.Run{DryRun: true}}
+		request := protocol.DeleteRequest{Selection: where(`amqp10.subject == "second" && amqp10.footer["x-digest"] == "sum 0"`), Run: protocol.Run{DryRun: true}}
 		r.outcome(r.messages.Delete(t.Context(), dry, request)).want(0, 2)
 		r.restart()
 		meant.Plan, request.Run = dry.Draft, protocol.Run{}

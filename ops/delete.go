@@ -9,7 +9,7 @@ import (
 )
 
 // Delete removes the selected messages.
-func (m *Messages) Delete(ctx context.Context, call Call, request protocol.ScanRequest) (protocol.Counts, error) {
+func (m *Messages) Delete(ctx context.Context, call Call, request protocol.DeleteRequest) (protocol.Counts, error) {
 	if err := request.Require(); err != nil {
 		return protocol.Counts{}, err
 	}

@@ -243,7 +243,7 @@ func TestDryRunsChangeNothingAndPurgeEverything(t *testing.T) {
 	eachType(t, func(t *testing.T, r *rig) {
 		route, dry := r.DeadLetters(testenv.Messages("a", "b")...), protocol.Run{DryRun: true}
 
-		deleted := r.outcome(r.messages.Delete(t.Context(), r.call(route.DLQ), protocol.ScanRequest{Selection: all, Run: dry})).want(0, 2)
+		deleted := r.outcome(r.messages.Delete(t.Context(), r.call(route.DLQ), protocol.DeleteRequest{Selection: all, Run: dry})).want(0, 2)
 		moved := r.move(route.DLQ, protocol.MoveRequest{Selection: all, Run: dry, ToExchange: &route.Exchange}).want(0, 2)
 		requeued := r.requeue(route.DLQ, protocol.RequeueRequest{Selection: all, Run: dry}).want(0, 2)
 

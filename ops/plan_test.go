@@ -26,7 +26,7 @@ func (r *rig) planned(queue string, method func(Call, protocol.Run) (protocol.Co
 
 func (r *rig) deleting(selection protocol.Selection) func(Call, protocol.Run) (protocol.Counts, error) {
 	return func(call Call, run protocol.Run) (protocol.Counts, error) {
-		return r.messages.Delete(r.t.Context(), call, protocol.ScanRequest{Selection: selection, Run: run})
+		return r.messages.Delete(r.t.Context(), call, protocol.DeleteRequest{Selection: selection, Run: run})
 	}
 }
 

@@ -156,7 +156,7 @@ func (r *rig) summary(queue string, run protocol.Run) outcome {
 
 func (r *rig) delete(queue string, selection protocol.Selection) outcome {
 	r.t.Helper()
-	return r.outcome(r.messages.Delete(r.t.Context(), r.call(queue), protocol.ScanRequest{Selection: selection}))
+	return r.outcome(r.messages.Delete(r.t.Context(), r.call(queue), protocol.DeleteRequest{Selection: selection}))
 }
 
 func (r *rig) move(queue string, request protocol.MoveRequest) outcome {

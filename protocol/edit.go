@@ -14,6 +14,7 @@ type Edit struct {
 	Patch         Patch    `json:"patch,omitempty" nonzero:"" help:"A JSON merge patch for every selected body. A null removes a member."`
 	Body          *string  `json:"body,omitempty" help:"A new body, when exactly one checksum is selected. Text is encoded as the message is labelled."`
 	BodyEncoding  string   `json:"body_encoding,omitempty" help:"How body is given: text (the default), or base64 for the exact bytes to store."`
+	Permanent     bool     `json:"permanent,omitempty" help:"With an edit: do not keep the originals in the trash."`
 }
 
 // Patch is the text of a JSON object. A command may give that text, or the object itself.
@@ -93,6 +94,8 @@ func (e Edit) validate(selection Selection) error {
 	case e.Body != nil && selection.First == "" && len(selection.Checksums) != 1:
 		return Errorf(CodeBadRequest, "a new body needs exactly one selected checksum").
 			WithHint("give `first`, or `checksums` with one entry; `patch` edits many messages")
+	case e.Permanent && e.Parts() == nil:
+		return Errorf(CodeBadRequest, "`permanent` goes with an edit, whose originals would otherwise be kept in the trash")
 	case e.Patch != "":
 		if err := e.Patch.validate(); err != nil {
 			return err

@@ -36,6 +36,7 @@ const (
 	CodeBounced               Code = "bounced"
 	CodeInterrupted           Code = "interrupted"
 	CodePlanExpired           Code = "plan_expired"
+	CodeCannotUndo            Code = "cannot_undo"
 	CodeStale                 Code = "stale"
 	CodeTooLarge              Code = "too_large"
 	CodeUnroutable            Code = "unroutable"
@@ -72,6 +73,7 @@ var Codes = []CodeInfo{
 	{CodeBounced, 409, "A canary message failed again, or that could not be ruled out."},
 	{CodeInterrupted, 409, "The agent stopped before the command was done. It does not resume."},
 	{CodePlanExpired, 409, "The plan is more than 15 minutes old, or unknown. Nothing ran."},
+	{CodeCannotUndo, 409, "The job is of a kind that cannot be undone, or its trash has expired."},
 	{CodeStale, 409, "The command may have been held up past its lifetime, as by a broker alarm. Nothing ran."},
 	{CodeTooLarge, 413, "A command or a reply is past a size limit."},
 	{CodeUnroutable, 422, "The exchange routes a message to no queue."},
@@ -104,6 +106,8 @@ type Error struct {
 	Hint    string `json:"hint" help:"What to try next; may be empty."`
 	// Forceable lets a front end offer force without reading the hint.
 	Forceable bool `json:"forceable,omitempty" help:"The same command with force would go ahead, at the cost that the message names."`
+	// OffersPermanent does the same for permanent.
+	OffersPermanent bool `json:"offers_permanent,omitempty" help:"The trash is what failed, so the same command with permanent would go ahead."`
 }
 
 // Errorf returns an Error with a formatted message.

@@ -31,6 +31,7 @@ type Job struct {
 	Method         string    `json:"method"`
 	Vhost          string    `json:"vhost"`
 	Target         string    `json:"target"`
+	Queue          string    `json:"queue,omitempty" help:"If the target is another job: the queue that that job took messages from."`
 	Selection      Selection `json:"selection" help:"As given, but with at most 20 checksums and 4096 bytes of where."`
 	ChecksumCount  int       `json:"checksum_count,omitempty" help:"How many checksums the command gave."`
 	ToQueue        string    `json:"to_queue,omitempty"`

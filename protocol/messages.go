@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// ScanRequest is what messages.delete and messages.export take.
+// ScanRequest is what messages.export takes.
 type ScanRequest struct {
 	Scope
 	Selection
@@ -161,6 +161,9 @@ type Counts struct {
 	DryRun       bool           `json:"dry_run,omitempty" help:"Nothing was changed; destinations says what would have been."`
 	Plan         string         `json:"plan,omitempty" help:"From a dry run: send it in place of dry_run to act on exactly these messages. It lasts 15 minutes."`
 	Fits         *int           `json:"fits,omitempty" help:"From a dry run whose destination has a length limit: how many of the messages it has room for."`
+	UndoUntil    *Time          `json:"undo_until,omitempty" help:"The deleted messages, or the originals of edited ones, are in the trash: jobs.undo brings them back until this time."`
+	Trash        string         `json:"trash,omitempty" help:"The queue that holds them meanwhile."`
+	Permanent    bool           `json:"permanent,omitempty" help:"The deleted messages, or the originals of edited ones, are gone for good."`
 	Stream       bool           `json:"stream,omitempty" help:"The queue is a stream. Nothing leaves one, so a requeue replays its messages and keeps them."`
 	Total        int            `json:"total" help:"Messages in the queue at the start."`
 	Scanned      int            `json:"scanned" help:"Messages looked at: removed + kept + in_doubt."`

@@ -24,6 +24,8 @@ const (
 	HeaderMovedExchange    = "x-warrener-moved-exchange"
 	HeaderMovedKey         = "x-warrener-moved-routing-key"
 	HeaderMovedTo          = "x-warrener-moved-to"
+	HeaderMovedBy          = "x-warrener-moved-by"
+	HeaderMovedBefore      = "x-warrener-moved-before"
 	HeaderRequeuedHops     = "x-warrener-requeued-hops"
 	HeaderMoveCount        = "x-rmqmgmt-move-count"
 	HeaderRequeueCount     = "x-rmqmgmt-requeue-count"
@@ -80,6 +82,24 @@ const savedInfix = ".saved."
 
 // Aside is where one operation keeps messages of a priority queue while it reads on.
 func (n Names) Aside(queue, operation string) string { return n.after(".aside.", queue+"."+operation) }
+
+// Trash is where a job keeps what it has removed from queue, so that it can be undone.
+func (n Names) Trash(job, queue string) string { return n.after(trashInfix+job+".", queue) }
+
+// IsTrash reports whether queue is one that Trash names.
+func (n Names) IsTrash(queue string) bool { return strings.HasPrefix(queue, string(n)+trashInfix) }
+
+// Guardian is the queue whose permissions count for the messages in queue: the source of a trash queue, and any other queue
+// itself. Of a source with a very long name it gives only a digest, so whoever reads a trash queue checks its record too.
+func (n Names) Guardian(queue string) string {
+	rest, isTrash := strings.CutPrefix(queue, string(n)+trashInfix)
+	if _, source, _ := strings.Cut(rest, "."); isTrash && source != "" {
+		return source
+	}
+	return queue
+}
+
+const trashInfix = ".trash."
 
 // after names something after a queue, or after its digest where the name would be too long.
 func (n Names) after(infix, queue string) string {

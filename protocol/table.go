@@ -50,9 +50,8 @@ var (
 	}, "orders.dlq", MoveRequest{Selection: Selection{Limit: 5}, ToQueue: "orders.debug"})
 	MessagesDelete = define[Counts](Spec{
 		Name: "messages.delete", Verb: "delete", Target: TargetQueue, Role: RoleOperator, Changes: true,
-		Summary: "Delete messages for good.", Done: "Deleted", Removes: true,
-		Warning: "Deleted messages cannot be brought back. To keep them, move them to another queue.",
-	}, "orders.dlq", ScanRequest{Selection: Selection{Limit: 1}, Run: Run{DryRun: true}})
+		Summary: "Delete messages. They can be brought back from the trash for a day.", Done: "Deleted", Removes: true,
+	}, "orders.dlq", DeleteRequest{Selection: Selection{Limit: 1}, Run: Run{DryRun: true}})
 	MessagesExport = define[Counts](Spec{
 		Name: "messages.export", Verb: "export", Target: TargetQueue, Role: RoleViewer, Pages: true,
 		Summary: "Stream whole messages in pages, and leave them in the queue.", Done: "Exported",
@@ -74,6 +73,23 @@ var (
 		Name: "jobs.cancel", Verb: "jobs cancel", Target: TargetJob, Role: RoleOperator, Changes: true, Status: true,
 		Summary: "Stop a running job. What it has done stays done.",
 	}, exampleJob, Scope{})
+	JobsUndo = define[Counts](Spec{
+		Name: "jobs.undo", Verb: "undo", Target: TargetJob, Role: RoleOperator, Changes: true,
+		Summary: "Put back what a job deleted, the originals of what it edited, or what is left of what it moved.", Done: "Restored",
+	}, exampleJob, UndoRequest{})
+
+	TrashList = define[TrashResult](Spec{
+		Name: "trash.list", Verb: "trash list", Target: TargetNone, Role: RoleViewer, Gathers: true,
+		Summary: "List the deletes and edits that can still be undone, newest first.",
+	}, "", TrashRequest{})
+	TrashShow = define[ListResult](Spec{
+		Name: "trash.show", Verb: "trash show", Target: TargetJob, Role: RoleViewer, Gathers: true,
+		Summary: "Show the messages that a job put in the trash.",
+	}, exampleJob, ListRequest{Selection: Selection{Limit: 5}})
+	TrashEmpty = define[Counts](Spec{
+		Name: "trash.empty", Verb: "trash empty", Target: TargetJob, Role: RoleOperator, Changes: true,
+		Summary: "Delete for good the messages that a job put in the trash.", Done: "Deleted", Removes: true,
+	}, exampleJob, EmptyRequest{})
 
 	ShipStatus = define[ShipResult](Spec{
 		Name: "ship.status", Verb: "ship status", Target: TargetNone, Role: RoleViewer, Status: true,

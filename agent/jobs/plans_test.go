@@ -33,12 +33,12 @@ func process(t *testing.T, folder string) *Jobs {
 
 // planned makes a plan and returns the command that carries it out.
 func planned(t *testing.T, s *Jobs, ids ...plan.ID) Command {
-	c := Command{ID: "first", Spec: protocol.MessagesDelete.Spec, Request: protocol.ScanRequest{}}
+	c := Command{ID: "first", Spec: protocol.MessagesDelete.Spec, Request: protocol.DeleteRequest{}}
 	token, err := s.SavePlan(t.Context(), c, &plan.Plan{IDs: ids})
 	if err != nil {
 		t.Fatal(err)
 	}
-	c.Request = protocol.ScanRequest{Run: protocol.Run{Plan: token}}
+	c.Request = protocol.DeleteRequest{Run: protocol.Run{Plan: token}}
 	return c
 }
 
@@ -134,7 +134,7 @@ func TestPlanInFilesRunsOnceAcrossProcesses(t *testing.T) {
 func TestJobOfADeadProcessIsInterruptedAndNotRunAgain(t *testing.T) {
 	folder := t.TempDir()
 	dying, next := process(t, folder), process(t, folder)
-	c := Command{Spec: protocol.MessagesDelete.Spec, Request: protocol.ScanRequest{}, MessageID: "id"}
+	c := Command{Spec: protocol.MessagesDelete.Spec, Request: protocol.DeleteRequest{}, MessageID: "id"}
 	wantStart(t, dying, c, "first", "").Close()
 	dying.History.Store.(*Files).markGone("first") // as the system does with the locks of a dead process
 

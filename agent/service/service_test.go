@@ -40,7 +40,7 @@ func call(s *Service, method, target, body string) Outcome {
 
 func (s *Service) onDelete(do func(ops.Call) (protocol.Counts, error)) {
 	s.handlers[protocol.MessagesDelete.Spec] = bind(protocol.MessagesDelete,
-		func(_ context.Context, call ops.Call, _ protocol.ScanRequest) (protocol.Counts, error) {
+		func(_ context.Context, call ops.Call, _ protocol.DeleteRequest) (protocol.Counts, error) {
 			return do(call)
 		})
 }

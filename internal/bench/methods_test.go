@@ -47,7 +47,7 @@ var (
 		call(r, protocol.MessagesRequeue, source, protocol.RequeueRequest{Selection: everything})
 	})
 	deleteByFilter = walk("Delete by filter", 0, 0, func(r *rig) {
-		call(r, protocol.MessagesDelete, source, protocol.ScanRequest{Selection: protocol.Selection{Where: "body.n >= 0"}})
+		call(r, protocol.MessagesDelete, source, protocol.DeleteRequest{Selection: protocol.Selection{Where: "body.n >= 0"}})
 	})
 	summary = walk("Summary", 1, 0, func(r *rig) {
 		r.must(equal("matches", call(r, protocol.MessagesSummary, source, protocol.SummaryRequest{}).Matched, r.messages))

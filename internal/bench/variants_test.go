@@ -72,7 +72,7 @@ var rotatingSummary = walk("Summary with rotate", 1, 0, func(r *rig) {
 })
 
 var purge = walk("Delete all", 0, 0, func(r *rig) {
-	call(r, protocol.MessagesDelete, source, protocol.ScanRequest{Selection: everything})
+	call(r, protocol.MessagesDelete, source, protocol.DeleteRequest{Selection: everything})
 })
 
 var barePurge = named("Bare purge", func(r *rig) {

@@ -45,8 +45,8 @@ func (f *exportFlags) deleteRestorable(s *session, c call, counts *protocol.Coun
 		return nil, ioError(err)
 	}
 	defer file.Close()
-	request := c.request.(protocol.ScanRequest)
-	request.Selection = protocol.Selection{}
+	exported := c.request.(protocol.ScanRequest)
+	request := protocol.DeleteRequest{Scope: exported.Scope, Run: exported.Run}
 	flush := func() error {
 		if len(request.Checksums) == 0 {
 			return nil
