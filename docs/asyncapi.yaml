@@ -126,6 +126,26 @@ channels:
         payload: {$ref: "#/components/schemas/EmptyRequest"}
         examples:
           - payload: {}
+      rules.list:
+        bindings: {amqp: {messageType: rules.list}}
+        payload: {$ref: "#/components/schemas/Scope"}
+        examples:
+          - payload: {}
+      rules.run:
+        bindings: {amqp: {messageType: rules.run}}
+        payload: {$ref: "#/components/schemas/RuleRunRequest"}
+        examples:
+          - payload: {"dry_run":true}
+      rules.pause:
+        bindings: {amqp: {messageType: rules.pause}}
+        payload: {$ref: "#/components/schemas/RulePauseRequest"}
+        examples:
+          - payload: {}
+      rules.resume:
+        bindings: {amqp: {messageType: rules.resume}}
+        payload: {$ref: "#/components/schemas/Scope"}
+        examples:
+          - payload: {}
       ship.status:
         bindings: {amqp: {messageType: ship.status}}
         payload: {$ref: "#/components/schemas/Scope"}
@@ -241,6 +261,18 @@ channels:
       trash.empty.result:
         bindings: {amqp: {messageType: "200"}}
         payload: {$ref: "#/components/schemas/Counts"}
+      rules.list.result:
+        bindings: {amqp: {messageType: "200"}}
+        payload: {$ref: "#/components/schemas/RulesResult"}
+      rules.run.result:
+        bindings: {amqp: {messageType: "200"}}
+        payload: {$ref: "#/components/schemas/RuleRun"}
+      rules.pause.result:
+        bindings: {amqp: {messageType: "200"}}
+        payload: {$ref: "#/components/schemas/Rule"}
+      rules.resume.result:
+        bindings: {amqp: {messageType: "200"}}
+        payload: {$ref: "#/components/schemas/Rule"}
       ship.status.result:
         bindings: {amqp: {messageType: "200"}}
         payload: {$ref: "#/components/schemas/ShipResult"}
@@ -550,6 +582,54 @@ operations:
         - $ref: "#/channels/replies/messages/failure"
         - $ref: "#/channels/replies/messages/progress"
         - $ref: "#/channels/replies/messages/accepted"
+  rules.list:
+    action: receive
+    summary: "Show the rules, their last and next run, and why one is failing."
+    description: "Target: none. Role: viewer."
+    channel: {$ref: "#/channels/commands"}
+    messages:
+      - $ref: "#/channels/commands/messages/rules.list"
+    reply:
+      channel: {$ref: "#/channels/replies"}
+      messages:
+        - $ref: "#/channels/replies/messages/rules.list.result"
+        - $ref: "#/channels/replies/messages/failure"
+  rules.run:
+    action: receive
+    summary: "Run a rule now, on the messages that are due."
+    description: "Target: rule. Role: operator."
+    channel: {$ref: "#/channels/commands"}
+    messages:
+      - $ref: "#/channels/commands/messages/rules.run"
+    reply:
+      channel: {$ref: "#/channels/replies"}
+      messages:
+        - $ref: "#/channels/replies/messages/rules.run.result"
+        - $ref: "#/channels/replies/messages/failure"
+  rules.pause:
+    action: receive
+    summary: "Pause a rule on every replica, until it is resumed."
+    description: "Target: rule. Role: operator."
+    channel: {$ref: "#/channels/commands"}
+    messages:
+      - $ref: "#/channels/commands/messages/rules.pause"
+    reply:
+      channel: {$ref: "#/channels/replies"}
+      messages:
+        - $ref: "#/channels/replies/messages/rules.pause.result"
+        - $ref: "#/channels/replies/messages/failure"
+  rules.resume:
+    action: receive
+    summary: "Resume a paused rule."
+    description: "Target: rule. Role: operator."
+    channel: {$ref: "#/channels/commands"}
+    messages:
+      - $ref: "#/channels/commands/messages/rules.resume"
+    reply:
+      channel: {$ref: "#/channels/replies"}
+      messages:
+        - $ref: "#/channels/replies/messages/rules.resume.result"
+        - $ref: "#/channels/replies/messages/failure"
   ship.status:
     action: receive
     summary: "Show the Redis transports."
@@ -749,6 +829,7 @@ components:
         wait:
           type: ["null", boolean]
           description: False answers 202 with the job's id at once.
+        reason: {type: string, description: 'Why you do this, for the job''s record and the audit log. It selects nothing.'}
         permanent: {type: boolean, description: 'Delete for good, with no trash and no undo: to free a disk, or to erase personal data.'}
       additionalProperties: false
     DescribeResult:
@@ -801,6 +882,7 @@ components:
         wait:
           type: ["null", boolean]
           description: False answers 202 with the job's id at once.
+        reason: {type: string, description: 'Why you do this, for the job''s record and the audit log. It selects nothing.'}
       additionalProperties: false
     Error:
       type: object
@@ -1714,6 +1796,171 @@ components:
           required: [count, wait]
           additionalProperties: false
       additionalProperties: false
+    Rule:
+      type: object
+      properties:
+        name: {type: string}
+        state: {type: string, description: 'active, paused or failing.'}
+        queues: {type: string, description: The pattern for the names of its queues.}
+        vhosts: {type: string}
+        where: {type: string}
+        every:
+          type: string
+          examples: [30s]
+        retry:
+          type: ["null", array]
+          items:
+            type: string
+            examples: [30s]
+        rate: {type: number}
+        after:
+          type: string
+          examples: [30s]
+        move_to: {type: string}
+        delete: {type: boolean}
+        paused: {type: boolean}
+        paused_by: {type: string, description: 'The user who paused it, or rule:NAME if it paused itself.'}
+        paused_since:
+          type: ["null", string]
+          format: date-time
+        paused_reason: {type: string}
+        last_run:
+          type: ["null", string]
+          description: When one of its queues was last read for it.
+          format: date-time
+        last_job: {type: string, description: Its newest job.}
+        next_run:
+          type: ["null", string]
+          description: When a message is next due. Without one it runs when a queue changes.
+          format: date-time
+        waiting: {type: integer, description: Messages that it will act on later.}
+        skipped:
+          type: object
+          description: Messages that it covers and cannot act on, by reason.
+          additionalProperties: {type: integer}
+        error: {type: string, description: Why it is failing.}
+      required: [name, state, queues, every, paused, waiting]
+      additionalProperties: false
+    RulePauseRequest:
+      type: object
+      properties:
+        vhost: {type: string, description: 'The virtual host, if not the agent''s.'}
+        reason: {type: string, description: 'Why, for whoever finds the rule paused.'}
+      additionalProperties: false
+    RuleRun:
+      type: object
+      properties:
+        rule: {type: string}
+        dry_run: {type: boolean, description: Nothing was changed; the counts say what would have been.}
+        matched: {type: integer, description: Messages that the rule covers.}
+        requeued: {type: integer}
+        moved: {type: integer}
+        deleted: {type: integer}
+        waiting: {type: integer, description: Messages that it will act on later.}
+        skipped:
+          type: object
+          description: Messages that it cannot act on, by reason.
+          additionalProperties: {type: integer}
+        jobs:
+          type: ["null", array]
+          items: {type: string}
+        queues:
+          type: ["null", array]
+          items:
+            type: object
+            properties:
+              vhost: {type: string}
+              queue: {type: string}
+              matched: {type: integer, description: Messages that the rule covers.}
+              requeued: {type: integer}
+              moved: {type: integer}
+              deleted: {type: integer}
+              waiting: {type: integer, description: Messages that it will act on later.}
+              skipped:
+                type: object
+                description: Messages that it cannot act on, by reason.
+                additionalProperties: {type: integer}
+              jobs:
+                type: ["null", array]
+                items: {type: string}
+              next_due:
+                type: ["null", string]
+                description: When the first of the waiting messages is due.
+                format: date-time
+              complete: {type: boolean, description: False if the run did not read the whole queue.}
+              error:
+                type: ["null", object]
+                properties:
+                  code: {type: string}
+                  message: {type: string}
+                  hint: {type: string, description: What to try next; may be empty.}
+                  forceable: {type: boolean, description: 'The same command with force would go ahead, at the cost that the message names.'}
+                  offers_permanent: {type: boolean, description: 'The trash is what failed, so the same command with permanent would go ahead.'}
+                required: [code, message, hint]
+                additionalProperties: false
+            required: [vhost, queue, matched, requeued, moved, deleted, waiting, complete]
+            additionalProperties: false
+      required: [rule, matched, requeued, moved, deleted, waiting, queues]
+      additionalProperties: false
+    RuleRunRequest:
+      type: object
+      properties:
+        vhost: {type: string, description: 'The virtual host, if not the agent''s.'}
+        dry_run: {type: boolean, description: Count what the rule would do now and change nothing.}
+      additionalProperties: false
+    RulesResult:
+      type: object
+      properties:
+        rules:
+          type: ["null", array]
+          items:
+            type: object
+            properties:
+              name: {type: string}
+              state: {type: string, description: 'active, paused or failing.'}
+              queues: {type: string, description: The pattern for the names of its queues.}
+              vhosts: {type: string}
+              where: {type: string}
+              every:
+                type: string
+                examples: [30s]
+              retry:
+                type: ["null", array]
+                items:
+                  type: string
+                  examples: [30s]
+              rate: {type: number}
+              after:
+                type: string
+                examples: [30s]
+              move_to: {type: string}
+              delete: {type: boolean}
+              paused: {type: boolean}
+              paused_by: {type: string, description: 'The user who paused it, or rule:NAME if it paused itself.'}
+              paused_since:
+                type: ["null", string]
+                format: date-time
+              paused_reason: {type: string}
+              last_run:
+                type: ["null", string]
+                description: When one of its queues was last read for it.
+                format: date-time
+              last_job: {type: string, description: Its newest job.}
+              next_run:
+                type: ["null", string]
+                description: When a message is next due. Without one it runs when a queue changes.
+                format: date-time
+              waiting: {type: integer, description: Messages that it will act on later.}
+              skipped:
+                type: object
+                description: Messages that it covers and cannot act on, by reason.
+                additionalProperties: {type: integer}
+              error: {type: string, description: Why it is failing.}
+            required: [name, state, queues, every, paused, waiting]
+            additionalProperties: false
+          description: In the order of the configuration file.
+      required: [rules]
+      additionalProperties: false
     ScanRequest:
       type: object
       properties:
@@ -1956,5 +2203,6 @@ components:
         wait:
           type: ["null", boolean]
           description: False answers 202 with the job's id at once.
+        reason: {type: string, description: 'Why you do this, for the job''s record and the audit log. It selects nothing.'}
         from_queue: {type: string, description: 'For a move: the queue to take its messages back from, if it reached several or its record is not at hand.'}
       additionalProperties: false

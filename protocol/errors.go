@@ -30,6 +30,7 @@ const (
 	CodeJobNotFound           Code = "job_not_found"
 	CodeMessageNotFound       Code = "message_not_found"
 	CodeTransportNotFound     Code = "transport_not_found"
+	CodeRuleNotFound          Code = "rule_not_found"
 	CodeChecksumMismatch      Code = "checksum_mismatch"
 	CodeQueueBusy             Code = "queue_busy"
 	CodeCancelled             Code = "cancelled"
@@ -67,6 +68,7 @@ var Codes = []CodeInfo{
 	{CodeJobNotFound, 404, "The journal has no such job."},
 	{CodeMessageNotFound, 404, "No message has any of the checksums."},
 	{CodeTransportNotFound, 404, "No Redis transport has that name."},
+	{CodeRuleNotFound, 404, "The configuration file has no rule of that name."},
 	{CodeChecksumMismatch, 409, "The head message is not the one given as first."},
 	{CodeQueueBusy, 409, "Another operation kept the queue for too long."},
 	{CodeCancelled, 409, "The job was cancelled."},

@@ -20,6 +20,7 @@ const (
 	TargetExchange  Target = "exchange"
 	TargetJob       Target = "job"
 	TargetTransport Target = "transport"
+	TargetRule      Target = "rule"
 	TargetPath      Target = "path"
 )
 
@@ -105,7 +106,7 @@ func Lookup(name string) (*Spec, error) {
 // CheckTarget refuses a routing key that cannot be this method's target.
 func (s *Spec) CheckTarget(target string) error {
 	switch s.Target {
-	case TargetQueue, TargetJob, TargetTransport:
+	case TargetQueue, TargetJob, TargetTransport, TargetRule:
 		if target == "" {
 			return Errorf(CodeBadRequest, "%s needs a %s", s.Name, s.Target).
 				WithHint("give the %s as the command's routing key", s.Target)

@@ -61,6 +61,9 @@ func (n Names) Journal() string { return string(n) + ".journal" }
 // Plans is the stream that keeps the plans of dry runs.
 func (n Names) Plans() string { return string(n) + ".plans" }
 
+// Rules is the stream in which rules keep their pauses and what they know of each message.
+func (n Names) Rules() string { return string(n) + ".rules" }
+
 // Lock is the exclusive queue whose owner holds the lock called key.
 func (n Names) Lock(key string) string { return n.lockPrefix() + digest(key) }
 
@@ -112,7 +115,7 @@ func (n Names) after(infix, queue string) string {
 
 // OwnsQueue reports whether queue is one that no message may be moved into or out of.
 func (n Names) OwnsQueue(queue string) bool {
-	return queue == n.Commands() || queue == n.Journal() || queue == n.Plans() || strings.HasPrefix(queue, n.lockPrefix())
+	return queue == n.Commands() || queue == n.Journal() || queue == n.Plans() || queue == n.Rules() || strings.HasPrefix(queue, n.lockPrefix())
 }
 
 // OwnsExchange reports whether exchange is one that no message may be moved into.

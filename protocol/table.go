@@ -91,6 +91,23 @@ var (
 		Summary: "Delete for good the messages that a job put in the trash.", Done: "Deleted", Removes: true,
 	}, exampleJob, EmptyRequest{})
 
+	RulesList = define[RulesResult](Spec{
+		Name: "rules.list", Verb: "rules list", Target: TargetNone, Role: RoleViewer, Status: true,
+		Summary: "Show the rules, their last and next run, and why one is failing.",
+	}, "", Scope{})
+	RulesRun = define[RuleRun](Spec{
+		Name: "rules.run", Verb: "rules run", Target: TargetRule, Role: RoleOperator, Changes: true, Status: true,
+		Summary: "Run a rule now, on the messages that are due.",
+	}, "timeouts", RuleRunRequest{DryRun: true})
+	RulesPause = define[Rule](Spec{
+		Name: "rules.pause", Verb: "rules pause", Target: TargetRule, Role: RoleOperator, Changes: true, Status: true,
+		Summary: "Pause a rule on every replica, until it is resumed.",
+	}, "timeouts", RulePauseRequest{})
+	RulesResume = define[Rule](Spec{
+		Name: "rules.resume", Verb: "rules resume", Target: TargetRule, Role: RoleOperator, Changes: true, Status: true,
+		Summary: "Resume a paused rule.",
+	}, "timeouts", Scope{})
+
 	ShipStatus = define[ShipResult](Spec{
 		Name: "ship.status", Verb: "ship status", Target: TargetNone, Role: RoleViewer, Status: true,
 		Summary: "Show the Redis transports.",

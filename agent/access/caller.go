@@ -66,8 +66,8 @@ func (c *Caller) brokerAllows(spec *protocol.Spec, vhost, target string) error {
 		return c.mayWriteExchange(vhost, target)
 	case spec.Target == protocol.TargetPath:
 		return c.mayCallAPI(spec.Name, target)
-	case spec.Target == protocol.TargetTransport:
-		return c.needTag(administrator) // No permission in RabbitMQ stands for pausing a transport.
+	case spec.Target == protocol.TargetTransport, spec.Target == protocol.TargetRule:
+		return c.needTag(administrator) // No permission in RabbitMQ stands for steering a transport or a rule.
 	}
 	_, err := c.permission(vhost)
 	return err

@@ -41,6 +41,11 @@ func (s *Service) bindHandlers() map[*protocol.Spec]handler {
 		bindCommand(protocol.JobsGet, s.getJob),
 		bindCommand(protocol.JobsCancel, s.cancelJob),
 
+		bindCommand(protocol.RulesList, s.listRules),
+		bindCommand(protocol.RulesRun, s.runRule),
+		bindCommand(protocol.RulesPause, s.pauseRule),
+		bindCommand(protocol.RulesResume, s.resumeRule),
+
 		bind(protocol.ShipStatus, s.shipStatus),
 		bind(protocol.ShipPause, onTransport(transports.Pause)),
 		bind(protocol.ShipResume, onTransport(transports.Resume)),

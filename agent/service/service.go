@@ -44,6 +44,7 @@ type Service struct {
 	config    Config
 	handlers  map[*protocol.Spec]handler
 	admission *admission
+	rules     Rules
 	lacks     []string
 }
 

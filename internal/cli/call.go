@@ -97,7 +97,7 @@ func (s *session) report(c call, reply client.Reply, err error) error {
 	}
 	s.showNotices(counts)
 	if err != nil || !counts.Begun() {
-		return err
+		return cmp.Or(err, ruleRunFailure(result))
 	}
 	return shortfall(c, counts)
 }

@@ -29,6 +29,12 @@ func (s *session) show(c call, result any) {
 		s.showJobs(r.Jobs)
 	case *protocol.Job:
 		s.showJob(r)
+	case *protocol.RulesResult:
+		s.showRules(r.Rules...)
+	case *protocol.Rule:
+		s.showRules(*r)
+	case *protocol.RuleRun:
+		s.showRuleRun(r)
 	case *protocol.DescribeResult:
 		rows := [][]string{{"METHOD", "TARGET", "ROLE", "SUMMARY"}}
 		for _, method := range r.Methods {

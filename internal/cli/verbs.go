@@ -15,7 +15,7 @@ import (
 const (
 	groupLook   = "Look:"
 	groupAct    = "Act:"
-	groupJobs   = "Jobs and transports:"
+	groupJobs   = "Jobs, rules and transports:"
 	groupSystem = "Run:"
 )
 

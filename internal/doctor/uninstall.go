@@ -147,7 +147,7 @@ func (s *Site) findObjects(ctx context.Context) (objects []Object, otherVhosts [
 
 func (s *Site) controlQueues() []string {
 	// The replicas' queue goes with the last of them, unless the broker crashed.
-	return []string{s.names.Commands(), s.names.Journal(), s.names.Plans(), s.names.Replicas()}
+	return []string{s.names.Commands(), s.names.Journal(), s.names.Plans(), s.names.Rules(), s.names.Replicas()}
 }
 
 func (s *Site) ownsExchange(ctx context.Context, exchange protocol.Exchange) (bool, error) {
