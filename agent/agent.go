@@ -45,7 +45,7 @@ func Serve(ctx context.Context, logs io.Writer) error {
 	if err != nil {
 		return err
 	}
-	defer tuneCollector(config.HoldBytes)()
+	limitHeap(config.HoldBytes)
 	return Run(ctx, config, log)
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"github.com/warrener/warrener/agent"
@@ -12,6 +13,11 @@ import (
 )
 
 func main() {
+	// A move or an export keeps only a window of messages alive, and would pay for a garbage collection
+	// every few hundred. This block puts those off. It is never touched, and so takes no real memory.
+	ballast := make([]byte, 16<<20)
+	defer runtime.KeepAlive(ballast)
+
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	ctx, stop := context.WithCancel(context.Background())
