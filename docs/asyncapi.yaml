@@ -1279,7 +1279,7 @@ components:
                     format: date-time
                   deaths: {type: integer, description: How often it has failed.}
                   convention: {type: string, description: 'The framework that was recognised, or x-death.'}
-                  elsewhere: {type: string, description: 'Set if it failed in another vhost or broker, and came here by Shovel or federation: where from.'}
+                  elsewhere: {type: string, description: 'Set if it failed in another vhost or broker, and came here by a move, the Shovel or federation: where from.'}
                 required: [queue, exchange, routing_key, reason, error, deaths, convention]
                 additionalProperties: false
               amqp10:
@@ -1517,7 +1517,7 @@ components:
                     format: date-time
                   deaths: {type: integer, description: How often it has failed.}
                   convention: {type: string, description: 'The framework that was recognised, or x-death.'}
-                  elsewhere: {type: string, description: 'Set if it failed in another vhost or broker, and came here by Shovel or federation: where from.'}
+                  elsewhere: {type: string, description: 'Set if it failed in another vhost or broker, and came here by a move, the Shovel or federation: where from.'}
                 required: [queue, exchange, routing_key, reason, error, deaths, convention]
                 additionalProperties: false
               amqp10:
@@ -1643,7 +1643,7 @@ components:
                     format: date-time
                   deaths: {type: integer, description: How often it has failed.}
                   convention: {type: string, description: 'The framework that was recognised, or x-death.'}
-                  elsewhere: {type: string, description: 'Set if it failed in another vhost or broker, and came here by Shovel or federation: where from.'}
+                  elsewhere: {type: string, description: 'Set if it failed in another vhost or broker, and came here by a move, the Shovel or federation: where from.'}
                 required: [queue, exchange, routing_key, reason, error, deaths, convention]
                 additionalProperties: false
               amqp10:

@@ -37,6 +37,7 @@ func (m *Messages) forward(ctx context.Context, call Call, request protocol.Move
 		if err != nil {
 			return protocol.Counts{}, err
 		}
+		mover := origin.Mover{Job: call.ID}
 		return t.run(ctx, func(ctx context.Context, taken *message.Message) (scan.Step, error) {
 			out := taken.Copy()
 			if skip, err := t.finish(&out); skip != "" || err != nil {
@@ -61,7 +62,7 @@ func (m *Messages) forward(ctx context.Context, call Call, request protocol.Move
 			}
 			// A copy of a message that has not failed gets no way home: it would arrive there as a duplicate.
 			if removes || taken.Origin().Failed() {
-				origin.RecordMove(&taken.Delivery, taken.Queue, to.Queues, out.Headers)
+				mover.Record(&taken.Delivery, taken.Queue, to.Queues, out.Headers)
 			}
 			origin.LiftImmediateNack(out.Headers)
 			if to.MayDeadLetter {

@@ -86,7 +86,7 @@ type Origin struct {
 	Time       *Time  `json:"time,omitempty"`
 	Deaths     int    `json:"deaths" help:"How often it has failed."`
 	Convention string `json:"convention" help:"The framework that was recognised, or x-death."`
-	Elsewhere  string `json:"elsewhere,omitempty" help:"Set if it failed in another vhost or broker, and came here by Shovel or federation: where from."`
+	Elsewhere  string `json:"elsewhere,omitempty" help:"Set if it failed in another vhost or broker, and came here by a move, the Shovel or federation: where from."`
 }
 
 // ReasonMoved is the reason of an origin that is only the queue where a move found the message.

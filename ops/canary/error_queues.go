@@ -20,7 +20,7 @@ func errorQueues(original *message.Message, destination string) []string {
 		return nil
 	}
 	var names []string
-	if parkedFrom, _ := original.Headers[protocol.HeaderMovedFrom].(string); parkedFrom != "" {
+	if parkedFrom := origin.MovedFrom(original.Headers); parkedFrom != "" {
 		names = append(names, parkedFrom)
 	}
 	switch failure.Convention {

@@ -34,7 +34,11 @@ func (a arrival) cameBy(exchange, key string) bool { return a.exchange == exchan
 
 func (f *Finder) examine(delivery *amqp.Delivery, source string) evidence {
 	e := evidence{Delivery: delivery, source: source}
-	e.arrival, e.parked = arrivalOf(delivery, source)
+	if record := lastMove(delivery.Headers); record.leadsTo(source) {
+		e.arrival, e.parked = record.found, true
+	} else {
+		e.arrival = arrivalIn(delivery, source)
+	}
 	if f != nil {
 		e.teams, e.topology = f.Teams, f.Topology
 	}

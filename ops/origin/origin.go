@@ -89,10 +89,10 @@ func (e evidence) locate(framework convention, otherError string) Plan {
 	placed := found.exists()
 	switch {
 	case placed:
-		origin.Elsewhere = e.elsewhere(found, deaths)
+		origin.Elsewhere = cmp.Or(e.movedFromElsewhere(found, deaths), e.elsewhere(found, deaths))
 	case e.parked && e.arrival.queue != e.source:
 		found, placed = e.beforeMove(found.error), true
-		origin.Deaths, origin.Convention = 0, "warrener"
+		origin.Deaths, origin.Convention, origin.Elsewhere = 0, "warrener", e.movedFromElsewhere(found, deaths)
 	case found.error == "":
 		return Plan{}
 	default:

@@ -44,9 +44,7 @@ func (f *Finder) Retry(delivery *amqp.Delivery, source string, out *amqp.Publish
 	e := f.examine(delivery, source)
 	plan := e.plan(e.framework(), out)
 	remove(out.Headers, deathHeaders...)
-	if has(out.Headers, protocol.HeaderMovedFrom) {
-		remove(out.Headers, moveHeaders...)
-	}
+	delete(out.Headers, protocol.HeaderMoved)
 	for _, team := range e.teams {
 		team.reset(out.Headers)
 	}

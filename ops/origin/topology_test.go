@@ -66,7 +66,7 @@ func (f found) with(headers amqp.Table) found {
 
 func (f found) movedTo(queue string) found {
 	moved := found{queue, "", queue, f.with(amqp.Table{protocol.HeaderMoveCount: int32(1)}).headers}
-	origin.RecordMove(f.delivery(), f.queue, []string{queue}, moved.headers)
+	new(origin.Mover).Record(f.delivery(), f.queue, []string{queue}, moved.headers)
 	return moved
 }
 
