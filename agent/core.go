@@ -63,6 +63,7 @@ func newCore(config Config, log *slog.Logger) (*core, error) {
 		Names: names, Vhost: vhost, Pool: pool, Management: management, Locks: locks,
 		HoldMessages: config.HoldMessages, HoldBytes: config.HoldBytes,
 		Schemas:   func() *body.Schemas { return file.Current().Protobuf.Schemas() },
+		Brokers:   func(name string) (ops.Broker, error) { return openBroker(file.Current(), name, config, names) },
 		Protocols: func() []ops.QueueProtocol { return file.Current().Protocols },
 		Teams:     func() []origin.Team { return file.Current().Origins },
 	})

@@ -1433,6 +1433,7 @@ components:
         keep_routing_key: {type: boolean, description: 'Give each message its own routing key in to_queue, in place of the queue''s name.'}
         to_vhost: {type: string, description: 'The destination''s virtual host (default: the source''s, or with to_broker the one in that broker''s URL).'}
         to_broker: {type: string, description: 'The destination''s broker, by its name in the configuration file. It needs the operator role.'}
+        adopt_origins: {type: boolean, description: 'The destination''s vhost takes over from the one where the messages failed: a requeue there sends them to its queues of the same names.'}
         set_headers: {type: object, description: Headers to add or replace.}
         remove_headers:
           type: ["null", array]

@@ -15,7 +15,11 @@ import (
 // runWithCanary sends a few messages, waits with nothing held, looks whether
 // any has failed, and only then sends the rest. Each is a walk of its own.
 func (t *transfer) runWithCanary(ctx context.Context) (protocol.Counts, error) {
-	watch := canary.NewWatch(t.to, t.source, t.call.ID, time.Duration(t.canary.Wait), t.lookFor)
+	source := t.source
+	if t.target.elsewhere() {
+		source = nil
+	}
+	watch := canary.NewWatch(t.to, source, t.call.ID, time.Duration(t.canary.Wait), t.lookFor)
 	var sent, kept []protocol.Checksum
 	trial := t.task
 	// Its own mark, so that the last walk does not take what this one rotates for its copies.
@@ -27,7 +31,7 @@ func (t *transfer) runWithCanary(ctx context.Context) (protocol.Counts, error) {
 		}
 		step, err := t.task.Act(ctx, taken)
 		if err == nil && step.Copy != nil {
-			err = watch.Expect(ctx, taken, step.Copy, step.Queues)
+			err = t.to.Blame(watch.Expect(ctx, taken, step.Copy, step.Queues))
 		}
 		return step, err
 	}
@@ -47,7 +51,7 @@ func (t *transfer) runWithCanary(ctx context.Context) (protocol.Counts, error) {
 		}
 	})
 	if err != nil {
-		return stoppedBy(first, err)
+		return stoppedBy(first, t.to.Blame(err))
 	}
 	left := first.Total - first.Removed - first.Saved
 	rest := t.task
@@ -71,15 +75,15 @@ func (t *transfer) runWithCanary(ctx context.Context) (protocol.Counts, error) {
 func (t *transfer) lookFor(ctx context.Context, queue string, matches func(*message.Message) bool) (protocol.Counts, error) {
 	selection := scan.Selection{Limit: 1, Where: func(m *message.Message) (bool, error) { return matches(m), nil }}
 	keep := func(context.Context, *message.Message) (scan.Step, error) { return scan.Step{}, nil }
-	if queue == t.source.Name {
+	if queue == t.source.Name && !t.target.elsewhere() {
 		// This may rotate, as the job may. It does so in order, so that the last walk finds the job's messages ahead of new ones.
 		return t.walk(ctx, scan.Task{
 			Source: t.task.Source, Selection: selection, Act: keep, Mark: rand.Text(), Rotation: scan.RotateInOrder, Force: t.task.Force, Changes: true,
 		})
 	}
 	// The user did not ask to touch this queue, so it gets an ordinary look, which is refused unless it is free.
-	call := Call{Vhost: t.call.Vhost, Target: queue, ID: rand.Text(), Rights: t.call.Rights}
-	return t.messages.read(ctx, call, protocol.Selection{}, protocol.Run{}, reading, func(ctx context.Context, op *operation) (protocol.Counts, error) {
+	call := Call{Vhost: t.to.Vhost, Target: queue, ID: rand.Text(), Rights: t.call.Rights}
+	return t.target.messages.read(ctx, call, protocol.Selection{}, protocol.Run{}, reading, func(ctx context.Context, op *operation) (protocol.Counts, error) {
 		op.task.Selection, op.task.Act = selection, keep
 		return op.walk(ctx, op.task)
 	})

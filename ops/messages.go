@@ -35,6 +35,8 @@ type Config struct {
 	Teams func() []origin.Team
 	// Protocols gives what the configuration file says of the queues' protocols. It may be nil.
 	Protocols func() []QueueProtocol
+	// Brokers gives a broker of the configuration file as it is now. The caller closes it.
+	Brokers func(name string) (Broker, error)
 }
 
 // Messages carries out the messages.* methods. Those that read a queue are one
@@ -43,6 +45,9 @@ type Messages struct {
 	config  Config
 	scanner *scan.Scanner
 	gauges  *capacity.Memory
+	// brokerName and reword are set if the methods serve a broker of the configuration file.
+	brokerName string
+	reword     func(string) string
 }
 
 // NewMessages returns the methods, which share one hold budget.
@@ -53,14 +58,8 @@ func NewMessages(config Config) *Messages {
 // Held is what all operations have unacknowledged.
 func (m *Messages) Held() (messages, bytes int64) { return m.scanner.Held() }
 
-// place is a vhost of the broker that the methods serve.
-func (m *Messages) place(vhost string) destination.Place {
-	c := m.config
-	return destination.Place{Vhost: vhost, Pool: c.Pool, Management: c.Management, Names: c.Names, Control: vhost == c.Vhost}
-}
-
 func (m *Messages) use(call Call, dryRun bool) destination.Use {
-	return destination.Use{Rights: call.Rights, Locks: m.config.Locks, Gauges: m.gauges, DryRun: dryRun}
+	return destination.Use{Rights: call.rightsOn(m.brokerName), Locks: m.config.Locks, Gauges: m.gauges, DryRun: dryRun}
 }
 
 // operation is one command at work on its source queue.
@@ -69,7 +68,8 @@ type operation struct {
 	messages  *Messages
 	source    *mgmt.Queue
 	call      Call
-	use       destination.Use
+	target    target
+	use       destination.Use // at the target
 	scanner   *scan.Scanner
 	selection protocol.Selection
 	bodies    *body.Decoder
@@ -132,6 +132,7 @@ func (m *Messages) read(ctx context.Context, call Call, selection protocol.Selec
 		call: call, use: m.use(call, run.DryRun), scanner: m.scanner, selection: selection, bodies: bodies, dryRun: run.DryRun,
 	}
 	defer op.Close()
+	op.target = target{messages: m, link: op.Link}
 	op.origins = m.newOrigins(ctx, call.Vhost)
 	op.KeepAlive(source)
 	op.task = scan.Task{Source: source, Selection: picked, Mark: call.ID, Force: run.Force, ReadOnly: turn.readOnly, Progress: call.Progress}
@@ -141,6 +142,9 @@ func (m *Messages) read(ctx context.Context, call Call, selection protocol.Selec
 	}
 	counts, err = work(ctx, op)
 	counts.DryRun, counts.Hint = run.DryRun, cmp.Or(counts.Hint, content.Hint())
+	if op.task.To != nil {
+		counts.ToVhost, counts.ToBroker = op.target.link.Vhost, op.target.messages.brokerName
+	}
 	counts.Stream = source.Type == mgmt.Stream
 	if call.Plan != nil && counts.Complete {
 		counts.Missing = len(call.Plan.IDs) - counts.Matched

@@ -35,9 +35,7 @@ func newTransfer(ctx context.Context, op *operation, removes bool, changes proto
 	if err != nil {
 		return nil, err
 	}
-	use := op.use
-	use.Forwards, use.Source, use.KeepsOriginals = true, op.source.Name, !removes
-	t.to = destination.NewSet(op.Link, use)
+	t.to = op.destinations(!removes)
 	t.forecast = t.to.Forecast()
 	conn, err := t.to.Conn(ctx)
 	if err != nil {
@@ -88,7 +86,7 @@ func (t *transfer) run(ctx context.Context, act func(context.Context, *message.M
 	counts.Fits = t.forecast.Fits()
 	counts.Edits, counts.Hint = t.editor.Samples(), t.editor.Hint()
 	if gone := t.to.Deleted(ctx, err); gone != nil {
-		counts.Stopped, err = string(gone.Code), gone
+		counts.Stopped, err = string(gone.Code), t.to.Blame(gone)
 	}
 	return counts, err
 }

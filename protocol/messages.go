@@ -78,6 +78,7 @@ type MoveRequest struct {
 	KeepRoutingKey bool    `json:"keep_routing_key,omitempty" help:"Give each message its own routing key in to_queue, in place of the queue's name."`
 	ToVhost        string  `json:"to_vhost,omitempty" nonzero:"" help:"The destination's virtual host (default: the source's, or with to_broker the one in that broker's URL)."`
 	ToBroker       string  `json:"to_broker,omitempty" nonzero:"" help:"The destination's broker, by its name in the configuration file. It needs the operator role."`
+	AdoptOrigins   bool    `json:"adopt_origins,omitempty" help:"The destination's vhost takes over from the one where the messages failed: a requeue there sends them to its queues of the same names."`
 	Edit
 	Pacing
 }

@@ -29,6 +29,7 @@ var incidental = []string{"vhost", "wait", "progress", "reason"}
 func digest(c Command, except []string) Digest {
 	hash := sha256.New()
 	fmt.Fprintf(hash, "%q%q%q%q", c.Caller, c.Spec.Name, c.Vhost, c.Target)
+	_, _ = io.WriteString(hash, c.Broker)
 	parameters := fieldsOf(reflect.ValueOf(c.Request))
 	for _, name := range except {
 		delete(parameters, name)

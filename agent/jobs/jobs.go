@@ -52,6 +52,8 @@ type Command struct {
 	Caller        string
 	Vhost, Target string
 	Request       any
+	// Broker is the address that the request's to_broker stands for, so that no plan follows the name to another.
+	Broker string
 	// MessageID, if set, makes every command of this caller with the same one stand for one job.
 	MessageID string
 	// Delivery, if set, recognises the very message that carried the command, should it come again.

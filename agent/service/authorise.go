@@ -36,7 +36,11 @@ func (c *Command) authorise(ctx context.Context) (err error) {
 	if err := cmp.Or(c.Spec.CheckTarget(c.given.Target), c.checkCombination(), c.checkPlanParameter()); err != nil {
 		return err
 	}
-	if err := c.caller.May(ctx, c.Spec, c.vhost, c.given.Target); err != nil || !c.isJob() {
+	if err := c.caller.May(ctx, c.Spec, c.vhost, c.given.Target); err != nil {
+		return err
+	}
+	c.request, c.brokerAddress, err = config.Messages.Locate(c.call, c.request)
+	if err != nil || !c.isJob() {
 		return err
 	}
 	return c.checkJob()

@@ -35,6 +35,8 @@ type Command struct {
 	caller  *access.Caller
 	call    ops.Call
 	job     string // the job that it started or stands for
+	// brokerAddress is where the request's to_broker leads.
+	brokerAddress string
 }
 
 // Admit is the first half of Do. It neither waits nor decodes, so a flood is refused in order
@@ -106,7 +108,7 @@ func (c *Command) detached() bool {
 func (c *Command) forJobs() jobs.Command {
 	return jobs.Command{
 		ID: c.call.ID, Spec: c.Spec, Caller: c.given.Caller, Vhost: c.vhost, Target: c.given.Target,
-		Request: c.request, MessageID: c.given.MessageID, Delivery: c.given.Delivery,
+		Request: c.request, Broker: c.brokerAddress, MessageID: c.given.MessageID, Delivery: c.given.Delivery,
 	}
 }
 

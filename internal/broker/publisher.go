@@ -79,6 +79,9 @@ func (p *Publisher[T]) open() error {
 	return Explain(channel.Confirm(false))
 }
 
+// AssumeNoSize is for a broker whose size limit may be below that of even a small message. It comes before the first Publish.
+func (p *Publisher[T]) AssumeNoSize() { p.accepted = 0 }
+
 // Pending is the number of outcomes not yet taken.
 func (p *Publisher[T]) Pending() int { return len(p.pending) }
 

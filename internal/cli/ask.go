@@ -31,7 +31,7 @@ func (s *session) requireTerminal(action string) error {
 }
 
 // confirmChange asks before a change. It names the broker and the vhost, so that nobody takes production for staging.
-func (s *session) confirmChange(c call, action string) error {
+func (s *session) confirmChange(c call, action string, more ...string) error {
 	connected, err := s.connect()
 	if err != nil {
 		return err
@@ -41,7 +41,7 @@ func (s *session) confirmChange(c call, action string) error {
 	if c.spec.Takes("vhost") {
 		where = fmt.Sprintf("in vhost %s %s", cmp.Or(protocol.VhostOf(c.request), connected.Vhost()), where)
 	}
-	return s.confirm(fmt.Sprintf("%s %s?", action, where))
+	return s.confirm(strings.Join(append([]string{action, where}, more...), " ") + "?")
 }
 
 // confirm asks on the terminal. Anything but a yes is a no.

@@ -38,12 +38,22 @@ func (s *session) runAfterPreview(c call, options []client.Option) error {
 	if protocol.EditOf(c.request).Parts() != nil {
 		action = "Edit and " + c.spec.Verb + strings.TrimPrefix(action, display.Capitalise(display.Verb(c.spec, dry.counts)))
 	}
-	if err := s.confirmChange(c, action); err != nil {
+	if err := s.confirmChange(c, action, elsewhere(dry)...); err != nil {
 		return err
 	}
 	confirmed := dry.with(func(run *protocol.Run) { run.DryRun, run.Plan, run.Wait = false, dry.counts.Plan, c.run().Wait })
 	confirmed.planned = planned
 	return s.runCall(confirmed, options)
+}
+
+// elsewhere ends a question with the destination, if that is in another vhost or on another broker.
+func elsewhere(dry dryRun) []string {
+	job := protocol.JobOf(dry.request)
+	job.ToVhost, job.ToBroker = dry.counts.ToVhost, dry.counts.ToBroker
+	if to := display.Destination(job); job.ToVhost != "" && to != "" {
+		return []string{"to", to}
+	}
+	return nil
 }
 
 // preview sends a dry run and shows its counts on standard error, since they are not the result.

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/warrener/warrener/internal/broker"
 	"github.com/warrener/warrener/ops/mgmt"
@@ -44,15 +45,6 @@ func (b *Broker) Check() error {
 	return nil
 }
 
-// Settings are the broker's settings in the form that the environment gives them. The caller adds the Name.
-func (b Broker) Settings() (broker.Settings, mgmt.Settings) {
-	amqp := broker.Settings{
-		AmqpURL: b.AmqpURL, AmqpURLFile: b.AmqpURLFile,
-		TLSCaFile: b.TLSCaFile, TLSCertFile: b.TLSCertFile, TLSKeyFile: b.TLSKeyFile,
-	}
-	return amqp, mgmt.Settings{ManagementURL: b.ManagementURL, ManagementURLFile: b.ManagementURLFile}
-}
-
 // Broker finds a broker by its name. The error does not repeat the name, which may be a URL given by mistake.
 func (c *Config) Broker(name string) (Broker, error) {
 	if found, ok := c.Brokers[strings.TrimSpace(name)]; ok {
@@ -69,17 +61,25 @@ func (c *Config) Broker(name string) (Broker, error) {
 	return Broker{}, unknown.WithHint("the configuration file has %s", strings.Join(slices.Sorted(maps.Keys(c.Brokers)), ", "))
 }
 
-// CheckFiles reads the files that the broker's entry names, and checks what they hold.
-func (b Broker) CheckFiles() error {
-	amqp, management := b.Settings()
-	dialer, err := amqp.Dialer()
+// Clients reads the files that the broker's entry names, and connects to nothing. A timeout of zero is the default.
+func (b Broker) Clients(managementTimeout time.Duration) (dialer *broker.Dialer, management *mgmt.Client, err error) {
+	dialer, err = broker.Settings{
+		AmqpURL: b.AmqpURL, AmqpURLFile: b.AmqpURLFile, TLSCaFile: b.TLSCaFile, TLSCertFile: b.TLSCertFile, TLSKeyFile: b.TLSKeyFile,
+	}.Dialer()
 	if err == nil {
-		_, err = mgmt.New(management, dialer)
+		settings := mgmt.Settings{ManagementURL: b.ManagementURL, ManagementURLFile: b.ManagementURLFile, ManagementTimeout: managementTimeout}
+		management, err = mgmt.New(settings, dialer)
 	}
 	if err != nil {
-		return errors.New(InKeys(err.Error()))
+		return nil, nil, errors.New(InKeys(err.Error()))
 	}
-	return nil
+	return dialer, management, nil
+}
+
+// CheckFiles reads the files that the broker's entry names, and checks what they hold.
+func (b Broker) CheckFiles() error {
+	_, _, err := b.Clients(0)
+	return err
 }
 
 var variable = regexp.MustCompile(`WARRENER_(AMQP_URL|MANAGEMENT_URL|TLS_)[A-Z_]*`)

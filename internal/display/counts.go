@@ -40,7 +40,7 @@ type Detail struct {
 func Details(counts protocol.Counts) []Detail {
 	var details []Detail
 	for _, queue := range LargestFirst(counts.Destinations) {
-		details = append(details, Detail{counts.Destinations[queue], "to " + queue})
+		details = append(details, Detail{counts.Destinations[queue], "to " + queue + Place(counts.ToVhost, counts.ToBroker)})
 	}
 	if counts.Fits != nil {
 		details = append(details, Detail{*counts.Fits, "would fit within the destination's length limit"})

@@ -36,15 +36,29 @@ func Took(job protocol.Job) time.Duration {
 
 // Destination is where a job was told to send its messages, or empty if it was not told.
 func Destination(job protocol.Job) string {
+	place := Place(job.ToVhost, job.ToBroker)
 	switch {
+	case job.ToQueue != "" && job.KeepRoutingKey:
+		return "queue " + job.ToQueue + place + ", with their own routing keys"
 	case job.ToQueue != "":
-		return "queue " + job.ToQueue
+		return "queue " + job.ToQueue + place
 	case job.ToExchange == nil:
 		return ""
 	case job.ToRoutingKey != nil:
-		return Exchange(*job.ToExchange) + ", with the routing key " + *job.ToRoutingKey
+		return Exchange(*job.ToExchange) + place + ", with the routing key " + *job.ToRoutingKey
 	}
-	return Exchange(*job.ToExchange)
+	return Exchange(*job.ToExchange) + place
+}
+
+// Place is what follows a destination's name if that is in another vhost or on another broker.
+func Place(vhost, broker string) (place string) {
+	if vhost != "" {
+		place = " in vhost " + vhost
+	}
+	if broker != "" {
+		place += " on broker " + broker
+	}
+	return place
 }
 
 // Selection puts every part of a selection into words. checksums is how many it

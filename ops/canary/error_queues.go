@@ -14,12 +14,16 @@ import (
 // That queue is usually the source. Where the messages have been parked since, it has to be found by name.
 
 // errorQueues names the queues in which a framework may put a copy of original that fails in destination.
-func errorQueues(original *message.Message, destination string) []string {
+// If that is elsewhere, in another vhost, they include the source's namesake.
+func errorQueues(original *message.Message, destination string, elsewhere bool) []string {
 	failure := original.Origin()
 	if !failure.Failed() {
 		return nil
 	}
 	var names []string
+	if elsewhere {
+		names = append(names, original.Queue)
+	}
 	if parkedFrom := origin.MovedFrom(original.Headers); parkedFrom != "" {
 		names = append(names, parkedFrom)
 	}

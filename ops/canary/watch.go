@@ -26,7 +26,7 @@ type Watch struct {
 	wait  time.Duration
 	began time.Time
 
-	source       *watched
+	source       *watched // it has no name if it is in another vhost, where no failure leads
 	others       map[string]*watched
 	undeclared   map[string]bool // error queues that did not exist at the start
 	destinations map[string]bool
@@ -56,10 +56,10 @@ func (q *watched) tally(state amqp.Queue, err error) {
 	q.highest = max(q.highest, state.Messages)
 }
 
-// NewWatch returns a Watch for a job that will wait that long after its trial.
+// NewWatch returns a Watch for a job that will wait that long after its trial. source is nil if it is not in to's vhost.
 func NewWatch(to *destination.Set, source *mgmt.Queue, job string, wait time.Duration, look Look) *Watch {
 	return &Watch{
-		to: to, job: job, look: look, wait: wait, began: time.Now(), source: &watched{Queue: source},
+		to: to, job: job, look: look, wait: wait, began: time.Now(), source: &watched{Queue: cmp.Or(source, &mgmt.Queue{})},
 		others: map[string]*watched{}, undeclared: map[string]bool{}, destinations: map[string]bool{},
 		settings: map[string]*mgmt.Queue{}, traits: map[trait]bool{},
 	}
@@ -80,7 +80,7 @@ func (w *Watch) Expect(ctx context.Context, original *message.Message, m *broker
 			err = w.follow(ctx, queue, m.Key, m.Headers, map[string]bool{})
 		}
 		if err == nil {
-			err = w.watchErrorQueues(ctx, name, errorQueues(original, name))
+			err = w.watchErrorQueues(ctx, name, errorQueues(original, name, w.source.Name == ""))
 		}
 		if err != nil && !errors.Is(err, protocol.CodeQueueNotFound) {
 			return err
@@ -193,7 +193,10 @@ func (w *Watch) Await(ctx context.Context, trial protocol.Counts, kept []protoco
 	for _, checksum := range kept {
 		w.source.originals[checksum]++
 	}
-	queues := append([]*watched{w.source}, slices.Collect(maps.Values(w.others))...)
+	queues := slices.Collect(maps.Values(w.others))
+	if w.source.Name != "" {
+		queues = slices.Insert(queues, 0, w.source)
+	}
 	fleeting := slices.DeleteFunc(slices.Clone(queues), func(queue *watched) bool { return !w.fleeting(queue) })
 	every := time.Second
 	for _, queue := range fleeting {

@@ -29,7 +29,7 @@ func (l *Link) KeepAlive(queue mgmt.Queue) {
 			_ = pause.For(ctx, max(*queue.Expires/4, 10*time.Millisecond))
 		}
 	})
-	l.cleanups = append(l.cleanups, func() {
+	l.OnClose(func() {
 		cancel()
 		renewing.Wait()
 	})

@@ -31,6 +31,8 @@ type Place struct {
 	Control bool
 	// Label is how errors name the place, if it is not where the command's queue is.
 	Label string
+	// Reword, if set, makes an error's texts name the settings by which the place is reached.
+	Reword func(string) string
 }
 
 // Blame makes a failure at the place say so.
@@ -41,6 +43,9 @@ func (p Place) Blame(err error) error {
 	}
 	blamed := *failure
 	blamed.Message = p.Label + ": " + failure.Message
+	if p.Reword != nil {
+		blamed.Message, blamed.Hint = p.Reword(blamed.Message), p.Reword(blamed.Hint)
+	}
 	return &blamed
 }
 
@@ -93,6 +98,9 @@ func (l *Link) returnConn() {
 		l.Pool.Put(l.conn)
 	}
 }
+
+// OnClose has Close call cleanup.
+func (l *Link) OnClose(cleanup func()) { l.cleanups = append(l.cleanups, cleanup) }
 
 // Close gives back the connection, and ends the leases and locks that were taken through the Link.
 func (l *Link) Close() {

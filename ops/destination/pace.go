@@ -50,11 +50,11 @@ func (p *Pace) Delay(ctx context.Context, m *broker.Message, queues []string, se
 		if errors.Is(err, protocol.CodeQueueNotFound) {
 			continue // If no sibling takes the copy, the broker returns it.
 		} else if err != nil {
-			return 0, err
+			return 0, p.set.Blame(err)
 		}
 		wait, err := p.mustWait(ctx, q, m, settle)
 		if err != nil {
-			return 0, err
+			return 0, p.set.Blame(err)
 		} else if wait {
 			return capacity.Poll, nil
 		}

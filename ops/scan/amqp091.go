@@ -29,7 +29,11 @@ func (w amqp091) publisher(ctx context.Context, elsewhere *destination.Link) (pu
 	if err != nil {
 		return nil, err
 	}
-	return broker.NewPublisher[*entry](conn)
+	publisher, err := broker.NewPublisher[*entry](conn)
+	if elsewhere != nil {
+		publisher.AssumeNoSize()
+	}
+	return publisher, err
 }
 
 func (w amqp091) reader(ctx context.Context) (reader, error) { return w.borrow(ctx) }

@@ -23,6 +23,9 @@ const backlogPatience = 250 * time.Millisecond
 // clientsPatience is how long a deep walk waits for the list of connections.
 const clientsPatience = 2 * time.Second
 
+// permissionAge is how long a passed check of permissions stands for later walks.
+const permissionAge = time.Minute
+
 var errUnpublishable = errors.New("its headers or its size are past the broker's limits")
 
 // vhost is the home of a queue on a real broker.
@@ -50,6 +53,18 @@ func (v vhost) address(ctx context.Context, queue, key string, publishing amqp.P
 		return nil, errUnpublishable
 	}
 	return addressed, nil
+}
+
+func (v vhost) checkRotation(ctx context.Context, queue string) error {
+	key := [2]string{v.link.Vhost, queue}
+	if checked, found := v.permitted.Get(key); found && time.Since(checked) < permissionAge {
+		return nil
+	}
+	err := v.link.RehearseQueue(ctx, queue, true)
+	if err == nil {
+		v.permitted.Add(key, time.Now())
+	}
+	return err
 }
 
 func (v vhost) spare(ctx context.Context, queue *mgmt.Queue) (*capacity.Spare, error) {

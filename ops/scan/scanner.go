@@ -35,6 +35,13 @@ func New(holdMessages int, holdBytes int64) *Scanner {
 	}
 }
 
+// ForAnotherBroker returns a Scanner that shares s's hold budget, and nothing of what s knows of queues.
+func (s *Scanner) ForAnotherBroker() *Scanner {
+	other := New(0, 0)
+	other.budget = s.budget
+	return other
+}
+
 // Held is what all walks have unacknowledged.
 func (s *Scanner) Held() (messages, bytes int64) {
 	return s.budget.heldMessages.Load(), s.budget.heldBytes.Load()
