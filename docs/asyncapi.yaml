@@ -1333,6 +1333,7 @@ components:
                 required: [via, text]
                 additionalProperties: false
               decode_error: {type: string, description: 'In a list: why the body cannot be read as it is labelled.'}
+              requeue: {type: string, description: 'In an export: ok, or the reason for which a requeue would skip the message.'}
             additionalProperties: false
         job: {type: string, description: 'The job''s id, if the command was one.'}
         dry_run: {type: boolean, description: Nothing was changed; destinations says what would have been.}
@@ -1572,6 +1573,7 @@ components:
                 required: [via, text]
                 additionalProperties: false
               decode_error: {type: string, description: 'In a list: why the body cannot be read as it is labelled.'}
+              requeue: {type: string, description: 'In an export: ok, or the reason for which a requeue would skip the message.'}
             additionalProperties: false
       required: [messages]
       additionalProperties: false
@@ -1698,6 +1700,7 @@ components:
                 required: [via, text]
                 additionalProperties: false
               decode_error: {type: string, description: 'In a list: why the body cannot be read as it is labelled.'}
+              requeue: {type: string, description: 'In an export: ok, or the reason for which a requeue would skip the message.'}
             additionalProperties: false
           description: Messages as list and export give them. Each goes out with its own routing_key.
         to_queue: {type: string, description: 'Reach only this queue, whatever the routing keys. The target stays empty.'}

@@ -3,8 +3,8 @@ package ops
 import (
 	"cmp"
 	"context"
-	"math"
 
+	"github.com/warrener/warrener/ops/body"
 	"github.com/warrener/warrener/ops/filter"
 	"github.com/warrener/warrener/ops/message"
 	"github.com/warrener/warrener/ops/scan"
@@ -18,31 +18,54 @@ const (
 	replyBytes = protocol.MaxReplyBytes - 64<<10
 )
 
-// List gives the selected messages, as many as fit in a reply.
-func (m *Messages) List(ctx context.Context, call Call, request protocol.ListRequest) (protocol.ListResult, error) {
+// Listing gathers a list's reply, from a queue or from a saved reading of one.
+type Listing struct {
+	Messages []protocol.Message
+	// Selection is the request's, with the default limit.
+	Selection protocol.Selection
+
+	maxBody, bytes int
+}
+
+// NewListing returns the empty reply to a request.
+func NewListing(request protocol.ListRequest) *Listing {
 	if request.Limit == 0 && !request.All {
 		request.Limit = max(protocol.DefaultListLimit, len(request.Checksums))
 	}
-	messages, bytes := []protocol.Message{}, 0
-	counts, err := m.read(ctx, call, request.Selection, request.Run, reading, func(ctx context.Context, op *operation) (protocol.Counts, error) {
+	return &Listing{Messages: []protocol.Message{}, Selection: request.Selection, maxBody: cmp.Or(request.MaxBody, protocol.DefaultMaxBody)}
+}
+
+// Add lists a message, unless the reply has no room for it.
+func (l *Listing) Add(m *message.Message, bodies *body.Decoder) (fits bool) {
+	wire := m.Listed(l.maxBody, bodies)
+	if len(l.Messages) == 0 && wire.EncodedSize() > replyBytes {
+		wire = m.Listed(replyBytes/16, bodies)
+	}
+	l.bytes += wire.EncodedSize()
+	if l.bytes > replyBytes {
+		return false
+	}
+	l.Messages = append(l.Messages, wire)
+	return true
+}
+
+// List gives the selected messages, as many as fit in a reply.
+func (m *Messages) List(ctx context.Context, call Call, request protocol.ListRequest) (protocol.ListResult, error) {
+	listing := NewListing(request)
+	counts, err := m.read(ctx, call, listing.Selection, request.Run, reading, func(ctx context.Context, op *operation) (protocol.Counts, error) {
 		op.task.Act = func(ctx context.Context, taken *message.Message) (scan.Step, error) {
-			wire := taken.Listed(cmp.Or(request.MaxBody, protocol.DefaultMaxBody), op.bodies)
-			if len(messages) == 0 && wire.EncodedSize() > replyBytes {
-				wire = taken.Listed(replyBytes/16, op.bodies)
-			}
-			bytes += wire.EncodedSize()
-			if bytes > replyBytes {
+			if !listing.Add(taken, op.bodies) {
 				return scan.Step{}, scan.Stop(protocol.StoppedReplySize)
 			}
-			if err := call.Reserve(ctx, bytes); err != nil {
-				return scan.Step{}, err
+			err := call.Reserve(ctx, listing.bytes)
+			if err != nil {
+				listing.Messages = listing.Messages[:len(listing.Messages)-1]
 			}
-			messages = append(messages, wire)
-			return scan.Step{}, nil
+			return scan.Step{}, err
 		}
 		return op.walk(ctx, op.task)
 	})
-	return protocol.ListResult{Messages: messages, Counts: counts}, err
+	return protocol.ListResult{Messages: listing.Messages, Counts: counts}, err
 }
 
 // Summary counts the selected messages by kind.
@@ -81,7 +104,7 @@ func (m *Messages) Export(ctx context.Context, call Call, request protocol.ScanR
 	return m.read(ctx, call, request.Selection, request.Run, reading, func(ctx context.Context, op *operation) (protocol.Counts, error) {
 		op.task.Copies = true
 		op.task.Act = func(ctx context.Context, taken *message.Message) (scan.Step, error) {
-			wire := taken.Wire(math.MaxInt)
+			wire := taken.Exported()
 			size := wire.EncodedSize()
 			if size > replyBytes {
 				return scan.Step{Skip: protocol.SkippedTooLarge}, nil
@@ -100,6 +123,18 @@ func (m *Messages) Export(ctx context.Context, call Call, request protocol.ScanR
 		}
 		return stoppedBy(counts, err)
 	})
+}
+
+// NotFound is the error, if any, for a selection that matched nothing.
+func NotFound(selection protocol.Selection) error {
+	const hint = "list the queue again: the message may have been moved or consumed"
+	switch {
+	case selection.First != "":
+		return protocol.Errorf(protocol.CodeChecksumMismatch, "the first message in the queue does not have that checksum").WithHint(hint)
+	case selection.Checksums != nil:
+		return protocol.Errorf(protocol.CodeMessageNotFound, "no selected message in the queue has any of those checksums").WithHint(hint)
+	}
+	return nil
 }
 
 // stoppedBy marks counts as cut short by err, if that is set.

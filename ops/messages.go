@@ -150,7 +150,7 @@ func (m *Messages) read(ctx context.Context, call Call, selection protocol.Selec
 		counts.Missing = len(call.Plan.IDs) - counts.Matched
 	}
 	if err == nil && counts.Matched == 0 && counts.Complete {
-		err = notFound(selection)
+		err = NotFound(selection)
 	}
 	return counts, err
 }
@@ -208,18 +208,6 @@ func notALaterTwin(planned *plan.Wanted) func(*message.Message) (bool, error) {
 	return func(m *message.Message) (bool, error) {
 		return m.Redelivered || m.Job() != "" || !planned.HasTwins(m.Identity()), nil
 	}
-}
-
-// notFound is the error, if any, for a selection that matched nothing.
-func notFound(selection protocol.Selection) error {
-	const hint = "list the queue again: the message may have been moved or consumed"
-	switch {
-	case selection.First != "":
-		return protocol.Errorf(protocol.CodeChecksumMismatch, "the first message in the queue does not have that checksum").WithHint(hint)
-	case selection.Checksums != nil:
-		return protocol.Errorf(protocol.CodeMessageNotFound, "no selected message in the queue has any of those checksums").WithHint(hint)
-	}
-	return nil
 }
 
 // walk runs a task on the source.

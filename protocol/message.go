@@ -24,7 +24,11 @@ type Message struct {
 	AMQP10      *AMQP10
 	Decoded     *Decoded // only in a list
 	DecodeError string   // only in a list
+	Requeue     string   // only in an export
 }
+
+// RequeueOK is the Requeue of a message that nothing keeps from going back to its origin.
+const RequeueOK = "ok"
 
 // Decoded is the text of a body whose stored bytes are not that text.
 type Decoded struct {
@@ -119,13 +123,14 @@ type wireMessage[Body string | []byte] struct {
 	AMQP10       *AMQP10        `json:"amqp10,omitempty" help:"The parts that only AMQP 1.0 has."`
 	Decoded      *Decoded       `json:"decoded,omitempty" help:"In a list: the body as text, unless it is stored as that text."`
 	DecodeError  string         `json:"decode_error,omitempty" help:"In a list: why the body cannot be read as it is labelled."`
+	Requeue      string         `json:"requeue,omitempty" help:"In an export: ok, or the reason for which a requeue would skip the message."`
 }
 
 func toWire[Body string | []byte](m *Message, body Body, encoding string) *wireMessage[Body] {
 	wire := &wireMessage[Body]{
 		Checksum: m.Checksum, Exchange: m.Exchange, RoutingKey: m.RoutingKey, Redelivered: m.Redelivered,
 		Properties: m.Properties.toWire(), Types: wireTypes{}, Body: body, BodyEncoding: encoding,
-		Size: m.Size, Truncated: m.Truncated, AMQP10: m.AMQP10, Decoded: m.Decoded, DecodeError: m.DecodeError,
+		Size: m.Size, Truncated: m.Truncated, AMQP10: m.AMQP10, Decoded: m.Decoded, DecodeError: m.DecodeError, Requeue: m.Requeue,
 	}
 	wire.Headers = wire.Types.plainTable(newPointer("/headers"), m.Headers)
 	for _, field := range wire.texts() {
@@ -178,6 +183,7 @@ func (wire *wireMessage[Body]) restore(m *Message) error {
 		Checksum: wire.Checksum, Exchange: wire.Exchange, RoutingKey: wire.RoutingKey, Redelivered: wire.Redelivered,
 		Properties: wire.Properties.restore(), Headers: headers, Body: body,
 		Size: wire.Size, Truncated: wire.Truncated, Origin: wire.Origin, AMQP10: wire.AMQP10, Decoded: wire.Decoded, DecodeError: wire.DecodeError,
+		Requeue: wire.Requeue,
 	}
 	return err
 }

@@ -45,9 +45,7 @@ func fromExport(fields object) (protocol.Message, error) {
 		return protocol.Message{}, malformed(`"body" must be a string`).WithHint("JSON in a body is written as text; with jq, use tojson")
 	}
 	delete(fields, versionKey)
-	m, err := bind(fields)
-	m.Origin = nil // it is derived from the rest, and would only fill the command
-	return m, err
+	return bind(fields)
 }
 
 // bind reads fields that are named as in an export.

@@ -21,9 +21,7 @@ func jsonEntries(text io.Reader) iter.Seq2[Entry, error] {
 		scanner := newScanner(text)
 		scanner.Split(objects.split)
 		for scanner.Scan() {
-			encoded := scanner.Bytes()
-			decode := func() (protocol.Message, Loss, error) { return decodeJSON(encoded) }
-			if !yield(Entry{Place: objects.place, Size: len(encoded), decode: decode}, nil) {
+			if !yield(jsonEntry(objects.place, scanner.Bytes()), nil) {
 				return
 			}
 		}
@@ -31,6 +29,10 @@ func jsonEntries(text io.Reader) iter.Seq2[Entry, error] {
 			yield(Entry{Place: objects.place}, scanError(err))
 		}
 	}
+}
+
+func jsonEntry(place Place, encoded []byte) Entry {
+	return Entry{Place: place, Size: len(encoded), decode: func() (protocol.Message, Loss, error) { return decodeJSON(encoded) }}
 }
 
 // objectSplitter finds where each object starts and ends, and leaves its syntax to the decoder. A JSON
@@ -119,7 +121,7 @@ func (s *objectSplitter) scanObject(data []byte) (ended bool) {
 
 var structural = [256]bool{'"': true, '\\': true, '\n': true, '{': true, '}': true}
 
-const knownFormats = "import reads exports, the JSON of the management API's get, of rabbitmqadmin and of rabtap, " +
+const knownFormats = "Warrener reads exports, the JSON of the management API's get, of rabbitmqadmin and of rabtap, " +
 	"the default table of rabbitmqadmin 2, and the folders of rabtap and rabbitmq-dump-queue"
 
 func errNotAnObject(text []byte) error {

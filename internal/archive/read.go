@@ -54,11 +54,16 @@ type Entry struct {
 type Loss string
 
 // Decode refuses an entry that is not exactly one whole message.
-func (e Entry) Decode() (protocol.Message, Loss, error) { return e.decode() }
+// It leaves out what is derived from the rest, and would only fill a command.
+func (e Entry) Decode() (protocol.Message, Loss, error) {
+	m, loss, err := e.decode()
+	m.Origin, m.Requeue = nil, ""
+	return m, loss, err
+}
 
 // Message is Decode for a reader that has no use for the loss.
 func (e Entry) Message() (protocol.Message, error) {
-	m, _, err := e.decode()
+	m, _, err := e.Decode()
 	return m, err
 }
 
@@ -69,14 +74,16 @@ func Entries(file io.ReadSeeker) iter.Seq2[Entry, error] {
 			yield(Entry{}, ioError(err))
 			return
 		}
-		text := bufio.NewReaderSize(asUTF8(bufio.NewReaderSize(file, 64<<10)), 64<<10)
-		start, _ := text.Peek(1024) // the next read gives the error again
-		if bytes.HasPrefix(bytes.TrimSpace(start), []byte(tableCorner)) {
-			tableEntries(text)(yield)
-		} else {
-			jsonEntries(text)(yield)
-		}
+		entriesOf(utf8Reader(file))(yield)
 	}
+}
+
+func entriesOf(text *bufio.Reader) iter.Seq2[Entry, error] {
+	start, _ := text.Peek(1024) // the next read gives the error again
+	if bytes.HasPrefix(bytes.TrimSpace(start), []byte(tableCorner)) {
+		return tableEntries(text)
+	}
+	return jsonEntries(text)
 }
 
 func asUTF8(file io.Reader) io.Reader {

@@ -34,6 +34,7 @@ func Compile(selection protocol.Selection, bodies *body.Decoder) (*Filter, error
 	f := &Filter{scope: newScope(bodies)}
 	if selection.Search != "" {
 		f.search = newSearch(selection.Search)
+		f.scope.needs.addSearch(selection.Search)
 	}
 	if selection.Where == "" {
 		return f, nil

@@ -23,6 +23,7 @@ type planner struct {
 
 // plan makes the program that runs in a scope. It uses up the expression's tree.
 func (e *expression) plan(in *scope) (cel.Program, error) {
+	in.needs.addExpression(e.root())
 	tree := e.ast.NativeRep()
 	p := planner{ExprFactory: ast.NewExprFactory(), tree: tree, scope: in, lastID: ast.MaxID(tree), watchers: map[int64]*watcher{}}
 	comparisons := p.findComparisons(e.root())

@@ -41,6 +41,7 @@ type scope struct {
 	searcher *search
 	// advice is the first thing that the messages have shown to be wrong with the filter.
 	advice string
+	needs  Needs // of all the expressions that run in it
 
 	message    *message.Message
 	text, body ref.Val

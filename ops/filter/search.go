@@ -2,6 +2,7 @@ package filter
 
 import (
 	"bytes"
+	"encoding/binary"
 	"html"
 	"slices"
 	"strconv"
@@ -140,15 +141,33 @@ func (s *search) in(text string) bool {
 // fold leaves only text beyond ASCII to the library, which is far slower.
 func (s *search) fold(text string) []byte {
 	s.folded = append(s.folded[:0], text...)
-	for i, c := range s.folded {
-		if c >= utf8.RuneSelf {
-			return s.folder.Bytes(s.folded)
-		}
-		if isUpper(c) {
-			s.folded[i] += 'a' - 'A'
-		}
+	if !lowerASCII(s.folded) {
+		return s.folder.Bytes(s.folded)
 	}
 	return s.folded
+}
+
+// lowerASCII turns text to lower case, eight bytes at a time. It gives up, and reports false, at a byte that is not ASCII.
+func lowerASCII(text []byte) bool {
+	const ones, topBits = 0x0101010101010101, 0x8080808080808080
+	for ; len(text) >= 8; text = text[8:] {
+		word := binary.LittleEndian.Uint64(text)
+		if word&topBits != 0 {
+			return false
+		}
+		// The first sum sets a byte's top bit from A on, and the second past Z. Two places down is the bit for lower case.
+		upper := (word + (0x80-'A')*ones) &^ (word + (0x7f-'Z')*ones) & topBits
+		binary.LittleEndian.PutUint64(text, word|upper>>2)
+	}
+	for i, c := range text {
+		if c >= utf8.RuneSelf {
+			return false
+		}
+		if isUpper(c) {
+			text[i] += 'a' - 'A'
+		}
+	}
+	return true
 }
 
 // searchFunction is the search within a filter, which lets a summary's group carry the command's search in its where.

@@ -115,14 +115,7 @@ func (s *Summary) Add(m *message.Message) {
 		route = &protocol.Route{Exchange: origin.Exchange, RoutingKey: origin.RoutingKey}
 		maphash.WriteComparable(&s.hash, *route)
 	}
-	s.groups.add(s.hash.Sum64(), failedAt(m), m.Obstacle(), s.values, route)
-}
-
-func failedAt(m *message.Message) *protocol.Time {
-	if origin := m.Origin(); origin != nil && origin.Time != nil {
-		return origin.Time
-	}
-	return protocol.At(m.Timestamp)
+	s.groups.add(s.hash.Sum64(), m.FailedAt(), m.Obstacle(), s.values, route)
 }
 
 // Result gives the largest groups, largest first.

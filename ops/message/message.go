@@ -3,6 +3,8 @@
 package message
 
 import (
+	"cmp"
+	"math"
 	"time"
 	"unicode/utf8"
 
@@ -27,8 +29,9 @@ type Message struct {
 	explicit    broker.Explicit
 	checksum    protocol.Checksum
 	hasChecksum bool
-	origin      *protocol.Origin
 	hasOrigin   bool
+	found       origin.Finding
+	requeue     string // as an export has it; empty until that is known
 
 	envelope      amqp10.Envelope // nil unless the message needs AMQP 1.0
 	breaksAMQP091 bool
@@ -64,13 +67,30 @@ func (m *Message) PublishedTo() string { return origin.PublishedTo(&m.Delivery) 
 // Origin is where the message failed, or nil if nothing in it says so.
 func (m *Message) Origin() *protocol.Origin {
 	if !m.hasOrigin {
-		m.origin, m.hasOrigin = m.Finder.Find(&m.Delivery, m.Queue), true
+		m.found, m.hasOrigin = m.Finder.Find(&m.Delivery, m.Queue), true
 	}
-	return m.origin
+	return m.found.Origin
 }
 
 // Obstacle is the reason for which a requeue would skip the message, or empty.
-func (m *Message) Obstacle() string { return m.Finder.Obstacle(&m.Delivery, m.Queue) }
+func (m *Message) Obstacle() string {
+	if m.requeue == "" {
+		m.Origin()
+		m.requeue = cmp.Or(m.Finder.Obstacle(&m.Delivery, m.found), protocol.RequeueOK)
+	}
+	if m.requeue == protocol.RequeueOK {
+		return ""
+	}
+	return m.requeue
+}
+
+// FailedAt is when the message last failed, or else its timestamp. It is nil if the message has neither.
+func (m *Message) FailedAt() *protocol.Time {
+	if origin := m.Origin(); origin != nil && origin.Time != nil {
+		return origin.Time
+	}
+	return protocol.At(m.Timestamp)
+}
 
 // Properties are the message's properties as callers see them.
 func (m *Message) Properties() protocol.Properties {
@@ -110,10 +130,33 @@ func (m *Message) Listed(maxBody int, bodies *body.Decoder) protocol.Message {
 	return listed
 }
 
+// Exported is the message as an export gives it: whole, and with what only its vhost's queues can tell.
+func (m *Message) Exported() protocol.Message {
+	exported := m.Wire(math.MaxInt)
+	exported.Requeue = cmp.Or(m.Obstacle(), protocol.RequeueOK)
+	return exported
+}
+
+// Restore makes m the message that Exported gave. Its origin is taken as it was found then, with the vhost's queues
+// at hand. For any other message, such as one from another tool's dump, finder works that out.
+func (m *Message) Restore(saved *protocol.Message, finder *origin.Finder) {
+	m.setFromWire(saved)
+	m.Redelivered, m.Finder = saved.Redelivered, finder
+	if saved.Requeue != "" {
+		m.found.Origin, m.hasOrigin, m.requeue = saved.Origin, true, saved.Requeue
+	}
+}
+
 // FromWire is the message that a caller gave.
 func FromWire(wire protocol.Message) *Message {
-	p := wire.Properties
-	m := &Message{Delivery: amqp.Delivery{
+	m := &Message{}
+	m.setFromWire(&wire)
+	return m
+}
+
+func (m *Message) setFromWire(wire *protocol.Message) {
+	p := &wire.Properties
+	*m = Message{Delivery: amqp.Delivery{
 		Exchange: wire.Exchange, RoutingKey: wire.RoutingKey, Headers: wire.Headers, Body: wire.Body,
 		ContentType: p.ContentType, ContentEncoding: p.ContentEncoding, DeliveryMode: p.DeliveryMode,
 		Priority: p.Priority, CorrelationId: p.CorrelationID, ReplyTo: p.ReplyTo, Expiration: p.Expiration,
@@ -130,5 +173,4 @@ func FromWire(wire protocol.Message) *Message {
 	} else if p.RawTimestamp != 0 {
 		m.Timestamp = time.Unix(p.RawTimestamp, 0)
 	}
-	return m
 }

@@ -47,7 +47,7 @@ func checkSafe(t *testing.T, delivery *amqp.Delivery, source string) {
 	if fmt.Sprint(delivery) != before {
 		t.Fatalf("the delivery changed from %s", before)
 	}
-	o := alone.Find(delivery, source)
+	o := alone.Find(delivery, source).Origin
 	if plan.Origin != nil {
 		plan.Origin.Error = o.Error
 		wantEqual(t, "Find beside Retry", o, plan.Origin)

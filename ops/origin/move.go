@@ -36,7 +36,7 @@ func (m *Mover) Record(delivery *amqp.Delivery, source string, to []string, out 
 	if previous.leadsTo(source) {
 		record.at, record.found, record.home = previous.at, previous.found, previous.home
 	} else if previous.home != (home{}) {
-		if failed := new(Finder).Find(delivery, source); failed != nil && failed.Elsewhere != "" {
+		if failed := new(Finder).Find(delivery, source).Origin; failed != nil && failed.Elsewhere != "" {
 			record.home = previous.home
 		}
 	}

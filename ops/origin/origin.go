@@ -55,10 +55,21 @@ type failure struct {
 // exists reports whether the record says more than an error's text.
 func (f failure) exists() bool { return f.reason != "" || f.queue != "" }
 
-// Find returns where a message read from source failed, or nil.
-func (f *Finder) Find(delivery *amqp.Delivery, source string) *protocol.Origin {
+// Finding is where a message failed, with what Obstacle needs so as not to work that out again.
+type Finding struct {
+	// Origin is nil if nothing in the message says where it failed.
+	Origin *protocol.Origin
+
+	framework      convention
+	routed, placed bool
+}
+
+// Find looks for where a message read from source failed.
+func (f *Finder) Find(delivery *amqp.Delivery, source string) Finding {
 	e := f.examine(delivery, source)
-	return e.locate(e.framework(), usualError(delivery.Headers)).Origin
+	framework := e.framework()
+	plan := e.locate(framework, usualError(delivery.Headers))
+	return Finding{Origin: plan.Origin, framework: framework, routed: plan.Routed, placed: plan.placed}
 }
 
 func (e evidence) framework() convention {

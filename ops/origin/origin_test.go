@@ -36,13 +36,13 @@ func TestHeadersAreReadAsStringsOrBytes(t *testing.T) {
 	for _, f := range formats() {
 		t.Run(f.name, func(t *testing.T) {
 			delivery := f.delivery()
-			wantEqual(t, "from strings", alone.Find(delivery, f.source), &f.origin)
+			wantEqual(t, "from strings", alone.Find(delivery, f.source).Origin, &f.origin)
 			for header, value := range delivery.Headers {
 				if s, ok := value.(string); ok {
 					delivery.Headers[header] = []byte(s)
 				}
 			}
-			wantEqual(t, "from bytes", alone.Find(delivery, f.source), &f.origin)
+			wantEqual(t, "from bytes", alone.Find(delivery, f.source).Origin, &f.origin)
 		})
 	}
 }
@@ -63,7 +63,7 @@ func TestOriginIsTheNewestRejectionElseTheNewestDeath(t *testing.T) {
 			nil, "text", int32(1), amqp.Table{"queue": true}, died(strings.Repeat("q", 256), "rejected", "", "k"), work,
 		}}, "work"},
 	} {
-		wantEqual(t, name, alone.Find(&amqp.Delivery{Headers: test.headers}, "dlq").Queue, test.queue)
+		wantEqual(t, name, alone.Find(&amqp.Delivery{Headers: test.headers}, "dlq").Origin.Queue, test.queue)
 	}
 }
 
@@ -72,7 +72,7 @@ func TestRoutingKeyIsTheFirstAndDeathsAddUp(t *testing.T) {
 	entry["routing-keys"], entry["count"] = []any{"k", "cc"}, int64(3)
 	headers := amqp.Table{"x-death": []any{entry}, protocol.HeaderOriginalDeath: []any{died("work", "rejected", "shop", "k")}}
 
-	wantEqual(t, "origin", alone.Find(&amqp.Delivery{Headers: headers}, "dlq"), &protocol.Origin{
+	wantEqual(t, "origin", alone.Find(&amqp.Delivery{Headers: headers}, "dlq").Origin, &protocol.Origin{
 		Queue: "work", Exchange: "shop", RoutingKey: "k", Reason: "rejected", Deaths: 4, Time: protocol.At(failedAt), Convention: "x-death",
 	})
 }
@@ -88,7 +88,7 @@ func TestOnlyTheAgentsFanoutIsSeenThrough(t *testing.T) {
 		rotated := &amqp.Delivery{Exchange: "ops.to.dlq", Headers: amqp.Table{
 			"x-death": []any{died(test.queue, "rejected", test.exchange, "k")}, protocol.HeaderOriginalExchange: "remembered",
 		}}
-		wantEqual(t, name, alone.Find(rotated, "dlq").Exchange, test.want)
+		wantEqual(t, name, alone.Find(rotated, "dlq").Origin.Exchange, test.want)
 	}
 }
 
@@ -97,7 +97,7 @@ func TestARequeuesExchangeIsNotPairedWithALaterMovesKey(t *testing.T) {
 		"x-death":                       []any{died("other", "rejected", "", "other")},
 		protocol.HeaderOriginalDeath:    []any{died("work", "rejected", "warrener.to.work", "k")},
 		protocol.HeaderOriginalExchange: "shop", protocol.HeaderRequeueCount: int32(1), protocol.HeaderMoveCount: int32(1),
-	}}, "dlq")
+	}}, "dlq").Origin
 
 	wantEqual(t, "route", [2]string{found.Exchange, found.RoutingKey}, [2]string{"", "other"})
 }
@@ -121,7 +121,7 @@ func TestFrameworkAndBrokerRecordsAreReconciled(t *testing.T) {
 		"a framework may leave no record": {amqp.Table{"rbs2-msg-id": "m1"}, died("other", "expired", "", "k"), "other", "k"},
 	} {
 		test.headers["x-death"] = []any{test.death}
-		found := alone.Find(&amqp.Delivery{Headers: test.headers}, "dlq")
+		found := alone.Find(&amqp.Delivery{Headers: test.headers}, "dlq").Origin
 		wantEqual(t, name, [2]string{found.Queue, found.RoutingKey}, [2]string{test.queue, test.key})
 	}
 }
@@ -184,7 +184,7 @@ func TestSpringNamesTheQueueOfARequeuedMessage(t *testing.T) {
 	found := alone.Find(&amqp.Delivery{Exchange: "errors", Headers: amqp.Table{
 		"x-original-exchange": "warrener.to.work", "x-original-routingKey": "k",
 		protocol.HeaderOriginalExchange: "shop", protocol.HeaderRequeueCount: int32(1),
-	}}, "errors")
+	}}, "errors").Origin
 
 	wantEqual(t, "origin", [2]string{found.Queue, found.Exchange}, [2]string{"work", "shop"})
 }
@@ -194,7 +194,7 @@ func TestHistoryKeptAsAStringGivesTheSameOrigin(t *testing.T) {
 	parked := maps.Clone(dead)
 	for range 2 {
 		origin.KeepStrings(parked)
-		wantEqual(t, "origin", alone.Find(&amqp.Delivery{Headers: parked}, "dlq"), alone.Find(&amqp.Delivery{Headers: dead}, "dlq"))
+		wantEqual(t, "origin", alone.Find(&amqp.Delivery{Headers: parked}, "dlq").Origin, alone.Find(&amqp.Delivery{Headers: dead}, "dlq").Origin)
 		wantEqual(t, "CC", parked["CC"], any(`["a"]`))
 	}
 }
@@ -222,24 +222,24 @@ func TestWaitQueuesAreKnownByName(t *testing.T) {
 func TestWolverineNamesAQueueUnderAnyBrokersName(t *testing.T) {
 	for address, want := range map[string]string{"secondary://queue/orders": "orders", "rabbitmq://queue/a/b": "a/b", "rabbitmq://exchange/orders": ""} {
 		headers := amqp.Table{"exception-type": "E", "failed-at": "1", "original-destination": address}
-		wantEqual(t, address, alone.Find(&amqp.Delivery{Headers: headers}, "dlq").Queue, want)
+		wantEqual(t, address, alone.Find(&amqp.Delivery{Headers: headers}, "dlq").Origin.Queue, want)
 	}
 }
 
 func TestUsualErrorHeadersGiveTheErrorAndStay(t *testing.T) {
 	for _, header := range []string{"x-exception-message", "x-error", "X-Error-Message", "errorMessage", "failure_reason"} {
 		only := &amqp.Delivery{Headers: amqp.Table{header: "no stock\n\tat Shop.handle", "x-rejection-reason": "less telling", "error": true}}
-		wantEqual(t, header, alone.Find(only, "dlq"), &protocol.Origin{Reason: "failed", Error: "no stock", Deaths: 1, Convention: "headers"})
-		wantEqual(t, header, alone.Obstacle(only, "dlq"), protocol.SkippedNoOrigin)
+		wantEqual(t, header, alone.Find(only, "dlq").Origin, &protocol.Origin{Reason: "failed", Error: "no stock", Deaths: 1, Convention: "headers"})
+		wantEqual(t, header, alone.Obstacle(only, alone.Find(only, "dlq")), protocol.SkippedNoOrigin)
 
 		dead := &amqp.Delivery{Headers: amqp.Table{header: "no stock", "x-death": []any{died("work", "rejected", "", "k")}}}
 		plan, out := retry(dead, "dlq")
-		wantEqual(t, header, []any{plan.Origin.Queue, alone.Find(dead, "dlq").Error, out.Headers[header]}, []any{"work", "no stock", "no stock"})
+		wantEqual(t, header, []any{plan.Origin.Queue, alone.Find(dead, "dlq").Origin.Error, out.Headers[header]}, []any{"work", "no stock", "no stock"})
 	}
 }
 
 func TestAStreamsLastDeathIsEnoughForAnOrigin(t *testing.T) {
-	found := alone.Find(&amqp.Delivery{Headers: amqp.Table{"x-first-death-queue": "work", "x-first-death-reason": "rejected"}}, "stream")
+	found := alone.Find(&amqp.Delivery{Headers: amqp.Table{"x-first-death-queue": "work", "x-first-death-reason": "rejected"}}, "stream").Origin
 
 	wantEqual(t, "origin", found, &protocol.Origin{Queue: "work", Reason: "rejected", Deaths: 1, Convention: "x-death"})
 }

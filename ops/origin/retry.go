@@ -42,7 +42,8 @@ type refusal struct{ skip, deadline string }
 // another attempt. It does so even if the message has no origin.
 func (f *Finder) Retry(delivery *amqp.Delivery, source string, out *amqp.Publishing) Plan {
 	e := f.examine(delivery, source)
-	plan := e.plan(e.framework(), out)
+	framework := e.framework()
+	plan := e.locate(framework, "").withReset(framework, delivery, out)
 	remove(out.Headers, deathHeaders...)
 	delete(out.Headers, protocol.HeaderMoved)
 	for _, team := range e.teams {
@@ -56,11 +57,10 @@ func (f *Finder) Retry(delivery *amqp.Delivery, source string, out *amqp.Publish
 	return plan
 }
 
-// plan has the framework, if there is one, reset out.
-func (e evidence) plan(framework convention, out *amqp.Publishing) Plan {
-	plan := e.locate(framework, "")
+// withReset has the framework, if there is one, reset out, and adds any reason to skip the message.
+func (plan Plan) withReset(framework convention, delivery *amqp.Delivery, out *amqp.Publishing) Plan {
 	if framework != nil {
-		refused := framework.reset(e.Delivery, out)
+		refused := framework.reset(delivery, out)
 		plan.Skip, plan.Deadline = refused.skip, refused.deadline
 	}
 	if plan.Origin != nil && plan.Origin.Elsewhere != "" {
@@ -94,20 +94,20 @@ func (f *Finder) Home(plan Plan, headers amqp.Table) (queue, skip string) {
 
 // Obstacle is the reason for which a requeue would skip the message, as far as
 // that depends on the message and the vhost's queues, and not on the caller.
-func (f *Finder) Obstacle(delivery *amqp.Delivery, source string) string {
-	e := f.examine(delivery, source)
-	framework := e.framework()
+func (f *Finder) Obstacle(delivery *amqp.Delivery, found Finding) string {
 	var scratch *amqp.Publishing
-	if framework != nil {
-		scratch = &amqp.Publishing{Headers: make(amqp.Table, len(delivery.Headers)), Body: delivery.Body}
-		maps.Copy(scratch.Headers, delivery.Headers)
+	if found.framework != nil {
+		scratch = &amqp.Publishing{Headers: maps.Clone(delivery.Headers), Body: delivery.Body}
+		if scratch.Headers == nil {
+			scratch.Headers = amqp.Table{}
+		}
 	}
-	plan := e.plan(framework, scratch)
+	plan := Plan{Origin: found.Origin, Routed: found.routed, placed: found.placed}.withReset(found.framework, delivery, scratch)
 	if plan.Skip != "" {
 		return plan.Skip
 	}
 	queue, skip := f.Home(plan, delivery.Headers)
-	if skip == "" && e.lacksQueue(queue) {
+	if skip == "" && f != nil && (evidence{topology: f.Topology}).lacksQueue(queue) {
 		return protocol.SkippedOriginMissing
 	}
 	return skip

@@ -72,7 +72,7 @@ func (f found) movedTo(queue string) found {
 
 // fate is the queue that a requeue sends the message to, or the reason why it does not.
 func (f found) fate(finder *origin.Finder) string {
-	if obstacle := finder.Obstacle(f.delivery(), f.queue); obstacle != "" {
+	if obstacle := finder.Obstacle(f.delivery(), finder.Find(f.delivery(), f.queue)); obstacle != "" {
 		return obstacle
 	}
 	out := amqp.Publishing{Headers: maps.Clone(f.headers)}
@@ -181,7 +181,7 @@ func TestAFailureInAnotherVhostIsNotSentToANamesake(t *testing.T) {
 	}.check(t)
 
 	secret := straight.with(shovel("src-uri", "amqps://ann:secret@far:5671/prod?password=secret", "dest-queue", "holding"))
-	wantEqual(t, "elsewhere", alone.Find(secret.delivery(), secret.queue).Elsewhere, "amqps://far:5671/prod")
+	wantEqual(t, "elsewhere", alone.Find(secret.delivery(), secret.queue).Origin.Elsewhere, "amqps://far:5671/prod")
 }
 
 func TestSpringCloudStreamFailuresGoToTheirConsumerGroup(t *testing.T) {

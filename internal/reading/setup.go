@@ -1,0 +1,50 @@
+package reading
+
+import (
+	"time"
+
+	"github.com/warrener/warrener/internal/config"
+	"github.com/warrener/warrener/ops/body"
+	"github.com/warrener/warrener/ops/filter"
+	"github.com/warrener/warrener/ops/message"
+	"github.com/warrener/warrener/ops/origin"
+	"github.com/warrener/warrener/protocol"
+)
+
+// Setup is what the configuration file says about messages. The zero Setup stands for no file.
+type Setup struct {
+	schemas *body.Schemas
+	teams   []origin.Team
+}
+
+// LoadSetup reads the user's configuration file, if there is one.
+func LoadSetup() (Setup, error) {
+	file, err := config.Load(config.UserFile())
+	if err != nil {
+		return Setup{}, err
+	}
+	return Setup{schemas: file.Protobuf.Schemas(), teams: file.Origins}, nil
+}
+
+func (s Setup) decoder() *body.Decoder { return body.NewDecoder(s.schemas) }
+
+func (s Setup) finder() *origin.Finder { return &origin.Finder{Teams: s.teams} }
+
+// Field is one plain value in a message, with the expressions that group and filter by it.
+type Field = filter.Field
+
+// Fields lists the values of a whole message that a filter can reach.
+func (s Setup) Fields(saved protocol.Message) []Field {
+	var m message.Message
+	m.Restore(&saved, s.finder())
+	return filter.Fields(&m, s.decoder())
+}
+
+// IsFilter tells a filter, even a mistyped one, from plain text to search for.
+func IsFilter(text string) bool { return filter.IsFilter(text) }
+
+// All is the filter for the messages that meet every condition. Blank ones do not count.
+func All(conditions ...string) (string, error) { return filter.All(conditions...) }
+
+// Period is the filter for the messages that a Bucket with these bounds counts.
+func Period(from, to time.Time) string { return filter.Period(from, to) }
