@@ -17,6 +17,7 @@ import (
 	"github.com/warrener/warrener/agent/journal"
 	"github.com/warrener/warrener/agent/link"
 	"github.com/warrener/warrener/agent/service"
+	"github.com/warrener/warrener/agent/watch"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -27,6 +28,7 @@ type Agent struct {
 	events   *jobs.Events
 	service  *service.Service
 	server   *amqpserver.Server
+	watcher  *watch.Watcher
 	metrics  *metrics
 	listener net.Listener
 	support  sync.WaitGroup
@@ -87,6 +89,11 @@ func New(config Config, log *slog.Logger) (*Agent, error) {
 		Service: a.service, Names: parts.Names, Dialer: a.dialer, Pool: parts.Pool, Management: parts.Management, Guard: parts.Guard,
 		Stages: parts.Stages, Observer: a.metrics, Log: parts.Log,
 	})
+	a.watcher = watch.New(watch.Config{
+		File: a.file.Current, Names: parts.Names, Vhost: parts.Vhost, Dialer: a.dialer, Pool: parts.Pool, Management: parts.Management,
+		Locks: a.locks, Service: a.service, Jobs: parts.Jobs, Events: a.events, HoldMessages: config.HoldMessages, Log: parts.Log,
+	})
+	a.metrics.registry.MustRegister(watchCollector{a.watcher})
 	return a, nil
 }
 
@@ -140,6 +147,7 @@ func (a *Agent) serve(ctx context.Context, work *errgroup.Group) error {
 		a.openJournal(outbound)
 	}
 	work.Go(func() error { a.parts.Jobs.Reap(ctx, a.locks.IsPresent); return nil })
+	work.Go(func() error { a.watcher.Run(ctx); return nil })
 	return a.server.Run(ctx, inMemory)
 }
 

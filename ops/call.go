@@ -9,6 +9,7 @@ import (
 	"context"
 
 	"github.com/warrener/warrener/ops/destination"
+	"github.com/warrener/warrener/ops/message"
 	"github.com/warrener/warrener/ops/plan"
 	"github.com/warrener/warrener/protocol"
 )
@@ -28,6 +29,8 @@ type Call struct {
 	Progress func(protocol.Counts)
 	// Reserve waits until the command may hold a result of that many bytes, or fails with overloaded.
 	Reserve func(ctx context.Context, bytes int) error
+	// Each, if set, is shown each message that a summary counts.
+	Each func(context.Context, *message.Message)
 	// Page sends one page of an export, and blocks while the caller is behind.
 	Page func(context.Context, protocol.Page) error
 }

@@ -79,8 +79,11 @@ func (m *Messages) Summary(ctx context.Context, call Call, request protocol.Summ
 		}
 		defer func() { result.Summary = summary.Result() }()
 		op.task.CountsOnly = true
-		op.task.Act = func(_ context.Context, taken *message.Message) (scan.Step, error) {
+		op.task.Act = func(ctx context.Context, taken *message.Message) (scan.Step, error) {
 			summary.Add(taken)
+			if call.Each != nil {
+				call.Each(ctx, taken)
+			}
 			return scan.Step{}, nil
 		}
 		return op.walk(ctx, op.task)

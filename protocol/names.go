@@ -58,6 +58,9 @@ func (n Names) Plans() string { return string(n) + ".plans" }
 // Rules is the stream in which rules keep their pauses and what they know of each message.
 func (n Names) Rules() string { return string(n) + ".rules" }
 
+// Kinds is the queue that remembers the kinds of dead letter that watched queues have had.
+func (n Names) Kinds() string { return string(n) + ".kinds" }
+
 // Lock is the exclusive queue whose owner holds the lock called key.
 func (n Names) Lock(key string) string { return n.lockPrefix() + digest(key) }
 
@@ -109,7 +112,12 @@ func (n Names) after(infix, queue string) string {
 
 // OwnsQueue reports whether queue is one that no message may be moved into or out of.
 func (n Names) OwnsQueue(queue string) bool {
-	return queue == n.Commands() || queue == n.Journal() || queue == n.Plans() || queue == n.Rules() || strings.HasPrefix(queue, n.lockPrefix())
+	return queue == n.Commands() || queue == n.Journal() || queue == n.Plans() || queue == n.Kinds() || queue == n.Rules() || strings.HasPrefix(queue, n.lockPrefix())
+}
+
+// Declares reports whether queue is one of the deployment's own, or one in which it keeps users' messages.
+func (n Names) Declares(queue string) bool {
+	return n.OwnsQueue(queue) || n.IsSaved(queue) || n.IsTrash(queue) || strings.HasPrefix(queue, string(n)+".aside.")
 }
 
 // OwnsExchange reports whether exchange is one that no message may be moved into.

@@ -22,15 +22,20 @@ const (
 type Events struct {
 	link     *link.Link
 	exchange string
-	waiting  chan protocol.Job
+	waiting  chan event
 	log      *slog.Logger
+}
+
+type event struct {
+	key, messageID string
+	body           any
 }
 
 // NewEvents returns Events that are published while Run runs.
 func NewEvents(dialer *broker.Dialer, names protocol.Names, log *slog.Logger) *Events {
 	// Publishing to a deleted exchange closes the channel, and the next one declares it again.
 	declare := func(channel *amqp.Channel) error { return link.DeclareExchange(channel, names.Events()) }
-	return &Events{link: link.New(dialer, "events", declare), exchange: names.Events(), waiting: make(chan protocol.Job, maxWaitingEvents), log: log}
+	return &Events{link: link.New(dialer, "events", declare), exchange: names.Events(), waiting: make(chan event, maxWaitingEvents), log: log}
 }
 
 // Announce never blocks.
@@ -40,10 +45,15 @@ func (e *Events) Announce(job protocol.Job) {
 		job.Result = new(*job.Result)
 		job.Result.Plan = ""
 	}
+	e.Publish("job."+string(job.State), job.Job+"."+string(job.State), job)
+}
+
+// Publish announces something that is not a job. It never blocks, and body must not change afterwards.
+func (e *Events) Publish(key, messageID string, body any) {
 	select {
-	case e.waiting <- job:
+	case e.waiting <- event{key, messageID, body}:
 	default:
-		e.log.Warn("dropped an event because too many are waiting", "job", job.Job, "state", job.State)
+		e.log.Warn("dropped an event because too many are waiting", "event", key, "id", messageID)
 	}
 }
 
@@ -54,21 +64,21 @@ func (e *Events) Close() { close(e.waiting) }
 func (e *Events) Run(ctx context.Context) {
 	defer e.link.Close()
 	defer context.AfterFunc(ctx, e.link.Close)()
-	for job := range e.waiting {
-		if err := e.publish(ctx, job); err != nil {
-			e.log.Warn("could not publish an event", "job", job.Job, "state", job.State, "error", err)
+	for next := range e.waiting {
+		if err := e.Send(ctx, next.key, next.messageID, next.body); err != nil {
+			e.log.Warn("could not publish an event", "event", next.key, "id", next.messageID, "error", err)
 		}
 	}
 }
 
-func (e *Events) publish(ctx context.Context, job protocol.Job) error {
-	body, err := protocol.JSON.Marshal(job)
+// Send is Publish for a caller who must know that the broker has the event.
+func (e *Events) Send(ctx context.Context, key, messageID string, content any) error {
+	body, err := protocol.JSON.Marshal(content)
 	if err != nil {
 		return err
 	}
-	key := "job." + string(job.State)
 	event := broker.Message{Exchange: e.exchange, Key: key, Publishing: amqp.Publishing{
-		Type: key, MessageId: job.Job + "." + string(job.State), ContentType: string(protocol.JSON), DeliveryMode: amqp.Persistent, Body: body,
+		Type: key, MessageId: messageID, ContentType: string(protocol.JSON), DeliveryMode: amqp.Persistent, Body: body,
 	}}
 	ctx, cancel := context.WithTimeout(ctx, eventPatience)
 	defer cancel()

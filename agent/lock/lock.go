@@ -6,6 +6,7 @@
 // nothing, so no alarm blocks it.
 //
 // A login that may only read cannot declare a lock. It uses Watch in its place.
+// Work under a Background context gives its locks up when a person wants one.
 package lock
 
 import (
@@ -32,6 +33,8 @@ const (
 
 var errLost = protocol.Errorf(protocol.CodeBrokerUnavailable, "the lock on the queue was lost when its connection to RabbitMQ failed").
 	WithHint("send the command again once the broker is healthy")
+
+var errOtherReplica = protocol.Errorf(protocol.CodeQueueBusy, "another replica has the lock")
 
 // Locks are one process's locks.
 type Locks struct {
@@ -67,7 +70,7 @@ func (l *Locks) Lock(ctx context.Context, vhost, queue string) (held context.Con
 
 // TryLock takes a lock in the home vhost for some other purpose than a queue. If another replica has it, it fails at once with queue_busy.
 func (l *Locks) TryLock(ctx context.Context, purpose string) (unlock func(), err error) {
-	_, unlock, err = l.take(ctx, l.homeVhost, l.names.Lock(purpose), protocol.Errorf(protocol.CodeQueueBusy, "another replica has the lock"), false)
+	_, unlock, err = l.take(ctx, l.homeVhost, l.names.Lock(purpose), errOtherReplica, false)
 	return unlock, err
 }
 
@@ -82,27 +85,44 @@ func busy(queue string) error {
 
 // take declares the lock called name. If another has it and wait is false, or keeps it for too long, take fails with the error busy.
 func (l *Locks) take(ctx context.Context, vhost, name string, busy error, wait bool) (context.Context, func(), error) {
-	waiting, stopWaiting := context.WithTimeoutCause(ctx, l.patience, busy)
+	waiting, stopWaiting := l.bePatient(ctx, vhost, name, busy)
 	defer stopWaiting()
 	endTurn, err := l.waiters.awaitTurn(waiting, name)
 	if err != nil {
 		return nil, nil, err
 	}
 	shared, giveBack := l.connections.borrow(vhost)
+	giveWay, asked := giveWayOf(ctx), false
+	var arguments amqp.Table
+	if giveWay != nil {
+		arguments = amqp.Table{backgroundArgument: true}
+	}
 	var conn *broker.Conn
 	err = link.Poll(waiting, func() (done bool, err error) {
+		if giveWay != nil && l.isWanted(waiting, vhost, name) {
+			return false, errGaveWay
+		}
 		conn, err = shared.Conn(ctx)
 		if err != nil {
 			return false, err
 		}
 		defer conn.AbortAfter(waiting, stallGrace)()
-		err = declare(conn, name)
+		err = declare(conn, name, arguments)
 		taken := broker.Refused(err, amqp.ResourceLocked)
 		if taken && !wait {
 			return true, busy
 		}
+		if taken && giveWay == nil {
+			// Another waiter may have the marker now, and be gone by the next try.
+			asked = declare(conn, l.wanted(name), nil) == nil || asked
+		}
 		return !taken, l.explain(err, conn)
 	})
+	if asked && conn != nil {
+		stop := conn.AbortAfter(waiting, stallGrace)
+		release(conn, l.wanted(name))
+		stop()
+	}
 	if err != nil {
 		giveBack()
 		endTurn()
@@ -110,11 +130,14 @@ func (l *Locks) take(ctx context.Context, vhost, name string, busy error, wait b
 	}
 	held, lose := context.WithCancelCause(ctx)
 	unlocked := make(chan struct{})
+	if giveWay != nil {
+		l.holders.Go(func() { l.heedPeople(held, vhost, name, giveWay) })
+	}
 	// Deleting the queue takes longer than a small operation, so unlock does not wait for it.
 	l.holders.Go(func() {
 		defer giveBack()
 		defer endTurn()
-		if !hold(conn, name, unlocked) {
+		if !hold(conn, name, arguments, unlocked) {
 			lose(errLost)
 			<-unlocked // The operation is still settling its messages.
 		}
@@ -122,6 +145,18 @@ func (l *Locks) take(ctx context.Context, vhost, name string, busy error, wait b
 		release(conn, name)
 	})
 	return held, sync.OnceFunc(func() { close(unlocked) }), nil
+}
+
+// onConnection lends the connection that holds the vhost's locks.
+func (l *Locks) onConnection(ctx context.Context, vhost string, do func(*broker.Conn) error) error {
+	shared, giveBack := l.connections.borrow(vhost)
+	defer giveBack()
+	conn, err := shared.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.AbortAfter(ctx, stallGrace)()
+	return do(conn)
 }
 
 // explain words a failure to declare a lock. That someone else has the lock is no failure.
@@ -137,12 +172,12 @@ func (l *Locks) explain(err error, conn *broker.Conn) error {
 	return broker.Explain(err)
 }
 
-func declare(conn *broker.Conn, name string) error {
-	return conn.Request(func(channel *amqp.Channel) error { return broker.DeclareMarker(channel, name) })
+func declare(conn *broker.Conn, name string, arguments amqp.Table) error {
+	return conn.Request(func(channel *amqp.Channel) error { return broker.DeclareMarkerWith(channel, name, arguments) })
 }
 
 // hold reports whether the lock lasted until unlocked was closed.
-func hold(conn *broker.Conn, name string, unlocked <-chan struct{}) bool {
+func hold(conn *broker.Conn, name string, arguments amqp.Table, unlocked <-chan struct{}) bool {
 	renew := time.Tick(renewal)
 	for {
 		select {
@@ -151,7 +186,7 @@ func hold(conn *broker.Conn, name string, unlocked <-chan struct{}) bool {
 		case <-conn.Done():
 			return false
 		case <-renew:
-			if declare(conn, name) != nil {
+			if declare(conn, name, arguments) != nil {
 				return false
 			}
 		}

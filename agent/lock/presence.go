@@ -28,16 +28,11 @@ func (l *Locks) HoldPresence(ctx context.Context, instance string, log *slog.Log
 
 // IsPresent reports whether another replica is connected to the broker.
 func (l *Locks) IsPresent(ctx context.Context, instance string) (bool, error) {
-	shared, giveBack := l.connections.borrow(l.homeVhost)
-	defer giveBack()
-	conn, err := shared.Conn(ctx)
-	if err != nil {
-		return false, err
-	}
-	defer conn.AbortAfter(ctx, stallGrace)()
-	err = conn.Request(func(channel *amqp.Channel) error {
-		_, err := channel.QueueDeclarePassive(l.presence(instance), false, false, true, false, nil)
-		return err
+	err := l.onConnection(ctx, l.homeVhost, func(conn *broker.Conn) error {
+		return conn.Request(func(channel *amqp.Channel) error {
+			_, err := channel.QueueDeclarePassive(l.presence(instance), false, false, true, false, nil)
+			return err
+		})
 	})
 	switch {
 	case err == nil || broker.Refused(err, amqp.ResourceLocked):

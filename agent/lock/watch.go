@@ -30,6 +30,9 @@ const (
 // LockSource is Lock for a queue whose messages are about to be read. It also waits for
 // a look under Watch to put its messages back, which the operation would otherwise miss.
 func (l *Locks) LockSource(ctx context.Context, vhost, queue string) (held context.Context, unlock func(), err error) {
+	if giveWayOf(ctx) != nil && l.hasOtherLook(ctx, vhost, queue) {
+		return nil, nil, errGaveWay
+	}
 	held, unlock, err = l.Lock(ctx, vhost, queue)
 	if err == nil {
 		l.awaitOtherLook(held, vhost, queue, noticeTime)
@@ -43,7 +46,7 @@ func (l *Locks) LockSource(ctx context.Context, vhost, queue string) (held conte
 // once the messages are released. Its error means that what was read may lack what another operation held.
 func (l *Locks) Watch(ctx context.Context, vhost, queue string) (held context.Context, finish func() error, err error) {
 	name := l.nameOf(vhost, queue)
-	waiting, stopWaiting := context.WithTimeoutCause(ctx, l.patience, busy(queue))
+	waiting, stopWaiting := l.bePatient(ctx, vhost, name, busy(queue))
 	defer stopWaiting()
 	endTurn, err := l.waiters.awaitTurn(waiting, name)
 	if err != nil {

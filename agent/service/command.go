@@ -2,6 +2,7 @@ package service
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"errors"
 	"strings"
@@ -25,8 +26,10 @@ type Command struct {
 	service *Service
 	given   Request
 	sink    Sink
-	replied bool
-	looking atomic.Bool
+	// callerPresent ends when the caller has gone.
+	callerPresent context.Context
+	replied       bool
+	looking       atomic.Bool
 	// weight is the body's length, or more if its values take more memory than their bytes suggest.
 	weight int
 

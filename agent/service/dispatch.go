@@ -19,8 +19,8 @@ func (c *Command) Run(ctx context.Context, sink Sink) {
 	if c.Spec != nil && c.Spec.Gathers {
 		memory.turns = c.service.admission.classOf(c.Spec).largeResults
 	}
-	c.sink = sink
-	c.call = ops.Call{Target: c.given.Target, ID: NewID(), Page: sink.Page, Reserve: memory.reserve}
+	c.sink, c.callerPresent = sink, ctx
+	c.call = ops.Call{Target: c.given.Target, ID: NewID(), Page: sink.Page, Reserve: memory.reserve, Each: c.given.each}
 	outcome := c.guarded(func() Outcome { return c.dispatch(ctx) })
 	c.reply(outcome)
 	c.audit(outcome)
@@ -53,6 +53,11 @@ func (c *Command) dispatch(caller context.Context) Outcome {
 
 // handle runs the method's handler.
 func (c *Command) handle(ctx context.Context, progress func(protocol.Counts)) Outcome {
+	if c.given.Background {
+		var done func()
+		ctx, done = c.inBackground(ctx)
+		defer done()
+	}
 	meter := func(*protocol.Counts, bool) {}
 	if newMeter := c.service.config.Meter; newMeter != nil {
 		meter = newMeter(c.Spec)

@@ -13,6 +13,7 @@ import (
 	"github.com/warrener/warrener/agent/shutdown"
 	"github.com/warrener/warrener/internal/broker"
 	"github.com/warrener/warrener/ops"
+	"github.com/warrener/warrener/ops/message"
 	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/ops/ship"
 	"github.com/warrener/warrener/protocol"
@@ -77,6 +78,11 @@ type Request struct {
 	// Doubt, if set, is why the command must not change anything now: it may have run already, or
 	// come too late. A look runs all the same, and a repeat gets the outcome of its job.
 	Doubt error
+	// Background says that no person waits for the command. It then gives way to one who
+	// wants its queue, and stops when its caller goes, even if it is a job.
+	Background bool
+
+	each func(context.Context, *message.Message)
 }
 
 // Sink takes the replies to one command.

@@ -1,12 +1,25 @@
 package broker
 
-import amqp "github.com/rabbitmq/amqp091-go"
+import (
+	"maps"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+)
+
+// ConsumerTag is that of each consumer with which Warrener reads a user's queue.
+const ConsumerTag = "warrener"
 
 // DeclareMarker declares a queue that matters only because it exists, such as a lock. It holds
 // no message, no other connection can declare it, and it goes when the channel's connection ends.
 func DeclareMarker(channel *amqp.Channel, name string) error {
-	_, err := channel.QueueDeclare(name, false, false, true, false,
-		amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeClassic, amqp.QueueMaxLenArg: int64(0)})
+	return DeclareMarkerWith(channel, name, nil)
+}
+
+// DeclareMarkerWith adds arguments that the broker ignores, and the management API shows.
+func DeclareMarkerWith(channel *amqp.Channel, name string, notes amqp.Table) error {
+	arguments := amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeClassic, amqp.QueueMaxLenArg: int64(0)}
+	maps.Copy(arguments, notes)
+	_, err := channel.QueueDeclare(name, false, false, true, false, arguments)
 	return err
 }
 

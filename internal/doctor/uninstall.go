@@ -34,7 +34,7 @@ const (
 )
 
 // afterPrefix matches what follows a deployment's name in the names that it declares.
-var afterPrefix = regexp.MustCompile(`^((control|events|commands|journal|plans)$|(lock|to|saved|aside)\.)`)
+var afterPrefix = regexp.MustCompile(`^((control|events|commands|journal|plans|kinds)$|(lock|to|saved|aside)\.)`)
 
 func (o Object) String() string { return fmt.Sprintf("%s %q in vhost %q", o.Kind, o.Name, o.Vhost) }
 
@@ -147,7 +147,7 @@ func (s *Site) findObjects(ctx context.Context) (objects []Object, otherVhosts [
 
 func (s *Site) controlQueues() []string {
 	// The replicas' queue goes with the last of them, unless the broker crashed.
-	return []string{s.names.Commands(), s.names.Journal(), s.names.Plans(), s.names.Rules(), s.names.Replicas()}
+	return []string{s.names.Commands(), s.names.Journal(), s.names.Plans(), s.names.Kinds(), s.names.Rules(), s.names.Replicas()}
 }
 
 func (s *Site) ownsExchange(ctx context.Context, exchange protocol.Exchange) (bool, error) {

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	consumerTag = "warrener"
+	consumerTag = broker.ConsumerTag
 	// spareChannels are kept free of subscribers.
 	spareChannels = 4
 	// readerGrace is longer than the publishing side's, so that what that did confirm can still be acknowledged.

@@ -1,0 +1,65 @@
+package service
+
+import (
+	"context"
+
+	"github.com/warrener/warrener/agent/lock"
+	"github.com/warrener/warrener/ops/message"
+	"github.com/warrener/warrener/protocol"
+)
+
+var errNoLongerWanted = protocol.Errorf(protocol.CodeInterrupted, "the work was stopped, because its replica stopped or no longer has a reason to do it").
+	WithHint("what was done stays done")
+
+// Reading is a summary whose caller sees each message too.
+type Reading struct {
+	Caller, Vhost, Queue string
+	// Background is that of a Request.
+	Background bool
+	// Rotate reads past the hold budget, as a job.
+	Rotate bool
+	// GroupBy may be nil, for the summary's default.
+	GroupBy []string
+	// Each must keep no reference to the message.
+	Each func(context.Context, *message.Message)
+}
+
+// Read carries out a Reading for a part of the agent itself, which may read any queue.
+func (s *Service) Read(ctx context.Context, reading Reading) (result protocol.SummaryResult, err error) {
+	body, err := protocol.JSON.Marshal(protocol.SummaryRequest{
+		Scope: protocol.Scope{Vhost: reading.Vhost}, Run: protocol.Run{Rotate: reading.Rotate},
+		GroupBy: reading.GroupBy, MaxGroups: protocol.MaxGroups,
+	})
+	if err != nil {
+		return result, err
+	}
+	var sink finalReply
+	s.Do(ctx, Request{
+		Method: protocol.MessagesSummary.Name, Target: reading.Queue, Caller: reading.Caller, Role: protocol.RoleOperator,
+		Body: body, Codec: protocol.JSON, Background: reading.Background, each: reading.Each,
+	}, &sink)
+	if summary, ok := sink.outcome.Result.(*protocol.SummaryResult); ok {
+		result = *summary
+	}
+	if sink.outcome.Err != nil {
+		return result, sink.outcome.Err
+	}
+	return result, nil
+}
+
+// finalReply is a Sink that keeps the outcome.
+type finalReply struct{ outcome Outcome }
+
+func (*finalReply) Progress(protocol.Counts)                  {}
+func (*finalReply) Page(context.Context, protocol.Page) error { return nil }
+func (f *finalReply) Reply(outcome Outcome)                   { f.outcome = outcome }
+
+// inBackground makes work end when a person wants one of its locks, or when its caller goes.
+func (c *Command) inBackground(work context.Context) (background context.Context, done func()) {
+	background, stop := lock.Background(work)
+	detach := context.AfterFunc(c.callerPresent, func() { stop(errNoLongerWanted) })
+	return background, func() {
+		detach()
+		stop(nil)
+	}
+}

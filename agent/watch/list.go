@@ -1,0 +1,216 @@
+package watch
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	amqp "github.com/rabbitmq/amqp091-go"
+
+	"github.com/warrener/warrener/ops/mgmt"
+)
+
+const (
+	listingPatience = time.Minute
+	// trafficInterval is how often the broker collects statistics. They cost more than a listing, and matter less.
+	trafficInterval, trafficRestFactor = 5 * time.Second, 4 * restFactor
+	// maxCounts is how many quorum queues of a vhost are asked for their depth at each listing, on the chance that it has changed.
+	maxCounts = 50
+)
+
+// vhost is what the listings of one vhost have shown.
+type vhost struct {
+	names                  map[string]bool // replaced, never changed
+	traffic                map[string]mgmt.Traffic
+	trafficAt, nextTraffic time.Time
+	trouble                string
+}
+
+// list finds the queues that the entries cover, and marks those that have changed.
+func (t *term) list(ctx context.Context) {
+	began, every := time.Now(), time.Duration(0)
+	for _, entry := range t.entries.all {
+		every = min(cmp.Or(every, entry.Interval()), entry.Interval())
+	}
+	ctx, cancel := context.WithTimeout(ctx, listingPatience)
+	defer cancel()
+	names, err := vhostsOf(ctx, t.Management, t.Vhost, t.entries.all)
+	if err != nil {
+		t.Log.Warn("cannot list the vhosts to watch", "error", err)
+		t.nextListing = time.Now().Add(trafficInterval)
+		return
+	}
+	t.keepOnly(names)
+	var spent time.Duration
+	failed := false
+	for _, name := range names {
+		took, err := t.listVhost(ctx, name)
+		spent, failed = spent+took, failed || err != nil
+		t.vhosts[name].report(t, name, err)
+	}
+	if !failed {
+		t.update(func() { t.status.Listed = time.Now() })
+	}
+	t.nextListing = began.Add(max(every-tick/2, min(restFactor*spent, listingPatience)))
+}
+
+func (v *vhost) report(t *term, name string, err error) {
+	trouble := ""
+	if err != nil {
+		trouble = err.Error()
+	}
+	if trouble != "" && trouble != v.trouble {
+		t.Log.Warn("cannot list the queues to watch", "vhost", name, "error", trouble)
+	}
+	v.trouble = trouble
+}
+
+// keepOnly forgets all other vhosts.
+func (t *term) keepOnly(names []string) {
+	kept := make(map[string]*vhost, len(names))
+	for _, name := range names {
+		kept[name] = cmp.Or(t.vhosts[name], &vhost{})
+	}
+	t.vhosts = kept
+	for _, queue := range t.queues {
+		if kept[queue.Vhost] == nil {
+			t.forget(queue)
+		}
+	}
+	if t.kinds != nil {
+		t.kinds.keepOnly(names)
+	}
+}
+
+// listVhost also gives the time that the listing itself took.
+func (t *term) listVhost(ctx context.Context, name string) (time.Duration, error) {
+	v, began := t.vhosts[name], time.Now()
+	listed, err := t.Management.Depths(ctx, name)
+	took := time.Since(began)
+	if err != nil {
+		return took, err
+	}
+	idle := t.track(name, listed, began)
+	if asked := time.Now(); len(idle) > 0 && asked.After(v.nextTraffic) {
+		v.traffic, _ = t.Management.Traffic(ctx, name) // A broker may keep no statistics.
+		v.trafficAt, v.nextTraffic = asked, asked.Add(max(trafficInterval, trafficRestFactor*time.Since(asked)))
+	}
+	for _, queue := range idle {
+		queue.signs.addTraffic(v, queue.Name)
+	}
+	t.count(ctx, name, idle)
+	for _, queue := range idle {
+		// A new quorum queue is listed as empty for a while, whatever it holds.
+		doubtful := !queue.signs.current && queue.signs.empty() && began.Sub(queue.found) < lag
+		queue.stale = queue.stale || !doubtful && queue.changes.found(queue.signs)
+	}
+	return took, nil
+}
+
+// track brings the vhost's queues into line with a listing, and gives those of which that is news.
+func (t *term) track(name string, listed []mgmt.Depth, at time.Time) (idle []*tracked) {
+	names, watched, covered := make(map[string]bool, len(listed)), map[string][]string{}, map[*tracked]bool{}
+	for _, depth := range listed {
+		names[depth.Name] = true
+		id := Queue{name, depth.Name}
+		wanted, isCovered := t.entries.interestIn(t.Vhost, id)
+		if !isCovered || !mayRead(t.Names, &depth.Queue) {
+			continue
+		}
+		queue := cmp.Or(t.queues[id], &tracked{Queue: id, interest: wanted, found: at})
+		t.queues[id], covered[queue] = queue, true
+		t.reconsider(queue, wanted)
+		if len(wanted.patterns) > 0 {
+			watched[depth.Name] = wanted.patterns
+		}
+		if !queue.visiting {
+			queue.signs = signsOf(depth, at)
+			idle = append(idle, queue)
+		}
+	}
+	t.vhosts[name].names = names
+	for queue := range maps.Values(t.queues) {
+		if queue.Vhost == name && !covered[queue] {
+			t.forget(queue)
+		}
+	}
+	if t.kinds != nil {
+		var patterns []string
+		for _, scope := range t.entries.file.Watch {
+			if scope.CoversVhost(t.Vhost, name) {
+				patterns = append(patterns, scope.Queues)
+			}
+		}
+		t.kinds.list(name, patterns, watched, at)
+	}
+	return idle
+}
+
+// reconsider follows a reload, which leads to a reading only if it bears on the queue.
+func (t *term) reconsider(queue *tracked, wanted interest) {
+	if wanted.version != queue.version || wanted.every < queue.every {
+		queue.stale, queue.rested = queue.stale || wanted.version != queue.version, time.Time{}
+	}
+	if queue.followed && !wanted.followed {
+		t.Follower.Forget(queue.Queue)
+	}
+	if len(wanted.patterns) == 0 {
+		t.update(func() { delete(t.reports, queue.Queue) })
+	}
+	queue.interest, queue.stale, queue.gone = wanted, queue.stale || queue.gone, false
+}
+
+// signsOf gives a queue that did not answer an impossible depth, so that a reading says what is wrong.
+func signsOf(depth mgmt.Depth, at time.Time) signs {
+	messages := *cmp.Or(depth.Messages, new(-1))
+	return signs{settings: depth.Queue, ready: messages - depth.Unacknowledged, messages: messages, current: depth.Type == mgmt.Classic, at: at}
+}
+
+func (s *signs) addTraffic(v *vhost, queue string) {
+	traffic, found := v.traffic[queue]
+	if !found {
+		return
+	}
+	s.traffic, s.trafficAt = &traffic, v.trafficAt
+	if s.settings.Type == mgmt.Stream {
+		s.ready, s.messages, s.at = traffic.Messages, traffic.Messages, v.trafficAt
+	}
+}
+
+// count asks the queues whose listed depth is late for the present one: those that seem to have
+// changed, and some of the others in turn. It leaves out a queue whose lease that would renew.
+func (t *term) count(ctx context.Context, vhost string, queues []*tracked) {
+	slices.SortFunc(queues, func(a, b *tracked) int { return a.counted.Compare(b.counted) })
+	var chosen []*tracked
+	spare := maxCounts
+	for _, queue := range queues {
+		switch s := &queue.signs; {
+		case s.current || s.settings.Expires != nil || !s.settings.PoliciesKnown && !queue.counted.IsZero():
+		case s.ready != queue.changes.depth || queue.counted.IsZero():
+			chosen = append(chosen, queue)
+		case spare > 0:
+			chosen, spare = append(chosen, queue), spare-1
+		}
+	}
+	if len(chosen) == 0 {
+		return
+	}
+	conn, err := t.Pool.Get(ctx, vhost)
+	if err != nil {
+		return // The listed depths will do.
+	}
+	defer t.Pool.Put(conn)
+	defer conn.AbortAfter(ctx, 0)()
+	for _, queue := range chosen {
+		queue.counted = time.Now()
+		_ = conn.Request(func(channel *amqp.Channel) error {
+			state, err := conn.CountOn(channel, queue.Name)
+			if err == nil {
+				queue.signs.ready, queue.signs.current, queue.signs.at = state.Messages, true, queue.counted
+			}
+			return err
+		})
+	}
+}
