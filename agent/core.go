@@ -47,7 +47,7 @@ func newCore(config Config, log *slog.Logger) (*core, error) {
 		return nil, err
 	}
 	vhost := dialer.URI().Vhost
-	guard, err := access.New(config.AccessSettings, dialer.User, vhost, names, management)
+	guard, err := access.New(config.AccessSettings, file, dialer.User, vhost, names, management)
 	if err != nil {
 		return nil, err
 	}

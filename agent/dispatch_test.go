@@ -117,7 +117,7 @@ func TestAuditHasOneLineForEachChangingOrRefusedCommand(t *testing.T) {
 	reader := newCaller(t, env.NewUser("", "^amq\\.gen", "^warrener\\.control$", ".*").AMQPURL, "")
 
 	c.call("ping", "", "").want("200")
-	reader.call("messages.list", queue, "").want("200")
+	reader.call("messages.summary", queue, "").want("200")
 	reader.call("messages.move", queue, `{"all":true,"to_queue":"`+parked+`"}`).want("forbidden")
 	c.call("messages.move", queue, `{"where":"text != 'hunter2'","set_headers":{"k":"hunter2"},"to_queue":"`+parked+`"}`).want("200")
 	c.call("messages.delete", queue, `{"where":"text == 'hunter2"}`).want("bad_filter")

@@ -40,8 +40,8 @@ type Call struct {
 type Rights interface {
 	destination.Rights
 	SeesVhost(vhost string) bool
-	// MayRead refuses a queue that the caller may not look at, and MayChange one out of which it may not take messages.
-	MayRead(vhost, queue string) error
+	SeesQueue(vhost, queue string) bool
+	// MayChange refuses a queue out of which the caller may not take messages.
 	MayChange(vhost, queue string) error
 	// OnBroker gives the caller's rights on a broker of the configuration file.
 	OnBroker(name string) destination.Rights

@@ -80,6 +80,7 @@ func (unrestricted) Watch(ctx context.Context, _, _ string) (context.Context, fu
 	return ctx, func() error { return nil }, nil
 }
 func (unrestricted) MayPublish(_, _, _ string, _ ...string) error { return nil }
+func (unrestricted) SeesQueue(_, _ string) bool                   { return true }
 func (unrestricted) MayRead(_, _ string) error                    { return nil }
 func (unrestricted) MayChange(_, _ string) error                  { return nil }
 func (u unrestricted) OnBroker(string) destination.Rights         { return u }

@@ -71,12 +71,12 @@ func (r MoveRequest) nameDestination(job *Job) {
 func (r RequeueRequest) nameDestination(job *Job) { job.ToQueue = r.ToQueue }
 func (r PublishRequest) nameDestination(job *Job) { job.ToQueue = r.ToQueue }
 
-// Source is the queue that the job reads, or empty if its target is no queue.
+// Source is the queue whose messages the job is about, or empty if it publishes new ones.
 func (j Job) Source() string {
 	if spec, err := Lookup(j.Method); err == nil && spec.Target == TargetExchange {
 		return ""
 	}
-	return j.Target
+	return cmp.Or(j.Queue, j.Target)
 }
 
 // WithoutQuotes returns the job without the texts that can quote a message, such as a filter that names a header's value.

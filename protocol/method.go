@@ -4,6 +4,7 @@ package protocol
 
 import (
 	"reflect"
+	"slices"
 	"strings"
 )
 
@@ -33,6 +34,19 @@ const (
 	RoleOperator Role = "operator"
 	RoleAdmin    Role = "admin"
 )
+
+var roles = []Role{RoleViewer, RoleOperator, RoleAdmin}
+
+// ParseRole reads a role's name in any letter case.
+func ParseRole(text string) (role Role, known bool) {
+	role = Role(strings.ToLower(strings.TrimSpace(text)))
+	return role, slices.Contains(roles, role)
+}
+
+// Includes reports whether r is at least as strong as other. The empty role includes none.
+func (r Role) Includes(other Role) bool {
+	return r != "" && slices.Index(roles, r) >= slices.Index(roles, other)
+}
 
 // Spec is one row of the method table. Dispatch, authorisation, metrics, the
 // CLI and the reference are all derived from it.

@@ -2,6 +2,7 @@ package protocol
 
 import (
 	"regexp"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -11,6 +12,7 @@ type Moment string
 
 var (
 	spelledUnit = regexp.MustCompile(`([smhd])(ec(ond)?|in(ute)?|(ou)?r|ay)s?`)
+	weeks       = regexp.MustCompile(`^(\d{1,4}) ?w(eeks?)?`)
 	dateAndTime = regexp.MustCompile(`^(today|yesterday|\d{4}-\d\d-\d\d)?[ t]?(\d\d?:\d\d(?::\d\d(?:\.\d+)?)?)? ?(z|utc|[+-]\d\d(?::?\d\d)?)?$`)
 )
 
@@ -27,6 +29,10 @@ func (m Moment) Span(now time.Time) (first, last time.Time, ok bool) {
 	if parts := dateAndTime.FindStringSubmatch(text); parts != nil && parts[1]+parts[2] != "" {
 		return onCalendar(now, parts[1], parts[2], parts[3])
 	}
+	text = weeks.ReplaceAllStringFunc(text, func(term string) string {
+		count, _ := strconv.Atoi(weeks.FindStringSubmatch(term)[1])
+		return strconv.Itoa(7*count) + "d"
+	})
 	var ago Duration
 	text = spelledUnit.ReplaceAllString(strings.TrimPrefix(strings.TrimSuffix(text, "ago"), "-"), "$1")
 	err := ago.UnmarshalText([]byte(text))

@@ -1,11 +1,12 @@
 package access
 
 import (
-	"cmp"
 	"context"
 	"net/http"
+	"slices"
 
 	"github.com/warrener/warrener/agent/httpapi"
+	"github.com/warrener/warrener/internal/config"
 	"github.com/warrener/warrener/ops/destination"
 	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/protocol"
@@ -14,12 +15,14 @@ import (
 // Caller is the sender of one command, with the rights it had when the command began.
 // Call May first; after that it is safe for concurrent use.
 type Caller struct {
-	user       string
-	role       protocol.Role // empty for none
-	account    *mgmt.Account // empty until a role is not enough
-	topics     map[topic]mgmt.PermissionPattern
-	loaded     bool
-	management *mgmt.Client
+	*Guard
+	user    string
+	role    protocol.Role  // the one that holds everywhere; empty for none
+	limited []config.Grant // those with a pattern
+	account *mgmt.Account  // empty until role is not enough
+	topics  map[topic]mgmt.PermissionPattern
+	loaded  bool
+	abroad  bool // these are the rights on another broker
 }
 
 func (c *Caller) load(ctx context.Context) error {
@@ -45,29 +48,34 @@ func (c *Caller) May(ctx context.Context, spec *protocol.Spec, vhost, target str
 			needed = protocol.RoleAdmin
 		}
 	}
-	if includes(c.role, needed) {
+	if c.role.Includes(needed) {
 		return nil
 	}
 	if err := c.load(ctx); err != nil {
 		return err
 	}
-	if c.role != "" && !c.account.Known {
+	if c.role != "" && len(c.limited) == 0 && !c.account.Known {
 		return c.forbidden("needs the %s role for this, and has %s", needed, c.role)
 	}
-	return c.brokerAllows(spec, vhost, target)
-}
-
-// brokerAllows asks what RabbitMQ would say if the user did the same directly.
-func (c *Caller) brokerAllows(spec *protocol.Spec, vhost, target string) error {
-	switch {
-	case spec.Target == protocol.TargetQueue:
-		return c.mayRead(vhost, target)
-	case spec.Target == protocol.TargetExchange && spec.Changes:
-		return c.mayWriteExchange(vhost, target)
-	case spec.Target == protocol.TargetPath:
+	switch spec.Target {
+	case protocol.TargetQueue:
+		return c.mayUse(needed, vhost, target)
+	case protocol.TargetExchange:
+		if spec.Changes {
+			return c.MayWrite(vhost, target)
+		}
+	case protocol.TargetPath:
 		return c.mayCallAPI(spec.Name, target)
-	case spec.Target == protocol.TargetTransport, spec.Target == protocol.TargetRule:
-		return c.needTag(administrator) // No permission in RabbitMQ stands for steering a transport or a rule.
+	case protocol.TargetNone, protocol.TargetJob:
+		// Their answers hold only what the caller may see, and a grant for any vhost is reason enough to ask.
+		if vhost == c.vhost && len(c.limited) > 0 {
+			return nil
+		}
+	default:
+		return c.needTag(administrator) // Neither a permission nor a pattern stands for steering the agent's own work.
+	}
+	if c.grantedIn(protocol.RoleViewer, vhost) {
+		return nil
 	}
 	_, err := c.permission(vhost)
 	return err
@@ -80,7 +88,12 @@ func (c *Caller) mayCallAPI(method, target string) error {
 	}
 	vhost, harmless := path.Harmless()
 	if method != http.MethodGet || !harmless {
+		// A change to one queue, such as a binding or a dead-letter exchange, reaches others, so no pattern allows any.
 		return c.needTag(administrator)
+	}
+	queue := path.Queue()
+	if vhost != "" && c.grantedAllOf(protocol.RoleViewer, vhost) || queue != "" && c.grantedQueue(protocol.RoleViewer, vhost, queue) {
+		return nil
 	}
 	if err := c.needTag(monitoring); err != nil || vhost == "" {
 		return err
@@ -89,9 +102,22 @@ func (c *Caller) mayCallAPI(method, target string) error {
 	return err
 }
 
-// SeesVhost reports whether listings may show what is in vhost.
+// SeesVhost reports whether listings may show that vhost and its exchanges.
 func (c *Caller) SeesVhost(vhost string) bool {
-	return c.role != "" || c.permissionIn(vhost) != nil
+	return c.grantedIn(protocol.RoleViewer, vhost) || c.permissionIn(vhost) != nil
+}
+
+// SeesQueue reports whether listings may name a queue. Where a grant says which queues are the caller's, they leave out the rest.
+func (c *Caller) SeesQueue(vhost, queue string) bool {
+	if c.grantedIn(protocol.RoleViewer, vhost) {
+		return c.MayRead(vhost, queue) == nil
+	}
+	return c.permissionIn(vhost) != nil
+}
+
+// SeesAllOf reports whether the management API's listings may show all that is in vhost.
+func (c *Caller) SeesAllOf(vhost string) bool {
+	return vhost != "" && c.grantedAllOf(protocol.RoleViewer, vhost) || c.permissionIn(vhost) != nil
 }
 
 // SeesAllVhosts reports whether the management API's listings may pass as they are.
@@ -102,76 +128,53 @@ func (c *Caller) IsAdmin() bool { return c.role == protocol.RoleAdmin || c.hasTa
 
 // MayRead refuses a queue that the caller may not look at.
 func (c *Caller) MayRead(vhost, queue string) error {
-	if c.role != "" {
-		return nil
-	}
-	return c.mayRead(vhost, queue)
+	return c.mayUse(protocol.RoleViewer, vhost, queue)
 }
 
 // MayChange refuses a queue out of which the caller may not take messages.
 func (c *Caller) MayChange(vhost, queue string) error {
-	if includes(c.role, protocol.RoleOperator) {
-		return nil
-	}
-	return c.mayRead(vhost, queue)
+	return c.mayUse(protocol.RoleOperator, vhost, queue)
 }
 
-// OnBroker gives the caller's rights on another broker, where it has no login and only its role counts.
+// mayUse wants a role for the queue, or RabbitMQ's permission to read, which is also that to consume.
+func (c *Caller) mayUse(role protocol.Role, vhost, queue string) error {
+	if c.grantedQueue(role, vhost, queue) {
+		return nil
+	}
+	return c.explain(c.mayRead(vhost, c.names.Guardian(queue)), role, vhost, queue)
+}
+
+// OnBroker gives the caller's rights on another broker, where it has no login and only its grants count.
 func (c *Caller) OnBroker(string) destination.Rights {
-	return &Caller{user: c.user, role: c.role, account: &mgmt.Account{}, loaded: true}
+	return &Caller{Guard: c.Guard, user: c.user, role: c.role, limited: c.limited, account: &mgmt.Account{}, loaded: true, abroad: true}
 }
 
 // MayWrite is MayPublish for messages whose routing keys are not known yet.
 func (c *Caller) MayWrite(vhost, exchange string) error {
-	if includes(c.role, protocol.RoleOperator) {
+	if c.grantedIn(protocol.RoleOperator, vhost) {
 		return nil
 	}
 	return c.mayWriteExchange(vhost, exchange)
 }
 
-// MayPublish refuses a message that the caller could not publish itself.
-func (c *Caller) MayPublish(vhost, exchange, routingKey string, _ ...string) error {
-	if includes(c.role, protocol.RoleOperator) {
+// MayPublish refuses a message unless grants cover every queue that it reaches, or the caller could publish it itself.
+func (c *Caller) MayPublish(vhost, exchange, routingKey string, reached ...string) error {
+	if c.grantedAllOf(protocol.RoleOperator, vhost) {
 		return nil
 	}
-	if err := c.mayWriteExchange(vhost, exchange); err != nil {
-		return err
+	if exchange == "" {
+		reached = append(slices.Clip(reached), routingKey)
 	}
-	return c.mayUseTopic(vhost, exchange, routingKey)
-}
-
-// MaySeeJob reports whether the caller has a role, or the right to the job's target.
-func (c *Caller) MaySeeJob(job protocol.Job) bool {
-	return c.role != "" || c.mayTarget(job) == nil
-}
-
-// MayRun asks for the rights that starting a job needs, which are also those for cancelling it.
-func (c *Caller) MayRun(job protocol.Job) error {
-	if includes(c.role, protocol.RoleOperator) {
+	beyond := slices.IndexFunc(reached, func(queue string) bool { return !c.grantedQueue(protocol.RoleOperator, vhost, queue) })
+	if beyond < 0 && c.grantedIn(protocol.RoleOperator, vhost) {
 		return nil
 	}
-	if err := c.mayTarget(job); err != nil {
+	err := c.mayWriteExchange(vhost, exchange)
+	if err == nil {
+		err = c.mayUseTopic(vhost, exchange, routingKey)
+	}
+	if beyond < 0 {
 		return err
 	}
-	switch {
-	case job.ToExchange != nil && job.ToRoutingKey != nil:
-		return c.MayPublish(job.Vhost, *job.ToExchange, *job.ToRoutingKey)
-	// A requeue's destinations are not known beforehand, so another user needs the right to reach any queue.
-	case job.ToExchange != nil || job.ToQueue != "" || findsDestinations(job) && job.Caller != c.user:
-		return c.mayWriteExchange(job.Vhost, *cmp.Or(job.ToExchange, new("")))
-	}
-	return nil
-}
-
-func findsDestinations(job protocol.Job) bool {
-	spec, err := protocol.Lookup(job.Method)
-	return err == nil && spec.FindsDestinations
-}
-
-func (c *Caller) mayTarget(job protocol.Job) error {
-	spec, err := protocol.Lookup(job.Method)
-	if err != nil { // a job of a later release
-		return c.needTag(administrator)
-	}
-	return c.brokerAllows(spec, job.Vhost, job.Target)
+	return c.explain(err, protocol.RoleOperator, vhost, reached[beyond])
 }

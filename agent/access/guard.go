@@ -8,36 +8,43 @@ import (
 	"context"
 	"strings"
 
+	"github.com/warrener/warrener/internal/config"
 	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/protocol"
 )
 
 // Guard is safe for concurrent use.
 type Guard struct {
-	grants     map[string]protocol.Role
+	roles      map[string]protocol.Role
+	file       *config.Live
 	self       func() string
 	vhost      string
 	names      protocol.Names
 	management *mgmt.Client
 }
 
-// New checks the settings. The agent's own user may do everything; self gives its
-// name, which with a token or a certificate is known only once the agent has connected.
-func New(settings Settings, self func() string, controlVhost string, names protocol.Names, management *mgmt.Client) (*Guard, error) {
-	grants, err := settings.grants()
+// New checks the settings. The file, which may be nil, adds its grants. The agent's own user may do everything;
+// self gives its name, which with a token or a certificate is known only once the agent has connected.
+func New(settings Settings, file *config.Live, self func() string, controlVhost string, names protocol.Names, management *mgmt.Client) (*Guard, error) {
+	roles, err := settings.grants()
 	if err != nil {
 		return nil, err
 	}
-	return &Guard{grants, self, controlVhost, names, management}, nil
+	return &Guard{roles, file, self, controlVhost, names, management}, nil
 }
 
 // Caller identifies the sender of one command by its user_id, which the broker has validated.
 func (g *Guard) Caller(ctx context.Context, userID string) (*Caller, error) {
-	caller := &Caller{user: userID, role: g.grants[userID], management: g.management, account: &mgmt.Account{}}
-	if userID != "" && userID == g.self() {
-		caller.role = protocol.RoleAdmin
+	caller := &Caller{Guard: g, user: userID, role: g.roles[userID], account: &mgmt.Account{}}
+	for _, grant := range g.file.Current().Grants {
+		if grant.User == userID {
+			caller.take(grant)
+		}
 	}
 	switch {
+	case userID != "" && userID == g.self():
+		caller.role = protocol.RoleAdmin
+		return caller, nil
 	case strings.HasPrefix(userID, protocol.RuleCaller("")):
 		// Such a user would share a rule's message_ids, plans and line in the audit log.
 		return nil, protocol.Errorf(protocol.CodeForbidden, "user %q has a name that is kept for the agent's rules", userID).
@@ -53,7 +60,7 @@ func (g *Guard) Caller(ctx context.Context, userID string) (*Caller, error) {
 
 // Internal is a part of the agent as a caller. It has that role everywhere, and nothing of a user with its name.
 func (g *Guard) Internal(name string, role protocol.Role) *Caller {
-	return &Caller{user: name, role: role, account: &mgmt.Account{}, loaded: true}
+	return &Caller{Guard: g, user: name, role: role, account: &mgmt.Account{}, loaded: true}
 }
 
 // MayReplyTo keeps a caller from using replies to write into other people's queues.
@@ -66,7 +73,7 @@ func (g *Guard) MayReplyTo(ctx context.Context, userID, replyTo string) error {
 		return protocol.Errorf(protocol.CodeForbidden, "reply_to is %q, which is the agent's own queue", replyTo)
 	}
 	caller, err := g.Caller(ctx, userID)
-	if err != nil || caller.role != "" || caller.mayWrite(g.vhost, "queue", replyTo) == nil {
+	if err != nil || caller.role != "" || caller.grantedQueue(protocol.RoleOperator, g.vhost, replyTo) || caller.mayWrite(g.vhost, "queue", replyTo) == nil {
 		return err
 	}
 	return caller.mayRead(g.vhost, replyTo)

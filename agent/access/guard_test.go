@@ -27,7 +27,7 @@ func newGuard(t *testing.T, env *testenv.Env, settings access.Settings) *access.
 	t.Helper()
 	management := must(mgmt.New(mgmt.Settings{ManagementURL: env.ManagementURL}, must(broker.Settings{AmqpURL: env.AMQPURL}.Dialer())))
 	t.Cleanup(management.Close)
-	return must(access.New(settings, named(env.User), env.Vhost, protocol.DefaultNames, management))
+	return must(access.New(settings, nil, named(env.User), env.Vhost, protocol.DefaultNames, management))
 }
 
 // brokerLets reports whether RabbitMQ takes a publish on this connection.
@@ -107,7 +107,7 @@ func TestRepliesGoOnlyToTheCallersQueues(t *testing.T) {
 
 func TestGrantsAreReadAsPeopleTypeThem(t *testing.T) {
 	t.Parallel()
-	guard := must(access.New(access.Settings{Grants: " ann : Operator ,\r\nsvc:a:ADMIN,,", AnonymousRole: " Viewer "}, named("agent"), "/", "w", nil))
+	guard := must(access.New(access.Settings{Grants: " ann : Operator ,\r\nsvc:a:ADMIN,,", AnonymousRole: " Viewer "}, nil, named("agent"), "/", "w", nil))
 	for user, spec := range map[string]*protocol.Spec{"ann": protocol.MessagesMove.Spec, "svc:a": protocol.APIPut.Spec, "": protocol.MessagesList.Spec} {
 		if err := must(guard.Caller(t.Context(), user)).May(t.Context(), spec, "/", "q"); err != nil {
 			t.Errorf("%q: %v", user, err)
@@ -116,10 +116,23 @@ func TestGrantsAreReadAsPeopleTypeThem(t *testing.T) {
 	for _, settings := range []access.Settings{
 		{Grants: "ann"}, {Grants: "admin"}, {Grants: ":admin"}, {Grants: "ann:root"}, {Grants: "ann:viewer,ann:admin"}, {AnonymousRole: "root"},
 	} {
-		if _, err := access.New(settings, named("agent"), "/", "w", nil); err == nil || !strings.HasPrefix(err.Error(), "WARRENER_") {
+		if _, err := access.New(settings, nil, named("agent"), "/", "w", nil); err == nil || !strings.HasPrefix(err.Error(), "WARRENER_") {
 			t.Errorf("%+v: %v", settings, err)
 		}
 	}
 }
 
 func named(user string) func() string { return func() string { return user } }
+
+func TestNoUserCanPassForARule(t *testing.T) {
+	t.Parallel()
+	name := protocol.RuleCaller("old")
+	guard := must(access.New(access.Settings{Grants: name + ":admin"}, nil, named("agent"), "/", "w", nil))
+	if _, err := guard.Caller(t.Context(), name); !errors.Is(err, protocol.CodeForbidden) {
+		t.Errorf("a user with a rule's name: %v", err)
+	}
+	rule := guard.Internal(name, protocol.RoleOperator)
+	if err := rule.May(t.Context(), protocol.MessagesMove.Spec, "any", "q"); err != nil || rule.IsAdmin() {
+		t.Errorf("the rule itself: %v, admin: %v", err, rule.IsAdmin())
+	}
+}

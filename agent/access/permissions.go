@@ -103,14 +103,27 @@ func (c *Caller) check(pattern mgmt.PermissionPattern, action, name, vhost strin
 	return nil
 }
 
+// explain rewords RabbitMQ's refusal for a user who works by grants, and whom more permissions would give too much.
+func (c *Caller) explain(refusal error, role protocol.Role, vhost, queue string) error {
+	if refusal == nil || len(c.limited) == 0 {
+		return refusal
+	}
+	return protocol.Errorf(protocol.CodeForbidden, "user %q has no %s grant for queue %q in vhost %q", c.user, role, queue, vhost).
+		WithHint("add the queue to the user's grants in the agent's configuration file")
+}
+
 func (c *Caller) forbidden(format string, args ...any) error {
-	who, hint := fmt.Sprintf("user %q", c.user), "change the user's permissions in RabbitMQ, or give it a role in WARRENER_GRANTS"
+	const grant = "give it a role, in WARRENER_GRANTS or under grants in the agent's configuration file"
+	who, hint := fmt.Sprintf("user %q", c.user), "change the user's permissions in RabbitMQ, or "+grant
 	switch {
 	case c.user == "":
 		who, hint = "a command without user_id", "set user_id, or raise WARRENER_ANONYMOUS_ROLE"
-	case c.role == "" && !c.account.Known:
+	case c.abroad:
+		return protocol.Errorf(protocol.CodeForbidden, "%s needs the operator role for its destination on another broker", who).
+			WithHint("its permissions here say nothing of that broker; " + grant)
+	case c.role == "" && len(c.limited) == 0 && !c.account.Known:
 		return protocol.Errorf(protocol.CodeForbidden, "%s has no role, and the agent cannot read its permissions", who).
-			WithHint("give it a role in WARRENER_GRANTS; the agent reads permissions only as an administrator, and only of internal users")
+			WithHint(grant + "; the agent reads permissions only as an administrator, and only of internal users")
 	}
 	return protocol.Errorf(protocol.CodeForbidden, "%s %s", who, fmt.Sprintf(format, args...)).WithHint("%s", hint)
 }

@@ -2,7 +2,6 @@ package access
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/warrener/warrener/protocol"
@@ -10,26 +9,14 @@ import (
 
 // Settings give roles to callers, beyond what their RabbitMQ permissions allow.
 type Settings struct {
-	Grants        string `desc:"Roles by user, as user:role,user:role. The roles are viewer, operator and admin."`
+	Grants        string `desc:"Roles by user, as user:role,user:role. The roles are viewer, operator and admin, and hold for every queue; grants in the configuration file can name queues."`
 	AnonymousRole string `split_words:"true" desc:"The role of commands without user_id. By default they are refused."`
-}
-
-// roles are in order of strength.
-var roles = []protocol.Role{protocol.RoleViewer, protocol.RoleOperator, protocol.RoleAdmin}
-
-func includes(role, weaker protocol.Role) bool {
-	return role != "" && slices.Index(roles, role) >= slices.Index(roles, weaker)
-}
-
-func parseRole(text string) (protocol.Role, bool) {
-	role := protocol.Role(strings.ToLower(strings.TrimSpace(text)))
-	return role, slices.Contains(roles, role)
 }
 
 // grants gives each user's role. That of the empty user is the anonymous role.
 func (s Settings) grants() (map[string]protocol.Role, error) {
 	grants := map[string]protocol.Role{}
-	if role, ok := parseRole(s.AnonymousRole); ok {
+	if role, ok := protocol.ParseRole(s.AnonymousRole); ok {
 		grants[""] = role
 	} else if role != "" && role != "none" {
 		return nil, fmt.Errorf("WARRENER_ANONYMOUS_ROLE is %q; it must be viewer, operator, admin or none", s.AnonymousRole)
@@ -41,7 +28,7 @@ func (s Settings) grants() (map[string]protocol.Role, error) {
 		}
 		colon := strings.LastIndexByte(entry, ':') // A user's name may have colons too.
 		user := strings.TrimSpace(entry[:max(colon, 0)])
-		role, ok := parseRole(entry[colon+1:])
+		role, ok := protocol.ParseRole(entry[colon+1:])
 		if !ok || user == "" {
 			return nil, fmt.Errorf("WARRENER_GRANTS: %q is not like user:role, with the role viewer, operator or admin", entry)
 		}

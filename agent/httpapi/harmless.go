@@ -34,6 +34,16 @@ func (p Path) Harmless() (vhost string, ok bool) {
 	return "", false
 }
 
+// Queue names the one queue that p describes, or is empty.
+func (p Path) Queue() string {
+	for _, shape := range []string{"queues/*/*", "queues/*/*/bindings"} {
+		if _, ok := p.match(shape); ok {
+			return p.segments[2]
+		}
+	}
+	return ""
+}
+
 var password = regexp.MustCompile(`"password":"(?:[^"\\]|\\.)*"`)
 
 // hidePasswords is needed because RabbitMQ 3.10 shows the password of its TLS key among the listeners in /overview.
@@ -69,6 +79,6 @@ func narrow(listing []byte, caller Caller) ([]byte, error) {
 			Vhost string
 			Queue struct{ Vhost string } // of a consumer
 		}
-		return json.Unmarshal(entry, &where) != nil || !caller.SeesVhost(where.Vhost) && !caller.SeesVhost(where.Queue.Vhost)
+		return json.Unmarshal(entry, &where) != nil || !caller.SeesAllOf(where.Vhost) && !caller.SeesAllOf(where.Queue.Vhost)
 	}))
 }

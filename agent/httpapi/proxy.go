@@ -20,6 +20,8 @@ type Caller interface {
 	ops.Rights
 	// SeesAllVhosts is false if listings must be narrowed to the caller's vhosts.
 	SeesAllVhosts() bool
+	// SeesAllOf is true of a vhost whose entries stay in a narrowed listing.
+	SeesAllOf(vhost string) bool
 	// IsAdmin is true for a caller who may use the whole API.
 	IsAdmin() bool
 }

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"unicode/utf8"
@@ -35,13 +36,8 @@ func (p Proxy) checkPublish(ctx context.Context, caller Caller, vhost, exchange 
 	if exchange == mgmt.DefaultExchange {
 		exchange = ""
 	}
-	if err := caller.MayPublish(vhost, exchange, key); err != nil {
+	if err := p.checkRoute(ctx, caller, vhost, exchange, key, plain); err != nil {
 		return nil, err
-	}
-	if vhost == p.Vhost {
-		if err := p.checkRoute(ctx, exchange, key, plain); err != nil {
-			return nil, err
-		}
 	}
 	return protocol.JSON.Marshal(request)
 }
@@ -55,17 +51,20 @@ func object(value any) (map[string]any, bool) {
 	return fields, ok
 }
 
-func (p Proxy) checkRoute(ctx context.Context, exchange, key string, plain protocol.Headers) error {
+func (p Proxy) checkRoute(ctx context.Context, caller Caller, vhost, exchange, key string, plain protocol.Headers) error {
+	if err := caller.MayPublish(vhost, exchange, key); err != nil {
+		return err
+	}
 	headers, err := plain.Table()
 	if err != nil {
 		return err
 	}
-	result, err := route.New(p.Management, p.Vhost).Route(ctx, exchange, key, headers)
+	result, err := route.New(p.Management, vhost).Route(ctx, exchange, key, headers)
 	if errors.Is(err, protocol.CodeExchangeNotFound) {
 		return nil // The API says so itself.
 	}
-	if own := result.Own(p.Names); own != "" {
+	if own := result.Own(p.Names); own != "" && vhost == p.Vhost {
 		return protocol.Errorf(protocol.CodeForbidden, "the message would reach %q, which is the agent's own", own)
 	}
-	return err
+	return cmp.Or(err, caller.MayPublish(vhost, exchange, key, result.Queues...))
 }

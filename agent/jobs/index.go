@@ -48,10 +48,10 @@ type record struct {
 }
 
 // subject is what decides who may see a job.
-type subject struct{ caller, method, vhost, target, toQueue string }
+type subject struct{ caller, method, vhost, target, queue, toQueue string }
 
 func (s subject) job() protocol.Job {
-	return protocol.Job{Caller: s.caller, Method: s.method, Vhost: s.vhost, Target: s.target, ToQueue: s.toQueue}
+	return protocol.Job{Caller: s.caller, Method: s.method, Vhost: s.vhost, Target: s.target, Queue: s.queue, ToQueue: s.toQueue}
 }
 
 // Verdict is what came of an entry.
@@ -140,7 +140,7 @@ func (x *Index) add(e *Entry) *record {
 	job := e.Job
 	r := &record{
 		Identity: e.Identity, id: e.ID, started: job.Started.UnixNano(), state: unique.Make(protocol.JobRunning),
-		subject: unique.Make(subject{job.Caller, job.Method, job.Vhost, job.Target, job.ToQueue}),
+		subject: unique.Make(subject{job.Caller, job.Method, job.Vhost, job.Target, job.Queue, job.ToQueue}),
 	}
 	x.order, x.byID[r.id] = append(x.order, r), r
 	for _, key := range r.Keys() {

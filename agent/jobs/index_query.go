@@ -101,7 +101,7 @@ type Query struct {
 	State        protocol.JobState
 	Since, Until time.Time
 	Limit        int
-	// Wanted sees only a job's caller, method, vhost, target and destination queue. It must not block.
+	// Wanted sees only a job's caller, method, vhost, target, queue and destination queue. It must not block.
 	Wanted func(protocol.Job) bool
 }
 

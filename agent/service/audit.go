@@ -11,12 +11,19 @@ import (
 // clip bounds a caller's text for the log.
 func clip(text string) string { return jobs.Clip(text, 2*protocol.MaxName) }
 
-// audit logs one line for a command that changes something or was refused, and for a look
+// showsContent reports whether the answer to a command from outside the agent can hold what is in messages.
+// That of a dry run can too, but every command that could change something is audited in any case.
+func (c *Command) showsContent() bool {
+	summary, _ := c.request.(protocol.SummaryRequest)
+	return c.given.Role == "" && (c.Spec.Pages || c.Spec.Result == protocol.MessagesList.Result || len(summary.GroupBy) > 0)
+}
+
+// audit logs one line for a command that changes something, shows what messages hold or was refused, and for a look
 // that republished messages. It leaves out the parameters, and the error texts that may quote them.
 func (c *Command) audit(outcome Outcome, more ...any) {
 	counts := outcome.Counts
 	wrote := counts != nil && counts.Rotated+counts.Saved > 0
-	if outcome.Err == nil && !c.Spec.Changes && !c.isJob() && !wrote {
+	if outcome.Err == nil && !c.Spec.Changes && !c.isJob() && !wrote && !c.showsContent() {
 		return
 	}
 	target := c.given.Target
@@ -38,6 +45,9 @@ func (c *Command) audit(outcome Outcome, more ...any) {
 	}
 	if counts != nil {
 		line = append(line, "matched", counts.Matched, "removed", counts.Removed, "published", counts.Published, "in_doubt", counts.InDoubt)
+	}
+	if counts != nil && len(counts.Edits) > 0 {
+		line = append(line, "edits_shown", len(counts.Edits))
 	}
 	if wrote {
 		line = append(line, "rotated", counts.Rotated, "saved", counts.Saved, "saved_to", clip(counts.SavedTo))

@@ -22,8 +22,8 @@ func (c *Command) Run(ctx context.Context, sink Sink) {
 	c.sink, c.callerPresent = sink, ctx
 	c.call = ops.Call{Target: c.given.Target, ID: NewID(), Page: sink.Page, Reserve: memory.reserve, Each: c.given.each}
 	outcome := c.guarded(func() Outcome { return c.dispatch(ctx) })
+	c.audit(outcome) // first, so that a reply which cannot leave does not hold the line back
 	c.reply(outcome)
-	c.audit(outcome)
 }
 
 func (c *Command) dispatch(caller context.Context) Outcome {

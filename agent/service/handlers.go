@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/warrener/warrener/ops"
@@ -95,8 +96,10 @@ func (s *Service) describe(ctx context.Context, call ops.Call, scope protocol.Sc
 	return protocol.DescribeResult{PingResult: identity, Methods: methods}, err
 }
 
-func (s *Service) shipStatus(ctx context.Context, _ ops.Call, _ protocol.Scope) (protocol.ShipResult, error) {
-	return s.config.Ship.Status(ctx)
+func (s *Service) shipStatus(ctx context.Context, call ops.Call, _ protocol.Scope) (protocol.ShipResult, error) {
+	status, err := s.config.Ship.Status(ctx)
+	status.Transports = slices.DeleteFunc(status.Transports, func(t protocol.Transport) bool { return !call.Rights.SeesQueue(s.config.Vhost, t.Name) })
+	return status, err
 }
 
 func onTransport(do func(context.Context, string) (protocol.Transport, error)) func(context.Context, ops.Call, protocol.Scope) (protocol.Transport, error) {

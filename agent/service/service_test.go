@@ -15,7 +15,7 @@ import (
 
 // newService has no broker, so a test must replace the handlers that it calls.
 func newService(t *testing.T) *Service {
-	guard, err := access.New(access.Settings{}, func() string { return "self" }, "/", protocol.DefaultNames, nil)
+	guard, err := access.New(access.Settings{}, nil, func() string { return "self" }, "/", protocol.DefaultNames, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -66,16 +66,16 @@ func TestPanicIsOnlyAnInternalErrorAndAFailedJob(t *testing.T) {
 	}
 }
 
-func TestLookIsAuditedOnlyIfItRotatedOrSavedMessages(t *testing.T) {
+func TestPlainSummaryIsAuditedOnlyIfItRotatedOrSavedMessages(t *testing.T) {
 	for want, counts := range map[string]protocol.Counts{"": {Kept: 1}, "rotated=2": {Rotated: 2}, "saved=1 saved_to=q": {Saved: 1, SavedTo: "q"}} {
 		var log strings.Builder
 		s := newService(t)
 		s.config.Log, counts.Skipped = slog.New(slog.NewTextHandler(&log, nil)), map[string]int{}
-		s.handlers[protocol.MessagesList.Spec] = bind(protocol.MessagesList, func(context.Context, ops.Call, protocol.ListRequest) (protocol.ListResult, error) {
-			return protocol.ListResult{Counts: counts}, nil
+		s.handlers[protocol.MessagesSummary.Spec] = bind(protocol.MessagesSummary, func(context.Context, ops.Call, protocol.SummaryRequest) (protocol.SummaryResult, error) {
+			return protocol.SummaryResult{Counts: counts}, nil
 		})
 
-		call(s, "messages.list", "queue", "")
+		call(s, "messages.summary", "queue", "")
 
 		if !strings.Contains(log.String(), want) || (log.Len() == 0) != (want == "") {
 			t.Errorf("got %q, want %q", log.String(), want)

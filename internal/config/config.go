@@ -32,6 +32,7 @@ const maxFileSize = 1 << 20
 // Config is the file's content. The zero value stands for no file. It is shared, so it must not be changed.
 type Config struct {
 	Brokers   map[string]Broker     `json:"brokers,omitempty" help:"Brokers by name, for --broker."`
+	Grants    []Grant               `json:"grants,omitempty" help:"Roles for users, by vhost and queue. They add to WARRENER_GRANTS."`
 	Protobuf  body.ProtobufSettings `json:"protobuf,omitzero" help:"The types of protobuf bodies."`
 	Origins   []origin.Team         `json:"origins,omitempty" help:"Headers in which your own code records a failure."`
 	Watch     []QueueScope          `json:"watch,omitempty" help:"Queues whose dead letters the agent counts for Prometheus, and whose new kinds it announces."`

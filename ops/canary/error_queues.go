@@ -1,6 +1,7 @@
 package canary
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -77,7 +78,7 @@ func (w *Watch) checkUndeclared(ctx context.Context) error {
 		queue, err := w.lookUp(ctx, name)
 		if errors.Is(err, protocol.CodeQueueNotFound) {
 			continue
-		} else if err != nil {
+		} else if err := cmp.Or(err, w.to.MayRead(name)); err != nil {
 			return unchecked(ctx, name, err.Error())
 		}
 		if err := w.check(ctx, &watched{Queue: queue}); err != nil {

@@ -154,6 +154,10 @@ func (w *Watch) watch(ctx context.Context, name string) (*watched, error) {
 	if err != nil || state.Consumers > 0 && queue.Type != mgmt.Stream {
 		return nil, err
 	}
+	if err := w.to.MayRead(name); err != nil {
+		return nil, protocol.Errorf(protocol.CodeForbidden, "a canary would have to read %q, where a failed message may land: %s", name, protocol.AsError(err).Message).
+			WithHint(byHand)
+	}
 	w.others[name] = &watched{Queue: queue, before: state.Messages, settled: state.Messages}
 	return w.others[name], nil
 }

@@ -15,13 +15,15 @@ import (
 // settingsAge is how long a job goes without looking for a new policy.
 const settingsAge = 30 * time.Second
 
-// Rights are the caller's permissions to publish.
+// Rights are the caller's permissions where its messages go.
 type Rights interface {
 	// MayPublish refuses, as forbidden, a message that the caller may not publish. A grant goes by the
 	// queues that the message reaches, so the answer is final only once they are given.
 	MayPublish(vhost, exchange, routingKey string, reached ...string) error
 	// MayWrite is MayPublish as far as it goes without a routing key.
 	MayWrite(vhost, exchange string) error
+	// MayRead refuses a queue that the caller may not look at.
+	MayRead(vhost, queue string) error
 }
 
 // Locker keeps two operations off one queue.
@@ -70,6 +72,9 @@ type queue struct {
 func NewSet(link *Link, use Use) *Set {
 	return &Set{Link: link, Router: route.New(link.Management, link.Vhost), use: use, queues: map[string]*queue{}}
 }
+
+// MayRead refuses a queue of the Set's place that the caller may not look at.
+func (s *Set) MayRead(queue string) error { return s.use.Rights.MayRead(s.Vhost, queue) }
 
 // queue looks a queue up, once in a while, and refuses one that must get no message.
 func (s *Set) queue(ctx context.Context, name string) (*queue, error) {

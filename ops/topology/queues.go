@@ -17,6 +17,7 @@ func (t Reader) Queues(ctx context.Context, call ops.Call, request protocol.Queu
 		return protocol.QueuesResult{}, err
 	}
 	sources := deadLetterSources(all)
+	all = slices.DeleteFunc(all, func(q *mgmt.Listed) bool { return !call.Rights.SeesQueue(q.Vhost, q.Name) })
 	matches := narrow(all, call, request.ListingRequest, func(q *mgmt.Listed) (vhost, name string) { return q.Vhost, q.Name })
 	shown, paging := page(matches, request.ListingRequest)
 	if request.DeadLettersFirst {

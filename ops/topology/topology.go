@@ -41,6 +41,9 @@ func (t Reader) Bindings(ctx context.Context, call ops.Call, request protocol.Li
 	if err != nil {
 		return protocol.BindingsResult{}, err
 	}
+	all = slices.DeleteFunc(all, func(b protocol.Binding) bool {
+		return b.DestinationType == "queue" && !call.Rights.SeesQueue(call.Vhost, b.Destination)
+	})
 	all = narrow(all, call, request, func(b protocol.Binding) (vhost, name string) { return call.Vhost, b.Destination })
 	bindings, paging := page(all, request)
 	for i, binding := range bindings {
@@ -52,8 +55,18 @@ func (t Reader) Bindings(ctx context.Context, call ops.Call, request protocol.Li
 	return protocol.BindingsResult{Bindings: bindings, Paging: paging}, nil
 }
 
-// Explain says where the target would send a message.
+// Explain says where the target would send a message, as far as the caller may see.
 func (t Reader) Explain(ctx context.Context, call ops.Call, request protocol.ExplainRequest) (protocol.ExplainResult, error) {
+	result, err := t.explain(ctx, call, request)
+	hidden := func(queue string) bool { return !call.Rights.SeesQueue(call.Vhost, queue) }
+	if slices.ContainsFunc(result.Queues, hidden) {
+		result.Uncertain = cmp.Or(result.Uncertain, "the message also reaches a queue that your grants do not cover")
+	}
+	result.Queues, result.PossibleQueues = slices.DeleteFunc(result.Queues, hidden), slices.DeleteFunc(result.PossibleQueues, hidden)
+	return result, err
+}
+
+func (t Reader) explain(ctx context.Context, call ops.Call, request protocol.ExplainRequest) (protocol.ExplainResult, error) {
 	headers, err := request.Headers.Table()
 	if err != nil {
 		return protocol.ExplainResult{}, err

@@ -24,7 +24,8 @@ type oneVhost struct {
 	name string
 }
 
-func (v oneVhost) SeesVhost(vhost string) bool { return vhost == v.name }
+func (v oneVhost) SeesQueue(vhost, _ string) bool { return vhost == v.name }
+func (v oneVhost) SeesVhost(vhost string) bool    { return vhost == v.name }
 
 func newReader(t *testing.T, env *testenv.Env, target string) (topology.Reader, ops.Call) {
 	t.Helper()
