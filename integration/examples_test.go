@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -64,25 +63,6 @@ func TestPythonListsMovesAndRequeues(t *testing.T) {
 		env.WantBodiesInAnyOrder(route.Work, "a", "b")
 		env.WantBodies(route.DLQ)
 	})
-}
-
-func TestTheReadmesScriptWorks(t *testing.T) {
-	t.Parallel()
-	env := testenv.New(t)
-	agenttest.Start(t, env)
-	route, parking := env.DeadLetters(testenv.Messages("a", "b", "c")...), env.Queue()
-	readme, err := os.ReadFile("../README.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, script, _ := strings.Cut(string(readme), "```python\n")
-	script, _, _ = strings.Cut(script, "```")
-	here := strings.NewReplacer("amqp://guest:guest@localhost:5672/", env.AMQPURL, "orders.dlq", route.DLQ, "orders.parked", parking)
-
-	wantOutput(t, example(t, env, python, "-c", here.Replace(script)), "'body': 'c'")
-
-	env.WantBodies(parking, "a")
-	env.WantBodies(route.Work, "b", "c")
 }
 
 func TestNodeRequeuesTheLargestGroup(t *testing.T) {

@@ -72,6 +72,17 @@ func failOrders(env *testenv.Env) {
 	env.WaitDepth("orders.dlq", 51)
 }
 
+// seeds give a page the messages that its own commands cannot make.
+var seeds = map[string]func(*testenv.Env){
+	"amqp-1.0.md": func(env *testenv.Env) {
+		if env.Major() >= 4 {
+			message := testenv.AMQP10Message(7)
+			message.Properties.Subject = new("order.placed")
+			env.PublishAMQP10("orders.parked", message)
+		}
+	},
+}
+
 // elsewhere returns the second vhost, which the page calls name.
 func (b *readersBroker) elsewhere(name string) *testenv.Env {
 	if b.other == nil {
@@ -129,7 +140,7 @@ func (b *readersBroker) localised(code string) string {
 
 // asInTheManual undoes localised, in what a command printed.
 func (b *readersBroker) asInTheManual(output string) string {
-	names := []string{b.user.Name, "ann", b.env.Vhost, "/", b.host(b.user.AMQPURL), "localhost:5672", b.host(b.user.ManagementURL), "localhost:15672"}
+	names := []string{b.user.Name, "oncall", b.env.Vhost, "/", b.host(b.user.AMQPURL), "localhost:5672", b.host(b.user.ManagementURL), "localhost:15672"}
 	if b.other != nil {
 		names = append(names, b.other.Vhost, cmp.Or(b.otherName, "staging"))
 	}

@@ -170,6 +170,9 @@ const blockStart = "== the block at line "
 
 func runPage(t *testing.T, p page) {
 	broker := newReadersBroker(t)
+	if seed := seeds[filepath.Base(p.path)]; seed != nil {
+		seed(broker.env)
+	}
 	withStaging := strings.Contains(read(t, p.path), "broker staging")
 	script := read(t, "testdata/manual.sh")
 	var ran []block
