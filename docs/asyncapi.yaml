@@ -1285,10 +1285,7 @@ components:
               amqp10:
                 type: ["null", object]
                 properties:
-                  sections:
-                    type: ["null", array]
-                    items: {type: integer, minimum: 0, maximum: 255}
-                    description: The encoded annotations, bare message and footer, without the bytes that are in body.
+                  sections: {type: string, description: 'The encoded annotations, bare message and footer, without the bytes that are in body.', contentEncoding: base64}
                   checksum: {type: string, description: 'Like the message''s checksum, but it also covers these parts.'}
                   to: {type: string}
                   subject: {type: string}
@@ -1525,10 +1522,7 @@ components:
               amqp10:
                 type: ["null", object]
                 properties:
-                  sections:
-                    type: ["null", array]
-                    items: {type: integer, minimum: 0, maximum: 255}
-                    description: The encoded annotations, bare message and footer, without the bytes that are in body.
+                  sections: {type: string, description: 'The encoded annotations, bare message and footer, without the bytes that are in body.', contentEncoding: base64}
                   checksum: {type: string, description: 'Like the message''s checksum, but it also covers these parts.'}
                   to: {type: string}
                   subject: {type: string}
@@ -1652,10 +1646,7 @@ components:
               amqp10:
                 type: ["null", object]
                 properties:
-                  sections:
-                    type: ["null", array]
-                    items: {type: integer, minimum: 0, maximum: 255}
-                    description: The encoded annotations, bare message and footer, without the bytes that are in body.
+                  sections: {type: string, description: 'The encoded annotations, bare message and footer, without the bytes that are in body.', contentEncoding: base64}
                   checksum: {type: string, description: 'Like the message''s checksum, but it also covers these parts.'}
                   to: {type: string}
                   subject: {type: string}

@@ -101,6 +101,7 @@ func Schema(of reflect.Type) (*jsonschema.Schema, error) {
 		reflect.TypeFor[Time]():     {Type: "string", Format: "date-time"},
 		reflect.TypeFor[Duration](): {Type: "string", Examples: []any{"30s"}},
 		reflect.TypeFor[Headers]():  {Type: "object"},
+		reflect.TypeFor[Binary]():   {Type: "string", ContentEncoding: "base64"},
 		reflect.TypeFor[Patch]():    {Types: []string{"object", "string"}},
 		reflect.TypeFor[Document](): {Types: []string{"object", "null"}},
 		reflect.TypeFor[Raw]():      {Description: "JSON, as the management API defines it."},

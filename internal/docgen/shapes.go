@@ -30,7 +30,8 @@ type catalogue struct {
 	err    error
 }
 
-var wordStart = regexp.MustCompile(`\B[A-Z]`)
+// wordStart leaves an abbreviation such as AMQP10 whole.
+var wordStart = regexp.MustCompile(`\B[A-Z][a-z]`)
 
 // use returns the shape of a struct, and nil for a body that passes through.
 func (c *catalogue) use(goType reflect.Type) *shape {
