@@ -75,7 +75,7 @@ func TestCanaryThatBouncesStopsTheJob(t *testing.T) {
 		r.holding(50, 1<<20) // the bounced copies are out of reach without rotation
 		call := r.call(route.DLQ)
 		call.Progress = func(counts protocol.Counts) {
-			if counts.Removed == 3 {
+			if held, _ := r.messages.Held(); counts.Removed == 3 && held == 0 {
 				r.WaitDepth(route.DLQ, 200)
 			}
 		}

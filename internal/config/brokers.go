@@ -51,7 +51,7 @@ func (c *Config) Broker(name string) (Broker, error) {
 		return found, nil
 	}
 	shown := "that name"
-	if plainKey.MatchString(name) {
+	if isPlainKey(name) {
 		shown = fmt.Sprintf("the name %q", name)
 	}
 	unknown := protocol.Errorf(protocol.CodeBadRequest, "no broker is configured under %s", shown)

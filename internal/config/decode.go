@@ -23,11 +23,13 @@ const (
 )
 
 var (
-	// plainKey is a key that an error may show. Any other may be a URL in the wrong place.
-	plainKey = regexp.MustCompile(`^[\pL\pN_. -]{1,64}$`)
+	plainText = regexp.MustCompile(`^[\pL\pN_. -]+$`)
 	// anchorName is the one part of the file that the YAML parser's errors quote.
 	anchorName = regexp.MustCompile(`anchor '.*' `)
 )
+
+// isPlainKey reports whether an error may show a key. Any other may be a URL in the wrong place.
+func isPlainKey(key string) bool { return len(key) <= 64 && plainText.MatchString(key) }
 
 // decoder fills a Config from YAML. The library's own decoder quotes values in its errors,
 // and gives no line for an error from a type's own checks.
@@ -71,7 +73,7 @@ type place struct {
 
 func (p place) below(key *yaml.Node) place {
 	name := key.Value
-	if !plainKey.MatchString(name) {
+	if !isPlainKey(name) {
 		name = "…"
 	}
 	return place{line: key.Line, keys: strings.TrimPrefix(p.keys+"."+name, ".")}
@@ -143,7 +145,7 @@ func (d *decoder) fillStruct(target reflect.Value, node *yaml.Node, at place) {
 		case node.Style&yaml.FlowStyle != 0 && isNull(entry.value):
 			// Between braces a comma ends a value, so this "key" may be a piece of a password.
 			d.report(here, "a key has no value; put quotes around a value that holds a comma")
-		case plainKey.MatchString(entry.key.Value):
+		case isPlainKey(entry.key.Value):
 			d.report(here, "unknown key %q; the keys here are %s", entry.key.Value, strings.Join(known, ", "))
 		default:
 			d.report(here, "unknown key; the keys here are %s", strings.Join(known, ", "))
@@ -160,7 +162,7 @@ func (d *decoder) fillStruct(target reflect.Value, node *yaml.Node, at place) {
 func (d *decoder) fillMap(target reflect.Value, node *yaml.Node, at place) {
 	target.Set(reflect.MakeMap(target.Type()))
 	for _, entry := range d.entries(node, at) {
-		if !plainKey.MatchString(entry.key.Value) {
+		if !isPlainKey(entry.key.Value) {
 			d.report(at.below(entry.key), "a name must be 1 to 64 letters, digits, spaces or any of _ . -")
 			continue
 		}
