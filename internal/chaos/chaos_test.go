@@ -1,10 +1,12 @@
 package chaos
 
 import (
+	"cmp"
 	"fmt"
 	"hash/crc32"
 	"math/rand/v2"
 	"os"
+	"slices"
 	"strconv"
 	"sync"
 	"testing"
@@ -50,6 +52,12 @@ type slot struct {
 	n, turn int
 }
 
+// operation takes in turn those that the fault can hit, each on both types of queue.
+func (s slot) operation() *operation {
+	fitting := slices.DeleteFunc(slices.Clone(operations), func(op *operation) bool { return !op.does.has(s.needs) || s.paced && !op.does.has(paces) })
+	return cmp.Or(s.only, fitting[s.turn/2%len(fitting)])
+}
+
 // plan interleaves the kinds, so that those that wait overlap with those that work.
 func (s *suite) plan(on stage) []slot {
 	weights := 0
@@ -73,7 +81,7 @@ func (s *suite) perform(t *testing.T, on stage, plan []slot) {
 	case restarted, alarmed:
 		nodes = append(nodes, testenv.StartBroker(t))
 	case cluster:
-		nodes = testenv.StartCluster(t)
+		nodes = testenv.StartCluster(t, "cluster_partition_handling = autoheal") // Only Mnesia needs that.
 	}
 	var trials sync.WaitGroup
 	seats := make(chan struct{}, sideBySide)

@@ -27,6 +27,10 @@ type fault struct {
 	// what it broke once that has had its effect, and reports whether it hit work in flight.
 	strike func(*trial) (landed bool)
 
+	needs traits              // of the operations that it can hit
+	only  *operation          // if set, the one operation that it hits
+	work  func(*trial) result // if set, what it hits in place of an operation
+
 	quick     bool // part of every test run
 	ships     bool // it hits shipping from Redis, not a job
 	paced     bool // the job must last until the agent notices
@@ -35,29 +39,45 @@ type fault struct {
 	reorders  bool // shipped items may overtake each other
 }
 
+// A trial on a private broker costs as much as twenty others, so those have little weight.
 var faults = []*fault{
-	{name: "agent killed", weight: 65, on: common, strike: killAgent, quick: true},
-	{name: "agent terminated", weight: 40, on: common, strike: terminateAgent, quick: true, exact: true},
-	{name: "reading connection cut", weight: 64, on: common, strike: cut(reading), quick: true},
-	{name: "publishing connection cut", weight: 64, on: common, strike: cut(publishing), quick: true},
-	{name: "control connection cut", weight: 40, on: common, strike: cut(control), quick: true, paced: true, heartbeat: true},
-	{name: "reading connection stalled", weight: 32, on: common, strike: stall(reading), quick: true, heartbeat: true},
-	{name: "publishing connection stalled", weight: 32, on: common, strike: stall(publishing), quick: true, heartbeat: true},
-	{name: "control connection stalled", weight: 40, on: common, strike: stall(control), paced: true, heartbeat: true},
-	{name: "management API away", weight: 16, on: common, strike: hideManagement, quick: true, paced: true, exact: true},
-	{name: "destination deleted", weight: 32, on: common, strike: deleteDestination, quick: true},
-	{name: "broker killed", weight: 6, on: restarted, strike: killBroker, quick: true},
-	{name: "memory alarm", weight: 5, on: alarmed, strike: alarm(memory, time.Second), exact: true},
-	{name: "disk alarm", weight: 5, on: alarmed, strike: alarm(disk, time.Second), exact: true},
-	{name: "alarm of over a minute", weight: 1, on: alarmed, strike: alarm(memory, 65*time.Second)},
-	{name: "leader killed", weight: 6, on: cluster, strike: killLeader},
+	{name: "agent killed", weight: 56, on: common, strike: killAgent, quick: true},
+	{name: "agent terminated", weight: 36, on: common, strike: terminateAgent, quick: true, exact: true},
+	{name: "reading connection cut", weight: 60, on: common, strike: cut(reading), needs: reads, quick: true},
+	{name: "publishing connection cut", weight: 60, on: common, strike: cut(publishing), needs: sends, quick: true},
+	{name: "control connection cut", weight: 20, on: common, strike: cut(control), quick: true, paced: true, heartbeat: true},
+	{name: "reading connection stalled", weight: 24, on: common, strike: stall(reading), needs: reads, quick: true, heartbeat: true},
+	{name: "publishing connection stalled", weight: 24, on: common, strike: stall(publishing), needs: sends, quick: true, heartbeat: true},
+	{name: "control connection stalled", weight: 20, on: common, strike: stall(control), paced: true, heartbeat: true},
+	{name: "management API away", weight: 10, on: common, strike: during(managementAway, carryOn), quick: true, paced: true, exact: true},
+	{name: "destination deleted", weight: 26, on: common, strike: during(destinationGone, carryOn), needs: sends, quick: true},
+	{name: "broker killed", weight: 2, on: restarted, strike: killBroker, quick: true},
+	{name: "memory alarm", weight: 3, on: alarmed, strike: alarm(memory, time.Second), needs: sends, exact: true},
+	{name: "disk alarm", weight: 3, on: alarmed, strike: alarm(disk, time.Second), needs: sends, exact: true},
+	{name: "alarm of over a minute", weight: 1, on: alarmed, strike: alarm(memory, 65*time.Second), needs: sends},
 
-	{name: "shipping agent killed", weight: 12, on: common, strike: killAgent, ships: true, quick: true},
-	{name: "shipping connection cut", weight: 10, on: common, strike: cut(gated), ships: true},
-	{name: "shipping broker killed", weight: 2, on: restarted, strike: killBroker, ships: true},
-	{name: "Redis killed", weight: 10, on: common, strike: killRedis, ships: true, quick: true},
-	{name: "Redis reply lost", weight: 12, on: common, strike: loseRedisReply, ships: true, quick: true, exact: true},
-	{name: "shipping target rejects", weight: 6, on: common, strike: rejectItems, ships: true, quick: true, reorders: true},
+	{name: "one of two replicas killed", weight: 12, on: common, strike: handOver(syscall.SIGKILL), needs: removes},
+	{name: "one of two replicas terminated", weight: 8, on: common, strike: handOver(syscall.SIGTERM), needs: removes, exact: true},
+	{name: "one of two replicas cut off", weight: 8, on: common, strike: cutOff, needs: removes, heartbeat: true},
+	{name: "rival commands on two replicas", weight: 8, on: common, strike: race, needs: removes, exact: true},
+
+	{name: "both connections cut", weight: 16, on: common, strike: cutBoth, needs: reads | sends},
+	{name: "publishing stalled and agent killed", weight: 12, on: common, strike: during(stalled(publishing), killAgent), needs: sends},
+	{name: "reading stalled and agent terminated", weight: 6, on: common, strike: during(stalled(reading), terminateAgent), needs: reads, heartbeat: true},
+	{name: "destination deleted and agent killed", weight: 8, on: common, strike: during(destinationGone, killAgent), needs: sends},
+	{name: "management API away and publishing cut", weight: 10, on: common, strike: during(managementAway, cut(publishing)), needs: sends},
+	{name: "broker and agent killed", weight: 1, on: restarted, strike: killBoth},
+
+	{name: "leader killed", weight: 2, on: cluster, strike: killLeader, needs: reads},
+	{name: "cluster partitioned", weight: 2, on: cluster, strike: partition},
+	{name: "majority lost", weight: 1, on: cluster, strike: loseMajority},
+
+	{name: "shipping agent killed", weight: 10, on: common, strike: killAgent, ships: true, quick: true},
+	{name: "shipping connection cut", weight: 8, on: common, strike: cut(gated), ships: true},
+	{name: "shipping broker killed", weight: 1, on: restarted, strike: killBroker, ships: true},
+	{name: "Redis killed", weight: 8, on: common, strike: killRedis, ships: true, quick: true},
+	{name: "Redis reply lost", weight: 10, on: common, strike: loseRedisReply, ships: true, quick: true, exact: true},
+	{name: "shipping target rejects", weight: 4, on: common, strike: rejectItems, ships: true, quick: true, reorders: true},
 }
 
 func killAgent(t *trial) bool {
@@ -110,10 +130,17 @@ func trap(pick func(*trial) *testenv.ProxyConn, arm func(*testenv.ProxyConn, tes
 
 func gated(t *trial) *testenv.ProxyConn      { return t.gate }
 func publishing(t *trial) *testenv.ProxyConn { return carriers(t)[0] }
-func reading(t *trial) *testenv.ProxyConn    { return carriers(t)[1] }
 
-// carriers are the two connections that the messages cross, as far as those are open yet.
+func reading(t *trial) *testenv.ProxyConn {
+	conns := carriers(t)
+	return conns[min(1, len(conns)-1)]
+}
+
+// carriers are the connections that the messages cross, as far as those are open yet.
 func carriers(t *trial) []*testenv.ProxyConn {
+	if !t.op.does.has(reads | sends) {
+		return []*testenv.ProxyConn{t.gate}
+	}
 	if conns := t.named("AMQP 1.0", 0); t.amqp10 && len(conns) >= 2 {
 		return conns
 	}
@@ -127,21 +154,60 @@ func control(t *trial) *testenv.ProxyConn {
 	return t.named(purpose, 1)[0]
 }
 
-func deleteDestination(t *trial) bool {
-	t.forfeit = int(t.gate.Forwarded(t.gateWay)) / bodySize
-	t.env.API(http.MethodDelete, "queues/"+t.env.Vhost+"/"+destination, nil)
+func cutBoth(t *trial) bool {
+	for _, conn := range carriers(t) {
+		conn.CutAfter(t.direction(), t.random.Int64N(64))
+	}
+	carryOn(t)
+	return t.gate.IsCut()
+}
+
+// condition breaks something, which stays broken until it is mended.
+type condition func(*trial) (mend func())
+
+// during strikes while a condition holds, so with any strike but carryOn it makes two faults at once.
+func during(broken condition, strike func(*trial) bool) func(*trial) bool {
+	return func(t *trial) bool {
+		defer broken(t)()
+		return strike(t)
+	}
+}
+
+func carryOn(t *trial) bool {
 	t.gate.Resume()
 	t.awaitAnswer()
-	t.env.Declare(destination, nil)
 	return true
 }
 
-func hideManagement(t *trial) bool {
+func destinationGone(t *trial) (mend func()) {
+	t.forfeit = int(t.gate.Forwarded(t.gateWay)) / bodySize
+	t.far.API(http.MethodDelete, "queues/"+t.far.Vhost+"/"+destination, nil)
+	return func() { t.far.Declare(destination, nil) }
+}
+
+func managementAway(t *trial) (mend func()) {
 	t.management.Refuse(true)
 	t.management.CutAll()
-	t.gate.Resume()
-	t.awaitAnswer()
-	t.management.Refuse(false)
+	return func() { t.management.Refuse(false) }
+}
+
+// stalled stops a connection. What is stuck in it arrives when it is mended.
+func stalled(pick func(*trial) *testenv.ProxyConn) condition {
+	return func(t *trial) func() {
+		conn := pick(t)
+		conn.Stall()
+		if conn == t.gate {
+			t.gate = t.named("commands", 1)[0] // Opening the gate must not end the stall.
+		}
+		return conn.Resume
+	}
+}
+
+func killBoth(t *trial) bool {
+	t.agent.signal(syscall.SIGKILL)
+	_ = t.agent.wait()
+	killBroker(t)
+	t.startAgent()
 	return true
 }
 
@@ -149,22 +215,6 @@ func killBroker(t *trial) bool {
 	t.killNode()
 	t.hangUp()
 	t.node.Restart()
-	return true
-}
-
-func killLeader(t *trial) bool {
-	t.killNode()
-	t.awaitAnswer()
-	t.agent.awaitReady() // with two nodes of three
-	t.node.Restart()
-	// RabbitMQ can forget to release what a cancelled consumer held on a node that died. A new leader does it.
-	for _, peer := range t.peers {
-		if state, err := t.env.Channel().QueueDeclarePassive(source, true, false, false, false, nil); err == nil && state.Consumers > 0 {
-			t.Log("restarting another node, to free messages that are still held")
-			peer.Restart()
-			t.agent.awaitReady()
-		}
-	}
 	return true
 }
 

@@ -35,8 +35,21 @@ func (t *trial) awaitRelease() {
 		state, err := channel.QueueDeclarePassive(source, true, false, false, false, nil)
 		still := err == nil && state.Consumers == 0 && state.Messages == before
 		before = state.Messages
-		return still && (t.forfeit > 0 || state.Messages+t.env.Depth(destination) >= t.messages)
+		return still && state.Messages >= t.leastInSource()
 	})
+}
+
+// leastInSource is how many messages the source has again, at least, once nothing is held.
+func (t *trial) leastInSource() int {
+	switch does := t.op.does; {
+	case !does.has(reads):
+		return 0
+	case !does.has(removes):
+		return t.messages
+	case does.has(sends) && t.forfeit == 0:
+		return t.messages - t.far.Depth(destination)
+	}
+	return t.messages - (t.messages+t.op.every-1)/t.op.every
 }
 
 // awaitIdle waits until no job is running, and the connections that the agent keeps for the next have expired.

@@ -54,7 +54,7 @@ func (t *trial) ship() result {
 	testenv.Eventually(t, "the transport to be running", func() bool { return t.transport().State == protocol.TransportRunning })
 	t.wantBetween("items counted as shipped", t.transport().Shipped, t.messages, t.messages)
 	seen, early := map[int]bool{}, 0
-	for _, n := range t.drain(destination) {
+	for _, n := range t.drain(t.env, destination) {
 		if seen[n] {
 			got.duplicates++
 		} else if n != len(seen) {

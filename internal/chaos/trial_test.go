@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -29,14 +30,15 @@ const (
 // The agent reaches the broker through a proxy, which stops the stream of messages at a seeded
 // byte: the gate. The work cannot end while that is shut, so a slow fault lands as surely as a quick one.
 type trial struct {
-	amqp10 bool // its messages were published over AMQP 1.0
-
 	*testing.T
 	slot
 	random   *rand.Rand
+	op       *operation
 	messages int
+	amqp10   bool // they were published over AMQP 1.0
 
 	env                *testenv.Env
+	far                *testenv.Env      // the one that has the destination: env, unless the operation prepares another
 	node               *testenv.Broker   // the one that holds the queues, unless that is the common broker
 	peers              []*testenv.Broker // the other nodes of its cluster
 	broker, management *testenv.Proxy
@@ -55,6 +57,11 @@ type trial struct {
 	hangUp      func() // stops waiting for an answer that cannot come
 	// forfeit is how many messages may have reached a destination before it was deleted.
 	forfeit int
+	// later is what the commands after the first have done.
+	later struct {
+		sync.Mutex
+		removed, published int
+	}
 }
 
 // result is what a trial adds to the figures.
@@ -64,13 +71,18 @@ type result struct {
 }
 
 func newTrial(test *testing.T, slot slot, random *rand.Rand, nodes []*testenv.Broker) *trial {
-	t := &trial{T: test, slot: slot, random: random, messages: window + 200 + random.IntN(600)}
+	t := &trial{T: test, slot: slot, random: random, op: slot.operation(), messages: 300 + random.IntN(300)}
+	// Only more than a window can show too many duplicates, but such trials cost twice as much.
+	if slot.on != common || random.IntN(3) == 0 {
+		t.messages += window
+	}
 	if nodes == nil {
 		t.env = testenv.New(t)
 	} else {
 		t.node = nodes[slot.n%len(nodes)]
 		t.env = t.node.Env(t) // a queue's first leader is on the node that declares it
 	}
+	t.far = t.env
 	if slot.turn%2 == 1 || slot.on == cluster {
 		t.env.QueueType = testenv.Quorum
 	}
@@ -90,7 +102,7 @@ func newTrial(test *testing.T, slot slot, random *rand.Rand, nodes []*testenv.Br
 	for i := range urls {
 		urls[i] = t.census.watch(t, urls[i])
 	}
-	if (slot.n+slot.n/4)%2 == 0 {
+	if slot.turn%2 == 0 {
 		slices.Reverse(urls) // the agent's own node survives
 	}
 	t.broker, t.management = testenv.NewProxy(t, urls[0]), testenv.NewProxy(t, managementURL)
@@ -105,10 +117,13 @@ func newTrial(test *testing.T, slot slot, random *rand.Rand, nodes []*testenv.Br
 }
 
 func (t *trial) run() result {
-	if t.ships {
+	switch {
+	case t.work != nil:
+		return t.work(t)
+	case t.ships:
 		return t.ship()
 	}
-	return t.runJob()
+	return t.runOperation()
 }
 
 func (t *trial) startAgent() {
@@ -193,7 +208,7 @@ func (t *trial) killNode() {
 	t.node.Kill()
 }
 
-// forgetsAcks reports whether the fault kills a node, which forgets the acknowledgements that it had not stored.
+// forgetsAcks reports whether the fault kills or cuts off a node, which forgets the acknowledgements that it had not stored.
 func (t *trial) forgetsAcks() bool { return t.on == restarted || t.on == cluster }
 
 func (t *trial) must(err error) {
