@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"os"
 	"os/exec"
@@ -92,20 +90,20 @@ func (s *session) editAndRun(c call, options []client.Option) error {
 	if err != nil {
 		return err
 	}
-	editable := forEditor(original)
-	path, err := editable.save()
+	editable := display.ForEditor(original)
+	path, err := saveForEditor(editable)
 	if err != nil {
 		return ioError(err)
 	}
 	edited, err := s.runEditor(path)
-	if err == nil && editable.restore(edited) == original {
+	if err == nil && editable.Restore(edited) == original {
 		err = protocol.Errorf(codeUnconfirmed, "the body was not edited; nothing was changed")
 	}
 	if err != nil {
 		os.Remove(path)
 		return err
 	}
-	err = s.runWithConsent(c.withBody(editable.restore(edited), ""), options)
+	err = s.runWithConsent(c.withBody(editable.Restore(edited), ""), options)
 	if err == nil || errors.Is(err, codeUnconfirmed) {
 		os.Remove(path)
 	} else {
@@ -150,48 +148,16 @@ func (s *session) runEditor(path string) (string, error) {
 	return edited, err
 }
 
-// editableBody is a body as the editor gets it. Long JSON with no spacing of its own is indented there, and compacted again afterwards.
-type editableBody struct{ original, text string }
-
-const longLine = 100
-
-func forEditor(original string) editableBody {
-	if len(original) > longLine && compacted(original) == original {
-		return editableBody{original, display.Indent([]byte(original))}
-	}
-	return editableBody{original, original}
-}
-
-// compacted is empty for anything but JSON.
-func compacted(text string) string {
-	var compact bytes.Buffer
-	if json.Compact(&compact, []byte(text)) != nil {
-		return ""
-	}
-	return compact.String()
-}
-
-// save writes a file that only its owner can read.
-func (e editableBody) save() (path string, err error) {
+// saveForEditor writes a file that only its owner can read.
+func saveForEditor(body display.Editable) (path string, err error) {
 	name := "warrener-*.txt"
-	if compacted(e.text) != "" {
+	if body.IsJSON() {
 		name = "warrener-*.json"
 	}
 	file, err := os.CreateTemp("", name)
 	if err != nil {
 		return "", err
 	}
-	_, err = file.WriteString(e.text)
+	_, err = file.WriteString(body.Text)
 	return file.Name(), errors.Join(err, file.Close())
-}
-
-// restore undoes the indenting, and the line end that most editors add.
-func (e editableBody) restore(edited string) string {
-	if e.text != e.original {
-		return cmp.Or(compacted(edited), edited)
-	}
-	if !strings.HasSuffix(e.original, "\n") {
-		return strings.TrimSuffix(strings.TrimSuffix(edited, "\n"), "\r")
-	}
-	return edited
 }

@@ -79,7 +79,7 @@ func TestABodyFileIsTextInAnyUsualSavingOrIsRefused(t *testing.T) {
 
 func TestAnEditorMendsOneMessageAndNoTypingIsLost(t *testing.T) {
 	u := newUser(t)
-	padding := strings.Repeat("x", longLine)
+	padding := strings.Repeat("x", 100)
 	source, checksum := u.gzipQueue(`{"id":9007199254740993,"state":"old","note":"` + padding + `"}`)
 	destination, drafts := u.Queue(), t.TempDir()
 	edit := func(editor, wantOutput string, wantDrafts int) {

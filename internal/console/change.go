@@ -2,38 +2,51 @@ package console
 
 import (
 	"cmp"
-	"math"
+	"context"
 	"net/url"
-	"reflect"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/warrener/warrener/internal/display"
+	"github.com/warrener/warrener/internal/reading"
 	"github.com/warrener/warrener/protocol"
 )
 
-// The forms of change.To, beside the empty one.
 const (
-	toQueue          = "queue:"
-	toExchange       = "exchange:"
-	toOriginExchange = "origin:exchange"
+	// mostInAChange checksums of changeDigits each fit into one command.
+	mostInAChange = 300_000
+	changeDigits  = 24
+	// mostListed of a change's messages are listed in its preview.
+	mostListed = messagesOnAPage
 )
 
-// change is what a person means to do to a queue. It lives in the address up to the
-// preview. Its steps are the choices (which most methods may skip), the preview and the confirmation.
+// change is what a person means to do to some messages of a reading. It names them by checksum, and not by
+// the filter that found them, so that no step of it can reach a message that the reading did not have.
 type change struct {
-	location
-	Method   *protocol.Spec // nil until Begin gives one
-	All      bool
-	Where    string
-	Search   string
-	Checksum string
-	Limit    int
-	To       string
-	Key      string // with an exchange; empty keeps each message's own
-	Patch    string
+	ID     string
+	Asked  question
+	Method *protocol.Spec
+	Broker string
+	Stream bool
+
+	Checksums []string
+	Cut       bool // more were selected than one change can cover
+	Words     []string
+	Listed    []listedRow
+	// Editable is set if the body of the one message is being edited.
+	Editable *display.Editable
+
+	Form form
+	// Accepted has the costs that the person agreed to for the dry run. They hold for its plan too.
+	Accepted protocol.Run
+	Counts   protocol.Counts // of its dry run
+	Failure  *protocol.Error // of the dry run, or of a confirmation
+	Busy     *protocol.Job   // the job that had the queue, if that is the failure
+	Job      string          // once it has been confirmed
 }
+
+// listedRow names a message in a preview.
+type listedRow struct{ Name, Gist, Checksum string }
 
 // methodFor finds the method that a verb stands for, among those that change a queue and can be previewed.
 func methodFor(verb string) (*protocol.Spec, error) {
@@ -47,150 +60,107 @@ func methodFor(verb string) (*protocol.Spec, error) {
 	return methods[found], nil
 }
 
-func changeOf(query url.Values) (change, error) {
-	method, badAction := methodFor(query.Get("action"))
-	limit, badLimit := count(query, "limit")
-	c := change{
-		location: locationOf(query), Method: method,
-		All: query.Has("all"), Where: strings.TrimSpace(query.Get("where")), Checksum: query.Get("checksum"), Limit: limit,
-		Search: protocol.TrimSearch(query.Get("search")), To: query.Get("to"), Patch: strings.TrimSpace(query.Get("patch")),
-	}
-	if strings.HasPrefix(c.To, toExchange) {
-		c.Key = strings.TrimSpace(query.Get("key"))
-	}
-	return c, cmp.Or(badAction, badLimit, c.Chosen().Require())
-}
-
-// Fixed are the parameters that the page of choices does not change.
-func (c change) Fixed() url.Values {
-	query := with(c.Values(), "action", c.Method.Verb, "where", c.Where, "search", c.Search, "checksum", c.Checksum)
-	if c.All {
-		query.Set("all", "true")
-	}
-	return query
-}
-
-// URL is the address of this change at one of its steps.
-func (c change) URL(step string) string {
-	return link(step, with(c.Fixed(), "limit", countText(c.Limit), "to", c.To, "key", c.Key, "patch", c.Patch))
-}
-
-// Begin is the address of a verb's first step.
-func (c change) Begin(verb string) (_ string, err error) {
-	c.Method, err = methodFor(verb)
+// selected finds what a link or the list's form picks: ticked messages, or all that the question matches.
+func (c *console) selected(asked question, query url.Values) (*saved, protocol.Selection, error) {
+	last, err := c.readings.savedOf(asked.location)
 	switch {
 	case err != nil:
-		return "", err
-	case c.NeedsDestination():
-		return c.URL("/choose"), nil
+		return nil, protocol.Selection{}, err
+	case query.Has("message"):
+		return last, protocol.Selection{Checksums: query["message"]}, nil
+	case !query.Has("all"):
+		return nil, protocol.Selection{}, protocol.Errorf(protocol.CodeBadRequest, "no message is ticked").WithHint("go back, and tick at least one")
+	case asked.Reading != last.ID:
+		return nil, protocol.Selection{}, protocol.Errorf(protocol.CodePlanExpired, "the queue has been read again since that page was shown").
+			WithHint("it may hold messages that you have not seen; go back, reload the page and choose again")
 	}
-	return c.URL("/preview"), nil
+	selection, err := asked.selection()
+	return last, selection, err
 }
 
-// Choose is the address of a verb's page of choices.
-func (c change) Choose(verb string) (_ string, err error) {
-	c.Method, err = methodFor(verb)
+// begin fixes the messages of a change, and leads to its preview or, if there is more to say first, to its options.
+func (c *console) begin(ctx context.Context, query url.Values) (view, error) {
+	chosen := change{Asked: c.questionOf(query), Broker: c.client.Broker()}
+	last, selection, err := c.selected(chosen.Asked, query)
+	if err == nil {
+		chosen.Method, err = methodFor(query.Get("action"))
+	}
+	if err == nil {
+		err = chosen.fix(ctx, last, selection)
+	}
 	if err != nil {
-		return "", err
+		return view{}, err
 	}
-	return c.URL("/choose"), nil
-}
-
-// Sends reports whether the messages go somewhere.
-func (c change) Sends() bool { return c.Method.Takes("to_queue") }
-
-// NeedsDestination reports whether the person must say where.
-func (c change) NeedsDestination() bool { return c.Sends() && !c.Method.FindsDestinations }
-
-// Back is the queue's page.
-func (c change) Back() string { return c.Filtered(c.Where, c.Search) }
-
-// Title is the verb as a heading has it.
-func (c change) Title() string { return display.Capitalise(c.Method.Verb) }
-
-// Chosen is the selection without its limit.
-func (c change) Chosen() protocol.Selection {
-	selection := protocol.Selection{All: c.All, Where: c.Where, Search: c.Search}
-	if c.Checksum != "" {
-		selection.Checksums = []string{c.Checksum}
-	}
-	return selection
-}
-
-// Selection picks the messages to act on.
-func (c change) Selection() protocol.Selection {
-	selection := c.Chosen()
-	selection.Limit = c.Limit
-	return selection
-}
-
-// Destination puts To into words.
-func (c change) Destination() string {
-	kind, name, _ := strings.Cut(c.To, ":")
-	switch {
-	case c.To == "" && c.Method.FindsDestinations:
-		return "the queue where each message failed"
-	case c.To == "":
-		return ""
-	case c.To == toOriginExchange:
-		return "each message's original exchange"
-	case c.Key != "":
-		return kind + " " + name + ", with the routing key " + c.Key
-	}
-	return kind + " " + name
-}
-
-// request builds the method's request through the protocol's own decoder, which refuses a choice that the method does not take.
-func (c change) request(run protocol.Run, pacing protocol.Pacing) (any, error) {
-	parameters := struct {
-		protocol.Scope
-		protocol.Selection
-		protocol.Run
-		protocol.Pacing
-		ToQueue      string `json:"to_queue,omitempty"`
-		ToExchange   string `json:"to_exchange,omitempty"`
-		ToRoutingKey string `json:"to_routing_key,omitempty"`
-		Via          string `json:"via,omitempty"`
-		Patch        string `json:"patch,omitempty"`
-	}{Scope: c.scope(), Selection: c.Selection(), Run: run, Pacing: pacing, ToRoutingKey: c.Key, Patch: c.Patch}
-	switch kind, name, _ := strings.Cut(c.To, ":"); {
-	case c.To == toOriginExchange:
-		parameters.Via = name
-	case kind+":" == toQueue && name != "":
-		parameters.ToQueue = name
-	case kind+":" == toExchange && name != "":
-		parameters.ToExchange = name
-	case c.To != "" || c.NeedsDestination():
-		return nil, protocol.Errorf(protocol.CodeBadRequest, "choose a destination for this %s", c.Method.Verb)
-	}
-	encoded, err := protocol.JSON.Marshal(parameters)
-	if err != nil {
-		return nil, err
-	}
-	request := reflect.New(c.Method.Request)
-	err = protocol.JSON.Decode(encoded, request.Interface())
-	return request.Elem().Interface(), err
-}
-
-// pacingOf reads the confirmation's optional fields. The protocol checks their ranges.
-func pacingOf(form url.Values) (pacing protocol.Pacing, err error) {
-	if typed := strings.TrimSpace(form.Get("rate")); typed != "" {
-		pacing.Rate, err = strconv.ParseFloat(typed, 64)
-		if err != nil || !(pacing.Rate > 0) || math.IsInf(pacing.Rate, 0) {
-			return pacing, protocol.Errorf(protocol.CodeBadRequest, "rate must be a number above zero, not %.40q", typed)
+	chosen.Form = form{}.with(query)
+	if chosen.Sends() && chosen.Form["to"] == "" {
+		chosen.Form["to"] = toQueue
+		if chosen.Method.FindsDestinations {
+			chosen.Form["to"] = toOrigin
 		}
 	}
-	pacing.MaxDestinationDepth, err = count(form, "depth")
-	if err != nil {
-		return pacing, err
+	if query.Has("edit") {
+		if err := c.prepareEdit(ctx, &chosen, last); err != nil {
+			return view{}, err
+		}
 	}
-	trial, err := count(form, "canary")
-	if trial == 0 {
-		return pacing, err
+	if chosen.Editable != nil || chosen.Form["to"] == toQueue {
+		return c.changes.add(chosen, "/options"), nil
 	}
-	pacing.Canary = &protocol.Canary{Count: trial}
-	if err := pacing.Canary.Wait.UnmarshalText([]byte(form.Get("wait"))); err != nil {
-		return pacing, protocol.Errorf(protocol.CodeBadRequest, "the time to wait is %v", err)
-	}
-	return pacing, nil
+	return c.dryRun(ctx, chosen), nil
 }
+
+func (c *change) fix(ctx context.Context, last *saved, selection protocol.Selection) error {
+	if selection.Checksums == nil {
+		c.Words, selection.Limit = c.Asked.Words(), mostInAChange+1
+	}
+	checksums, err := last.Checksums(ctx, selection)
+	if err != nil {
+		return err
+	}
+	if len(checksums) == 0 {
+		return protocol.Errorf(protocol.CodeMessageNotFound, "none of those messages is in the reading any more").WithHint("open the queue again")
+	}
+	for _, checksum := range checksums[:min(len(checksums), mostInAChange)] {
+		c.Checksums = append(c.Checksums, strings.Clone(checksum[:changeDigits]))
+	}
+	c.Cut, c.Stream = len(checksums) > mostInAChange, last.Counts.Stream
+	c.Accepted.Rotate = last.Accepted.Rotate // whoever read on was told that a change must go as far
+	first := protocol.Selection{Checksums: c.Checksums[:min(len(c.Checksums), mostListed)]}
+	answer, err := last.Ask(ctx, reading.Question{Selection: first, Count: mostListed, MaxBody: excerptBytes})
+	for _, m := range answer.Messages {
+		c.Listed = append(c.Listed, listedRow{messageRow{Message: m}.Name(), messageRow{Message: m}.Gist(), m.ExactChecksum()})
+	}
+	return err
+}
+
+// Unlisted is how many of the messages the preview does not name.
+func (c change) Unlisted() int { return len(c.Checksums) - len(c.Listed) }
+
+// Sends reports whether the messages go to a place of the person's choice.
+func (c change) Sends() bool { return c.Method.Takes("to_queue") }
+
+// Verb is what the change does, as a person would say it.
+func (c change) Verb() string { return display.Verb(c.Method, protocol.Counts{Stream: c.Stream}) }
+
+// Title is the verb as a heading has it.
+func (c change) Title() string { return display.Capitalise(c.Verb()) }
+
+// Destination puts the chosen one into words.
+func (c change) Destination() string {
+	switch to := c.Form["to"]; {
+	case to == toOrigin:
+		return "the queue where each message failed"
+	case to == toOriginExchange:
+		return "each message's original exchange, and so every queue bound to it"
+	case to == toQueue && c.Form["keep_routing_key"] != "":
+		return "queue " + c.Form["to_queue"] + ", each with its own routing key"
+	case to == toQueue:
+		return "queue " + c.Form["to_queue"]
+	case to == toExchange:
+		return "exchange " + c.Form["to_exchange"] + ", with the routing key " + cmp.Or(c.Form["to_routing_key"], "that each message has")
+	}
+	return ""
+}
+
+// Deletes reports whether the messages leave the queue for no destination.
+func (c change) Deletes() bool { return c.Method.Removes && !c.Sends() }

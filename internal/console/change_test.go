@@ -8,47 +8,73 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warrener/warrener/client"
 	"github.com/warrener/warrener/internal/agenttest"
 	"github.com/warrener/warrener/internal/testenv"
+	"github.com/warrener/warrener/protocol"
 )
 
-func TestAGroupIsPreviewedThenRequeued(t *testing.T) {
+func TestAnIncidentReadsTheQueueOnceAndThenPreviewsAndRequeues(t *testing.T) {
 	testenv.EachQueueType(t, func(t *testing.T, env *testenv.Env) {
 		work, errors := env.Queue(), env.Queue()
 		const awkward = "no \"stock\" & <none>\r\n\tcoming+"
-		env.Publish("", errors, failedIn(work, awkward, "a"), failedIn(work, "timeout", "b"), failedIn(work, awkward, "c"))
+		env.Publish("", errors, failedIn(work, awkward, "red a"), failedIn(work, "timeout", "red b"),
+			failedIn(work, awkward, "red c"), failedIn(work, awkward, "blue d"))
 		v := visit(t, env)
+		commands := v.watchCommands()
 
-		preview := v.get(v.queuePath(errors)).click(`.group a:contains("Requeue")`).
-			want(http.StatusOK, "Requeue 2 messages?", "2 messages to "+work)
-		env.WaitDepth(errors, 3)
+		preview := v.get(v.queuePath(errors)).submit("q", " RED ").click(`.group a:contains("Requeue")`).
+			want(http.StatusOK, "Requeue 2 messages?", "2 messages to "+work, "Contains “RED”")
+		env.WaitDepth(errors, 4)
 		env.WantBodies(work)
-		job := preview.submit().finished("done").want(http.StatusOK, "Removed2")
+		preview.submit("reason", "stock is back").finished("done")
+		v.get(v.queuePath(errors)).want(http.StatusOK, "removed 2 more since").wantListed("red b", "blue d")
 
-		env.WantBodiesInAnyOrder(work, "a", "c")
-		env.WantBodies(errors, "b")
-		if listed := v.get("/jobs").click("tbody a"); listed.path != job.path {
-			t.Errorf("the list of jobs leads to %s, want %s", listed.path, job.path)
+		if sent := commands(); !slices.Equal(sent, []string{"messages.export", "messages.requeue", "messages.requeue"}) {
+			t.Errorf("the incident sent %v", sent)
 		}
+		jobs, err := client.Call(t.Context(), dial(t, env.AMQPURL), protocol.JobsList, "", protocol.JobsRequest{})
+		if err != nil || jobs.Jobs[0].Reason != "stock is back" {
+			t.Errorf("the jobs are %+v, %v", jobs, err)
+		}
+		env.WantBodiesInAnyOrder(work, "red a", "red c")
+		env.WantBodiesInAnyOrder(errors, "red b", "blue d")
 	})
 }
 
-func TestAConfirmationRunsOnce(t *testing.T) {
-	testenv.EachQueueType(t, func(t *testing.T, env *testenv.Env) {
-		queue := env.Queue("twin", "twin", "other")
-		v := visit(t, env)
-		preview := v.get(v.queuePath(queue)).click(`.message:contains("twin") a:contains("Delete")`).
-			want(http.StatusOK, "Delete 1 message?", "cannot be brought back")
+func TestADeleteSaysWhetherItCanBeUndone(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	v := visit(t, env)
+	list := v.get(v.queuePath(env.Queue("red", "blue")))
 
-		first, doubleClick := preview.submit(), preview.submit()
-		first.finished("done")
-		reload := preview.submit()
+	list.press("Delete", list.ticks("red")...).want(http.StatusOK, "Delete 1 message?", "go to the trash").submit().finished("done")
+	list.follow("Delete…").press("skip the trash").submit("permanent", "true").
+		want(http.StatusOK, "Delete 1 message for good?", "cannot be brought back").submit().finished("done")
 
-		if doubleClick.path != first.path || reload.path != first.path {
-			t.Errorf("one confirmation led to %s, %s and %s", first.path, doubleClick.path, reload.path)
-		}
-		env.WantBodiesInAnyOrder(queue, "twin", "other")
-	})
+	kept, err := client.Call(t.Context(), dial(t, env.AMQPURL), protocol.TrashList, "", protocol.TrashRequest{Scope: protocol.Scope{Vhost: env.Vhost}})
+	if err != nil || len(kept.Trash) != 1 {
+		t.Errorf("the trash has %+v, %v", kept, err)
+	}
+}
+
+func TestACopyReachesAnotherVhostAndLeavesTheOriginals(t *testing.T) {
+	t.Parallel()
+	env, elsewhere := testenv.New(t), testenv.New(t)
+	env.API(http.MethodPut, "permissions/"+elsewhere.Vhost+"/"+env.User, map[string]string{"configure": ".*", "write": ".*", "read": ".*"})
+	source, debug := env.Queue("a", "b"), elsewhere.Queue()
+	v := visit(t, env)
+	options := v.get(v.queuePath(source)).follow("Copy…")
+
+	options.submit("to_queue", debug, "to_broker", "staging").wantFailure(protocol.CodeBadRequest, "staging").
+		submit("to_broker", "", "to_vhost", " "+elsewhere.Vhost+" ", "keep_routing_key", "true").
+		want(http.StatusOK, "Copy 2 messages?", "in vhost "+elsewhere.Vhost).submit().finished("done")
+
+	if copies := elsewhere.Drain(debug); len(copies) != 2 || copies[0].RoutingKey != source {
+		t.Errorf("the copies are %+v", copies)
+	}
+	v.get(v.queuePath(source)).wantListed("a", "b")
+	env.WantBodies(source, "a", "b")
 }
 
 func TestAnyNameWorksAsSourceAndDestination(t *testing.T) {
@@ -66,7 +92,7 @@ func TestAnyNameWorksAsSourceAndDestination(t *testing.T) {
 	defer conn.Close()
 	channel, err := conn.Channel()
 	check(t, err)
-	names := []string{env.Vhost + " ?&=#%2F+/../ ", `<b>"queue:'</b>`, "очередь\\😀;"}
+	names := []string{env.Vhost + " ?&=#%2F+/../ ", ` <b>"queue:'</b>`, "очередь\\😀;"}
 	for _, name := range names {
 		_, err := channel.QueueDeclare(name, true, false, false, false, nil)
 		check(t, err)
@@ -75,38 +101,39 @@ func TestAnyNameWorksAsSourceAndDestination(t *testing.T) {
 
 	queue := v.get("/").submit("search", env.Vhost+" ?&").click("tbody a").until("traveller")
 	for _, next := range names[1:] {
-		choices := queue.submit("where", "size > 0").click(`a:contains("Move matches")`)
-		choices.submit("to", choices.option(next)).submit().finished("done")
+		queue.submit("q", "size > 0").follow("Move…").submit("to_queue", next).submit().finished("done")
 		queue = v.get("/queue?"+url.Values{"vhost": {vhost}, "name": {next}}.Encode()).want(http.StatusOK, "traveller")
 	}
 }
 
-func TestThePickerReachesExchangesAndShowsRefusals(t *testing.T) {
+func TestAFormKeepsAllThatWasTyped(t *testing.T) {
 	t.Parallel()
 	env := testenv.New(t)
 	source, bound := env.Queue("a", "b", "c"), env.Queue()
 	exchange := env.Exchange("direct", nil)
 	env.Bind(bound, exchange, "parked", nil)
 	v := visit(t, env)
-	choices := v.get(v.queuePath(source)).click(`a:contains("Move all")`)
-	if queues := texts(choices.Find("optgroup[label=Queues] option")); !slices.Equal(queues, []string{bound}) {
-		t.Errorf("the picker offers %q, want neither the source nor the agent's own", queues)
+	options := v.get(v.queuePath(source)).follow("Move…")
+	if offered := options.Find("#queues option"); offered.Length() != 1 || offered.AttrOr("value", "") != bound {
+		t.Errorf("%d queues are suggested, want neither the source nor the agent's own", offered.Length())
 	}
-	to := choices.option(exchange + " (direct)")
 
-	choices.submit().want(http.StatusBadRequest, "choose a destination")
-	choices.submit("to", to, "limit", "none").want(http.StatusBadRequest, "limit must be a whole number")
-	if choices.submit("to", to).want(http.StatusUnprocessableEntity, "unroutable").Find("button").Length() > 0 {
-		t.Error("a failed preview can be confirmed")
-	}
-	preview := choices.submit("to", to, "key", "parked", "limit", "2").want(http.StatusOK, "Move 2 messages?", bound)
-	preview.submit("rate", "fast").want(http.StatusBadRequest, "rate must be a number")
-	mistyped := preview.submit("rate", "1000", "depth", "10", "canary", "1", "wait", "soon").want(http.StatusBadRequest, "not a duration")
-	if rate := mistyped.one("[name=rate]").AttrOr("value", ""); rate != "1000" {
-		t.Errorf("after a mistake in another field, the rate is %q", rate)
-	}
-	mistyped.submit("wait", "10 ms").finished("done")
+	preview := options.submit().wantFailure(protocol.CodeBadRequest, "Name the queue").
+		submit("to", "exchange", "to_exchange", exchange, "limit", "none").wantFailure(protocol.CodeBadRequest, "must be a whole number").
+		submit("limit", "2").wantFailure(protocol.CodeUnroutable).
+		submit("to_routing_key", "parked").want(http.StatusOK, "Move 2 messages?", bound)
+	preview = preview.submit("rate", "fast", "depth", "10", "reason", "tidy").wantFailure(protocol.CodeBadRequest, "must be a number").
+		submit("rate", "1000", "wait", "30 seconds").wantFailure(protocol.CodeBadRequest, "needs both").
+		submit("canary", "1", "wait", "soon").wantFailure(protocol.CodeBadRequest, "time to wait").
+		press("Preview again").press("Change destination", "wait", "0.01 Seconds").
+		submit("to", "queue", "to_queue", bound).want(http.StatusOK, "Move 2 messages?", "queue "+bound)
 
+	for name, want := range map[string]string{"rate": "1000", "depth": "10", "canary": "1", "wait": "0.01 Seconds", "reason": "tidy"} {
+		if got := preview.value(name); got != want {
+			t.Errorf("after two new previews, %s is %q, want %q", name, got, want)
+		}
+	}
+	preview.submit().finished("done")
 	env.WantBodies(bound, "a", "b")
 	env.WantBodies(source, "c")
 }
@@ -117,26 +144,10 @@ func TestMessagesWithoutAnOriginNeedADestination(t *testing.T) {
 	source, work := env.Queue("a"), env.Queue()
 	v := visit(t, env)
 
-	choices := v.get(v.queuePath(source)).click(`a:contains("Requeue all")`).
-		want(http.StatusOK, "Nothing to requeue", "skipped: no origin").click(`a:contains("Change destination")`)
-	choices.submit("to", choices.option(work)).submit().finished("done")
+	v.get(v.queuePath(source)).follow("Requeue all to…").submit("to", "origin").want(http.StatusOK, "Nothing to requeue", "skipped: no origin").
+		press("Change destination").submit("to", "queue", "to_queue", work).submit().finished("done")
 
 	env.WantBodies(work, "a")
-}
-
-func TestARunningJobShowsProgressAndCanBeCancelled(t *testing.T) {
-	t.Parallel()
-	env := testenv.New(t)
-	source, parked := env.Queue("a", "b", "c"), env.Queue()
-	v := visit(t, env)
-	choices := v.get(v.queuePath(source)).click(`a:contains("Move all")`)
-
-	running := choices.submit("to", choices.option(parked)).submit("depth", "1").until("Sent1")
-	running.one("noscript")
-	running.submit().finished("cancelled")
-
-	env.WantBodies(parked, "a")
-	env.WaitDepth(source, 2)
 }
 
 func TestTheConsoleAddsNoRights(t *testing.T) {
@@ -147,8 +158,8 @@ func TestTheConsoleAddsNoRights(t *testing.T) {
 	user := env.NewUser("", "^$", `^warrener\.control$`, "^$")
 	v := enter(t, env, user.AMQPURL)
 
-	v.get(v.queuePath(queue)).want(http.StatusForbidden, "forbidden", user.Name+"@")
-	v.get("/preview?action=delete&all&name="+queue).want(http.StatusForbidden, "forbidden")
+	v.get(v.queuePath(queue)).wantFailure(protocol.CodeForbidden, user.Name+"@")
+	v.get("/change?action=delete&all&name=" + queue).wantFailure(protocol.CodeMessageNotFound)
 	v.send(http.MethodPost, "/confirm?action=delete&all&name="+queue, url.Values{"id": {"x"}}).want(http.StatusConflict, "nothing ran")
 
 	env.WantBodies(queue, "secret")

@@ -1,8 +1,8 @@
 // Package console serves Warrener's web pages.
 //
 // It works through a client under its user's login, so it adds no rights. It
-// keeps nothing but its latest previews, reads a queue only for a page that
-// someone opened, and changes one only on a POST.
+// reads a queue once, when someone opens it, answers every question from that
+// reading, and changes a queue only on a POST.
 package console
 
 import (
@@ -14,18 +14,25 @@ import (
 	"time"
 
 	"github.com/warrener/warrener/client"
+	"github.com/warrener/warrener/internal/reading"
 	"github.com/warrener/warrener/protocol"
 )
 
 type console struct {
 	client   *client.Client
-	previews previews
+	readings readings
+	changes  changes
 }
 
 // Run serves the console on listen until ctx ends. It prints the address to
 // open, token included, on stdout. The caller closes the client afterwards.
 func Run(ctx context.Context, connected *client.Client, listen string, stdout io.Writer) error {
-	c := &console{client: connected}
+	setup, err := reading.LoadSetup()
+	if err != nil {
+		return err
+	}
+	c := &console{client: connected, readings: readings{client: connected, setup: setup}}
+	defer c.readings.close()
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", listen)
 	if err != nil {
 		return protocol.Errorf(protocol.CodeBadRequest, "cannot serve the console: %v", err).
@@ -53,11 +60,15 @@ func (c *console) routes() http.Handler {
 	mux.Handle("GET /static/{file}", http.FileServerFS(files))
 	mux.Handle("GET /{$}", c.page(c.showQueues))
 	mux.Handle("GET /queue", onlyWhenAsked(c.page(c.showQueue)))
-	mux.Handle("POST /queue", c.page(c.showQueue))
-	mux.Handle("GET /choose", c.page(c.showChoices))
-	mux.Handle("GET /preview", onlyWhenAsked(c.page(c.runPreview)))
+	mux.Handle("POST /queue", c.page(c.readAgain))
+	mux.Handle("GET /status", c.page(c.showStatus))
+	mux.Handle("GET /message", c.page(c.showMessage))
+	mux.HandleFunc("GET /download", c.download)
+	mux.Handle("GET /change", onlyWhenAsked(c.page(c.begin)))
+	mux.Handle("GET /options", c.page(c.showOptions))
+	mux.Handle("POST /options", c.page(c.backToOptions))
+	mux.Handle("GET /preview", c.page(c.showPreview))
 	mux.Handle("POST /preview", c.page(c.runPreview))
-	mux.Handle("GET /previewed", c.page(c.showPreview))
 	mux.Handle("POST /confirm", c.page(c.confirm))
 	mux.Handle("GET /jobs", c.page(c.showJobs))
 	mux.Handle("GET /job", c.page(c.showJob))

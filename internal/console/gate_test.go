@@ -49,9 +49,9 @@ func TestOtherHostsAndOriginsChangeNothing(t *testing.T) {
 	env := testenv.New(t)
 	v := visit(t, env)
 	queue := env.Queue("a")
-	preview := v.get(v.queuePath(queue)).click(`a:contains("Delete all")`)
+	preview := v.get(v.queuePath(queue)).click(`#actions .danger`)
 	action := preview.one("form").AttrOr("action", "")
-	form := url.Values{"id": {preview.one("[name=id]").AttrOr("value", "")}}
+	form := url.Values{}
 	commands := v.watchCommands()
 
 	for _, header := range [][]string{
@@ -62,9 +62,9 @@ func TestOtherHostsAndOriginsChangeNothing(t *testing.T) {
 		v.send(http.MethodPost, action, form, header...).want(http.StatusForbidden)
 		v.send(http.MethodGet, v.queuePath(queue), nil, header...).want(http.StatusForbidden)
 	}
-	v.get(action + "?" + form.Encode()).want(http.StatusMethodNotAllowed)
+	v.get(action).want(http.StatusMethodNotAllowed)
 	v.get("/cancel?id=x").want(http.StatusMethodNotAllowed)
-	v.send(http.MethodPost, action, nil).want(http.StatusConflict, "nothing ran")
+	v.send(http.MethodPost, "/confirm", nil).want(http.StatusConflict, "nothing ran")
 
 	if sent := commands(); sent != nil {
 		t.Errorf("refused requests sent %v", sent)
@@ -80,16 +80,15 @@ func TestAQueueIsReadOnlyWhenAsked(t *testing.T) {
 	commands := v.watchCommands()
 
 	opened := v.get(v.queuePath(queue)).want(http.StatusOK, "2 messages")
-	if sent := commands(); !slices.Equal(sent, []string{"messages.summary", "messages.list"}) {
-		t.Errorf("one page view sent %v", sent)
-	}
-	if opened.Find("script, meta[http-equiv], link[rel*=pre]").Length() > 0 {
-		t.Error("the queue's page could load something by itself")
+	if sent := commands(); !slices.Equal(sent, []string{"messages.export"}) {
+		t.Errorf("opening the queue sent %v", sent)
 	}
 
+	unopened := env.Queue("c")
 	v.get("/").want(http.StatusOK)
-	opened.click(`a:contains("Move all")`).want(http.StatusOK)
-	for _, path := range []string{opened.path, opened.one(`a:contains("Delete all")`).AttrOr("href", "")} {
+	v.get("/status?name=" + unopened).want(http.StatusOK)
+	opened.follow("Move…").want(http.StatusOK)
+	for _, path := range []string{v.queuePath(unopened), opened.one("#actions .danger").AttrOr("href", "")} {
 		v.send(http.MethodHead, path, nil).want(http.StatusForbidden)
 		v.send(http.MethodGet, path, nil, "Sec-Purpose", "prefetch;prerender").want(http.StatusForbidden)
 		v.send(http.MethodGet, path, nil, "Purpose", "prefetch").want(http.StatusForbidden)

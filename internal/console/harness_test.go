@@ -2,8 +2,10 @@ package console_test
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
@@ -98,9 +100,15 @@ func (v *visitor) send(method, path string, form url.Values, headers ...string) 
 	response, err := v.http.Do(request)
 	check(v.t, err)
 	defer response.Body.Close()
-	document, err := goquery.NewDocumentFromReader(response.Body)
+	source, err := io.ReadAll(response.Body)
 	check(v.t, err)
-	return &page{v, document, response.StatusCode, response.Header, response.Request.URL.RequestURI()}
+	document, err := goquery.NewDocumentFromReader(bytes.NewReader(source))
+	check(v.t, err)
+	got := &page{v, document, response.StatusCode, response.Header, response.Request.URL.RequestURI(), string(source)}
+	if document.Find("[data-reading]").Length() > 0 && response.Request.URL.Path == "/queue" { // a progress bar, which reloads itself
+		return v.get(got.path)
+	}
+	return got
 }
 
 // watchCommands returns a function that lists the messages.* commands sent since its last call.
@@ -123,6 +131,7 @@ type page struct {
 	status int
 	header http.Header
 	path   string
+	source string
 }
 
 // words is the text of what selector finds, with single spaces.
@@ -158,44 +167,72 @@ func (p *page) click(selector string) *page {
 	return p.get(p.one(selector).AttrOr("href", ""))
 }
 
-// submit sends the page's first form, with the fields given as names and values in turn filled in.
+// follow opens the link whose text is exactly this.
+func (p *page) follow(label string) *page {
+	p.t.Helper()
+	link := p.Find("a").FilterFunction(func(_ int, a *goquery.Selection) bool { return a.Text() == label })
+	if link.Length() == 0 {
+		p.t.Fatalf("%s has no link %q: %s", p.path, label, p.words("body"))
+	}
+	return p.get(link.AttrOr("href", ""))
+}
+
+// submit is Enter in the form of the first typed field, or else in the page's first form. Fields are names and values in turn.
 func (p *page) submit(typed ...string) *page {
 	p.t.Helper()
-	return p.submitForm(p.one("form:has(button)"), typed)
+	form := "form"
+	if len(typed) > 0 {
+		form = "form:has([name=" + typed[0] + "]:not([type=hidden]))"
+	}
+	return p.submitWith(p.one(form+" button"), typed)
 }
 
 // press sends the form of the button with this label.
-func (p *page) press(label string) *page {
+func (p *page) press(label string, typed ...string) *page {
 	p.t.Helper()
-	return p.submitForm(p.one(`form:has(button:contains("`+label+`"))`), nil)
+	return p.submitWith(p.one(`button:contains("`+label+`")`), typed)
 }
 
-func (p *page) submitForm(form *goquery.Selection, typed []string) *page {
+func (p *page) submitWith(button *goquery.Selection, typed []string) *page {
 	p.t.Helper()
-	fields := url.Values{}
-	for _, input := range form.Find("input").EachIter() {
-		fields.Set(input.AttrOr("name", ""), input.AttrOr("value", ""))
+	form, fields := button.Closest("form"), url.Values{}
+	for _, input := range form.Find("input:not([type=radio], [type=checkbox]), input[checked]").AddSelection(button.Filter("[name]")).EachIter() {
+		fields.Add(input.AttrOr("name", ""), input.AttrOr("value", ""))
 	}
+	for _, area := range form.Find("textarea").EachIter() {
+		fields.Set(area.AttrOr("name", ""), strings.ReplaceAll(area.Text(), "\n", "\r\n"))
+	}
+	filled := url.Values{}
 	for i := 0; i < len(typed); i += 2 {
 		p.one("form [name=" + typed[i] + "]")
-		fields.Set(typed[i], typed[i+1])
+		filled.Add(typed[i], typed[i+1])
 	}
+	maps.Copy(fields, filled)
+	action, _, _ := strings.Cut(button.AttrOr("formaction", form.AttrOr("action", "")), "#")
 	if form.AttrOr("method", "") == "post" {
-		return p.send(http.MethodPost, form.AttrOr("action", ""), fields, "Origin", p.address(""))
+		return p.send(http.MethodPost, action, fields, "Origin", p.address(""))
 	}
-	return p.get(form.AttrOr("action", "") + "?" + fields.Encode())
+	return p.get(action + "?" + fields.Encode())
 }
 
-// option is the value of the picker's entry with exactly this label.
-func (p *page) option(label string) string {
+// value is what a field of the page holds.
+func (p *page) value(name string) string {
 	p.t.Helper()
-	for _, option := range p.Find("option").EachIter() {
-		if option.Text() == label {
-			return option.AttrOr("value", "")
-		}
+	field := p.one("[name=" + name + "]:not([type=hidden])")
+	return field.AttrOr("value", field.Text())
+}
+
+// wantFailure checks the page's status and the code of the failure that it shows.
+func (p *page) wantFailure(code protocol.Code, texts ...string) *page {
+	p.t.Helper()
+	if got := p.one("#failure").AttrOr("data-code", ""); got != string(code) {
+		p.t.Fatalf("%s fails with %q, want %q: %s", p.path, got, code, p.words("main"))
 	}
-	p.t.Fatalf("the picker has no %q: %s", label, p.words("select"))
-	return ""
+	return p.want(code.Status(), texts...)
+}
+
+func texts(selection *goquery.Selection) []string {
+	return selection.Map(func(_ int, s *goquery.Selection) string { return s.Text() })
 }
 
 // until reloads the page until it says text.

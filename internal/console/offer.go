@@ -17,39 +17,28 @@ const (
 // offer is a button that reads a queue again, at a cost.
 type offer struct {
 	Cost, Button string
-	Action       string
-	Fields       url.Values
+	// Field is what the button adds to its form. Earlier are the costs that were accepted before.
+	Field   string
+	Earlier protocol.Run
 }
 
-func acceptedCosts(form url.Values) protocol.Run {
-	return protocol.Run{Force: form.Has(fieldForce), Rotate: form.Has(fieldRotate)}
-}
-
-func fieldsOf(accepted protocol.Run) url.Values {
-	fields := url.Values{}
-	if accepted.Force {
-		fields.Set(fieldForce, "true")
-	}
-	if accepted.Rotate {
-		fields.Set(fieldRotate, "true")
-	}
-	return fields
+// acceptedCosts adds those that a form accepts to the earlier ones.
+func acceptedCosts(form url.Values, earlier protocol.Run) protocol.Run {
+	return protocol.Run{Force: earlier.Force || form.Has(fieldForce), Rotate: earlier.Rotate || form.Has(fieldRotate)}
 }
 
 // offerToForce returns nil unless force would overcome the refusal, whose own text gives the cost.
-func offerToForce(action string, accepted protocol.Run, refusal *protocol.Error) *offer {
+func offerToForce(accepted protocol.Run, refusal *protocol.Error) *offer {
 	if refusal == nil || !refusal.Forceable || accepted.Force {
 		return nil
 	}
-	accepted.Force = true
-	return &offer{Button: "Accept that cost and read the queue", Action: action, Fields: fieldsOf(accepted)}
+	return &offer{Button: "Accept that cost and read the queue", Field: fieldForce, Earlier: accepted}
 }
 
 // offerToReadOn returns nil unless rotation would get further than the read that gave counts.
-func offerToReadOn(action string, accepted protocol.Run, counts protocol.Counts) *offer {
+func offerToReadOn(accepted protocol.Run, counts protocol.Counts) *offer {
 	if !display.CanReadOn(counts) || accepted.Rotate {
 		return nil
 	}
-	accepted.Rotate = true
-	return &offer{Cost: display.ReadOnCost, Button: "Read on to the end", Action: action, Fields: fieldsOf(accepted)}
+	return &offer{Cost: display.ReadOnCost, Button: "Read on to the end", Field: fieldRotate, Earlier: accepted}
 }

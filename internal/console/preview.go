@@ -3,124 +3,144 @@ package console
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
+	"errors"
 	"net/url"
+	"strings"
 
 	"github.com/warrener/warrener/internal/display"
 	"github.com/warrener/warrener/protocol"
 )
 
-var previewTemplate = parse("preview.html")
-
-// preview is a dry run of a change. It has an address of its own, so that Back and
-// Reload show this very dry run again, and its button can only ever run this one's plan.
-type preview struct {
-	change
-	ID     string
-	Broker string
-	// Accepted has the costs that the person agreed to for the dry run. They hold for its plan too.
-	Accepted protocol.Run
-	Counts   protocol.Counts
-	Job      string // once it has been confirmed
-}
-
-type previewPage struct {
-	preview
-	Failure *protocol.Error // of the dry run, or of a confirmation
-	Form    url.Values      // what was typed into a confirmation that failed
-}
+var previewTemplate = parse("preview.html", "change.html")
 
 // Planned is how many messages the button would act on.
-func (p preview) Planned() int {
-	if p.ID == "" {
-		return 0
-	}
-	return p.Counts.Chosen()
-}
+func (c change) Planned() int { return c.Counts.Chosen() }
 
-// Title is the verb as a heading has it, now that the dry run has told whether the queue is a stream.
-func (p preview) Title() string { return display.Capitalise(display.Verb(p.Method, p.Counts)) }
+// Gone is how many of the messages had left the queue by the time of the dry run.
+func (c change) Gone() int {
+	if limit, _ := c.Form.count("limit", ""); !c.Counts.Complete || limit > 0 && c.Planned() == limit {
+		return 0 // the dry run did not look for them all
+	}
+	return len(c.Checksums) - c.Counts.Matched
+}
 
 // ReadOn offers a dry run of the whole queue, if this one stopped where rotation would go on.
-func (p preview) ReadOn() *offer { return offerToReadOn(p.URL("/preview"), p.Accepted, p.Counts) }
+func (c change) ReadOn() *offer { return offerToReadOn(c.Accepted, c.Counts) }
 
-// Force offers the dry run again at the cost for which it was refused.
-func (p previewPage) Force() *offer {
-	if p.ID != "" {
-		return nil
+// diffLine is a line of an edit's before and after.
+type diffLine struct{ Kind, Text string }
+
+// Diffs show what an edit does to the first few messages.
+func (c change) Diffs() (diffs [][]diffLine) {
+	kinds := map[string]string{"-": "removed", "+": "added"}
+	for _, sample := range c.Counts.Edits {
+		var lines []diffLine
+		for _, line := range display.Diff(sample) {
+			lines = append(lines, diffLine{kinds[line[:min(1, len(line))]], line})
+		}
+		diffs = append(diffs, lines)
 	}
-	return offerToForce(p.URL("/preview"), p.Accepted, p.Failure)
+	return diffs
 }
 
-// runPreview makes a new dry run, and leads to its page.
-func (c *console) runPreview(ctx context.Context, query url.Values) (view, error) {
-	chosen, err := changeOf(query)
+// runPreview makes a new dry run of a change, with what its form now says.
+func (c *console) runPreview(ctx context.Context, sent url.Values) (view, error) {
+	chosen, err := c.changes.get(sent.Get("id"))
 	if err != nil {
 		return view{}, err
 	}
-	chosen.Vhost = cmp.Or(chosen.Vhost, c.client.Vhost())
-	p := preview{change: chosen, Broker: c.client.Broker(), Accepted: acceptedCosts(query)}
-	dry := p.Accepted
-	dry.DryRun = true
-	p.Counts, err = c.send(ctx, chosen, dry, protocol.Pacing{})
+	chosen.Form = chosen.Form.with(sent)
+	c.changes.put(chosen) // for Back
+	chosen.Form, chosen.Accepted = chosen.Form.with(nil), acceptedCosts(sent, chosen.Accepted)
+	c.trimNames(ctx, chosen)
+	return c.dryRun(ctx, chosen), nil
+}
+
+// dryRun leads to a preview, or else to the change's options with the failure.
+func (c *console) dryRun(ctx context.Context, chosen change) view {
+	chosen.Job, chosen.Counts, chosen.Busy = "", protocol.Counts{}, nil
+	p, err := chosen.parameters()
 	if err == nil {
-		err = p.Counts.RequirePlan()
+		p.DryRun = true
+		chosen.Counts, chosen.Busy, err = c.sendUnlessBusy(ctx, chosen, p)
 	}
+	if err == nil {
+		err = chosen.Counts.RequirePlan()
+	}
+	if errors.Is(err, protocol.CodeMessageNotFound) {
+		err = protocol.Errorf(protocol.CodeMessageNotFound, "what you selected has left the queue since it was read").
+			WithHint("go back to the queue, and read it again")
+	}
+	chosen.Failure = failureOf(err)
 	if err != nil {
-		return previewView(p, err, nil), nil
+		return c.changes.add(chosen, "/options")
 	}
-	p.ID = rand.Text()
-	c.previews.put(p)
-	return view{redirect: link("/previewed", with(nil, "id", p.ID))}, nil
+	return c.changes.add(chosen, "/preview")
 }
 
 func (c *console) showPreview(_ context.Context, query url.Values) (view, error) {
-	p, err := c.previews.get(query.Get("id"))
-	return previewView(p, nil, nil), err
-}
-
-func previewView(p preview, err error, form url.Values) view {
-	failure := failureOf(err)
-	return view{template: previewTemplate, data: previewPage{p, failure, form}, failure: failure}
+	chosen, err := c.changes.get(query.Get("id"))
+	if err == nil && chosen.Counts.Plan == "" {
+		return view{redirect: chosen.At("/options")}, nil
+	}
+	return view{template: previewTemplate, data: chosen, failure: chosen.Failure}, err
 }
 
 // confirm starts the job of a preview's plan. A plan runs once, so confirming again leads to the same job.
-func (c *console) confirm(ctx context.Context, form url.Values) (view, error) {
-	p, err := c.previews.get(form.Get("id"))
+func (c *console) confirm(ctx context.Context, sent url.Values) (view, error) {
+	chosen, err := c.changes.get(sent.Get("id"))
 	if err != nil {
 		return view{}, err
 	}
-	if p.Job == "" {
-		p.Job, err = c.start(ctx, p, form)
+	if chosen.Job == "" {
+		chosen.Form = chosen.Form.with(sent)
+		chosen.Job, err = c.start(ctx, chosen)
+		chosen.Failure = failureOf(err)
+		if chosen.Job != "" { // its own page tells of any failure
+			chosen.Failure = nil
+			c.readings.open(chosen.Asked.location).expect(chosen.Job, chosen.Checksums)
+		}
+		c.changes.put(chosen)
 	}
-	if p.Job == "" { // with a job, its own page tells of a failure
-		return previewView(p, err, form), nil
+	if chosen.Job == "" {
+		return view{redirect: chosen.At("/preview")}, nil
 	}
-	c.previews.put(p)
-	return view{redirect: jobURL(p.Job)}, nil
+	return view{redirect: jobURL(chosen.Job)}, nil
 }
 
-func (c *console) start(ctx context.Context, p preview, form url.Values) (job string, err error) {
-	pacing, err := pacingOf(form)
+func (c *console) start(ctx context.Context, chosen change) (job string, err error) {
+	if chosen.Counts.Plan == "" || chosen.Planned() == 0 {
+		return "", protocol.Errorf(protocol.CodeBadRequest, "this preview found nothing to %s", chosen.Verb())
+	}
+	p, err := chosen.parameters()
+	if err == nil {
+		p.Pacing, err = chosen.Form.pacing()
+	}
 	if err != nil {
 		return "", err
 	}
-	if p.Planned() == 0 {
-		return "", protocol.Errorf(protocol.CodeBadRequest, "this preview found nothing to %s", p.Method.Verb)
-	}
-	run := p.Accepted
-	run.Plan, run.Wait = p.Counts.Plan, new(false)
-	started, err := c.send(ctx, p.change, run, pacing)
+	p.Plan, p.Wait, p.Reason = chosen.Counts.Plan, new(false), strings.TrimSpace(chosen.Form["reason"])
+	started, err := c.send(ctx, chosen, p)
 	return started.Job, err
 }
 
+// sendUnlessBusy does not wait for a job that is using the queue, but returns that.
+func (c *console) sendUnlessBusy(ctx context.Context, chosen change, p parameters) (_ protocol.Counts, busy *protocol.Job, err error) {
+	queue := chosen.Asked.location
+	if busy := (survey{jobs: latestJobs(ctx, c.client, queue)}).running(queue); busy != nil {
+		return protocol.Counts{}, busy, errBusy
+	}
+	counts, err := c.send(ctx, chosen, p)
+	return counts, nil, err
+}
+
 // send has a change carried out. A 202 reply fills in only the job's id.
-func (c *console) send(ctx context.Context, chosen change, run protocol.Run, pacing protocol.Pacing) (counts protocol.Counts, err error) {
-	request, err := chosen.request(run, pacing)
+func (c *console) send(ctx context.Context, chosen change, p parameters) (counts protocol.Counts, err error) {
+	request, err := p.request(chosen.Method)
 	if err != nil {
 		return counts, err
 	}
-	reply, err := c.client.Send(ctx, chosen.Method, chosen.Queue, request)
+	reply, err := c.client.Send(ctx, chosen.Method, chosen.Asked.Queue, request)
 	if reply.Body == nil {
 		return counts, err
 	}

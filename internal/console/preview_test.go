@@ -1,7 +1,6 @@
 package console_test
 
 import (
-	"fmt"
 	"net/http"
 	"regexp"
 	"slices"
@@ -11,35 +10,43 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
-	"github.com/warrener/warrener/agent"
-	"github.com/warrener/warrener/internal/agenttest"
 	"github.com/warrener/warrener/internal/testenv"
+	"github.com/warrener/warrener/protocol"
 )
 
-// numbered are the bodies that Fill gives, from first up to but not including end.
-func numbered(first, end int) (bodies []string) {
-	for n := first; n < end; n++ {
-		bodies = append(bodies, fmt.Sprintf(`{"n":%d}`, n))
+// ticks are the fields that tick the messages whose rows have these texts.
+func (p *page) ticks(rows ...string) (typed []string) {
+	p.t.Helper()
+	for _, row := range rows {
+		typed = append(typed, "message", p.one(`.message:has(.gist:contains("`+row+`")) input`).AttrOr("value", ""))
 	}
-	return bodies
+	return typed
 }
 
-// limited previews an action on at most limit of a queue's messages.
-func (v *visitor) limited(queue, action string, limit int) *page {
-	return v.get(fmt.Sprintf("/choose?all&name=%s&action=%s", queue, action)).submit("limit", strconv.Itoa(limit))
+// atMost previews the same change again, with a limit.
+func (p *page) atMost(limit int) *page {
+	p.t.Helper()
+	return p.submitWith(p.one(`button[formaction^="/options"]`), nil).submit("limit", strconv.Itoa(limit))
 }
 
-func TestTheButtonCoversNoMessageThatArrivesLater(t *testing.T) {
+func TestNoButtonCoversAMessageThatArrivedAfterTheReading(t *testing.T) {
 	testenv.EachQueueType(t, func(t *testing.T, env *testenv.Env) {
 		queue := env.Queue(numbered(0, 10)...)
 		v := visit(t, env)
-		preview := v.get(v.queuePath(queue)).click(`a:contains("Delete all")`).want(http.StatusOK, "Delete 10 messages?", "vhost "+env.Vhost)
+		shown := v.get(v.queuePath(queue))
+		turnOver := func(from int) {
+			env.Reject(queue, 2)
+			env.Publish("", queue, testenv.Messages(numbered(from, from+3)...)...)
+		}
 
-		env.Reject(queue, 4)
-		env.WaitDepth(queue, 6)
-		env.Publish("", queue, testenv.Messages(numbered(10, 16)...)...)
-		preview.submit().finished("done").want(http.StatusOK, "Removed6", "4 messages missing", "6 messages left in the queue")
+		turnOver(10)
+		preview := shown.follow("Delete…").want(http.StatusOK, "Delete 8 messages?", "2 of the selected messages are no longer", "vhost "+env.Vhost)
+		env.WaitDepth(queue, 11)
+		turnOver(13)
+		preview.submit().finished("done").want(http.StatusOK, "2 messages missing")
 
+		v.get(shown.path).wantListed(numbered(10, 16)...)
+		shown.follow("Delete…").wantFailure(protocol.CodePlanExpired, "has been read again")
 		env.WantBodiesInAnyOrder(queue, numbered(10, 16)...)
 	})
 }
@@ -54,9 +61,8 @@ func TestMessagesGoWhereThePreviewSaidThoughALookReorderedTheQueue(t *testing.T)
 	}
 	env.Publish("", dlq, failures...)
 	v := visit(t, env)
-	v.get(v.queuePath(dlq)).want(http.StatusOK, "20 shown")
 
-	preview := v.limited(dlq, "requeue", 5).want(http.StatusOK, "Requeue 5 messages?")
+	preview := v.get(v.queuePath(dlq)).follow("Requeue all…").atMost(5).want(http.StatusOK, "Requeue 5 messages?")
 	preview.submit().finished("done")
 
 	for _, origin := range []string{a, b} {
@@ -76,14 +82,15 @@ func TestBackAndConfirmAgainGetsTheFirstOutcome(t *testing.T) {
 	env := testenv.New(t)
 	queue := env.Queue(numbered(0, 12)...)
 	v := visit(t, env)
-	preview := v.limited(queue, "delete", 5)
-	job := preview.submit().finished("done")
+	preview := v.get(v.queuePath(queue)).follow("Delete…").atMost(5)
+	job, doubleClick := preview.submit(), preview.submit()
+	job.finished("done")
 
 	// No page may be cached, so Back asks for the preview's address again.
 	again := v.get(preview.path).want(http.StatusOK, "You have confirmed this preview").submit()
 
-	if again.path != job.path {
-		t.Errorf("the second confirmation led to %s, and the first to %s", again.path, job.path)
+	if again.path != job.path || doubleClick.path != job.path {
+		t.Errorf("one preview led to %s, %s and %s", job.path, doubleClick.path, again.path)
 	}
 	env.WantBodies(queue, numbered(5, 12)...)
 }
@@ -94,85 +101,38 @@ func TestAMessageThatThePreviewSkippedStaysThoughItsOriginAppears(t *testing.T) 
 	work, late, dlq := env.Queue(), env.Name("late"), env.Queue()
 	env.Publish("", dlq, failedIn(late, "e", "x"), failedIn(work, "e", "a"), failedIn(late, "e", "y"), failedIn(work, "e", "b"))
 	v := visit(t, env)
-	preview := v.get(v.queuePath(dlq)).click(`a:contains("Requeue all")`).want(http.StatusOK, "Requeue 2 messages?", "2 messages skipped")
+	preview := v.get(v.queuePath(dlq)).follow("Requeue all…").want(http.StatusOK, "Requeue 2 messages?", "2 messages skipped")
 
 	env.Declare(late, nil)
 	preview.submit().finished("done")
 
+	v.get(v.queuePath(dlq)).wantListed("x", "y")
 	env.WantBodies(work, "a", "b")
 	env.WantBodies(late)
 	env.WantBodies(dlq, "x", "y")
 }
 
-func TestAMessagesButtonTakesThatTwinAndShowsAChecksumToPaste(t *testing.T) {
+func TestTicksTakeThoseMessagesAndNoTwinOfThem(t *testing.T) {
 	t.Parallel()
 	env := testenv.New(t)
 	queue, exchange := env.Queue(), env.Exchange("fanout", nil)
 	env.Bind(queue, exchange, "", nil)
-	for _, key := range []string{"first", "second", "third"} {
+	for _, key := range []string{"first", "second", "third", "third", "third"} {
 		env.Publish(exchange, key, testenv.Messages("twin")...)
 	}
 	v := visit(t, env)
+	list := v.get(v.queuePath(queue))
+	third := list.Find(".message input").Last().AttrOr("value", "")
 
-	preview := v.get(v.queuePath(queue)).click(`.message:contains("third") a:contains("Delete")`)
-	preview.submit().finished("done")
+	list.press("Delete").wantFailure(protocol.CodeBadRequest, "No message is ticked")
+	list.press("Delete", "message", third, "message", third).want(http.StatusOK, "Delete 2 messages?").submit().finished("done")
 
-	if shown := preview.words(".facts"); !regexp.MustCompile(`the message [0-9a-f]{16}`).MatchString(shown) {
-		t.Errorf("the preview shows no checksum that a command would take: %s", shown)
+	v.get(list.path).want(http.StatusOK, "1 to 3 of 3")
+	var left []string
+	for _, m := range env.Drain(queue) {
+		left = append(left, m.RoutingKey)
 	}
-	env.WaitDepth(queue, 2)
-	if left := env.Drain(queue); left[0].RoutingKey != "first" || left[1].RoutingKey != "second" {
-		t.Errorf("the keys %q and %q are left", left[0].RoutingKey, left[1].RoutingKey)
-	}
-}
-
-func TestAShortPreviewOffersToReadOnAndOtherwiseCoversOnlyWhatItRead(t *testing.T) {
-	t.Parallel()
-	env := testenv.New(t)
-	agenttest.Start(t, env, func(config *agent.Config) { config.HoldMessages = 100 })
-	v := enter(t, env, env.AMQPURL)
-	preview := func(from int) (string, *page) {
-		queue := env.Queue(numbered(0, 300)...)
-		summary := v.get(v.queuePath(queue)).submit("where", fmt.Sprint("body.n >= ", from)).want(http.StatusOK, "lower bound", "Read on")
-		if strings.Contains(summary.words("main"), "at least 0") {
-			t.Errorf("the summary says at least 0")
-		}
-		return queue, summary.click(`a:contains("Delete matches")`).want(http.StatusOK, "left alone", "republishes")
-	}
-
-	queue, short := preview(250)
-	short.want(http.StatusOK, "Nothing to delete so far").
-		press("Read on").want(http.StatusOK, "Delete 50 messages?", "rotated").submit().finished("done")
-	env.WantBodiesInAnyOrder(queue, numbered(0, 250)...)
-
-	queue, short = preview(20)
-	var covered int
-	_, err := fmt.Sscanf(short.words("h1"), "Delete %d messages?", &covered)
-	check(t, err)
-	short.submit().finished("done")
-	env.WantBodiesInAnyOrder(queue, append(numbered(0, 20), numbered(20+covered, 300)...)...)
-}
-
-func TestALookThatIsNotFreeIsForcedOnlyByItsButton(t *testing.T) {
-	t.Parallel()
-	env := testenv.New(t)
-	queue := env.QueueWith(amqp.Table{
-		amqp.QueueTypeArg: testenv.Quorum, "x-delivery-limit": int32(5), "x-message-ttl": int32(600_000), "x-dead-letter-exchange": "amq.direct",
-	}, "waiting")
-	v := visit(t, env)
-	if env.AtLeast(4, 3) {
-		v.get(v.queuePath(queue)).want(http.StatusOK, "waiting")
-		return
-	}
-
-	refused := v.get(v.queuePath(queue)+"&force=true").want(http.StatusUnprocessableEntity, "unsupported_queue")
-	refused.press("Accept that cost").want(http.StatusOK, "waiting").
-		click(`a:contains("Delete all")`).want(http.StatusUnprocessableEntity, "Cannot delete").
-		press("Accept that cost").want(http.StatusOK, "Delete 1 message?").submit().finished("done")
-
-	env.WantBodies(queue)
-	stream := env.QueueWith(amqp.Table{amqp.QueueTypeArg: "stream"})
-	if v.get("/preview?all&action=delete&name="+stream).want(http.StatusUnprocessableEntity, "stream").Find("button").Length() > 0 {
-		t.Error("force is offered where it cannot help")
+	if !slices.Equal(left, []string{"first", "second", "third"}) {
+		t.Errorf("the keys %q are left", left)
 	}
 }

@@ -22,12 +22,7 @@ func (l location) scope() protocol.Scope { return protocol.Scope{Vhost: l.Vhost}
 func (l location) Values() url.Values { return with(nil, "vhost", l.Vhost, "name", l.Queue) }
 
 // URL is the queue's page.
-func (l location) URL() string { return l.Filtered("", "") }
-
-// Filtered is the queue's page under a filter and a search.
-func (l location) Filtered(where, search string) string {
-	return link("/queue", with(l.Values(), "where", where, "search", search))
-}
+func (l location) URL() string { return link("/queue", l.Values()) }
 
 // with adds pairs of names and values to query, but for those whose value is empty.
 func with(query url.Values, pairs ...string) url.Values {
@@ -55,12 +50,4 @@ func count(query url.Values, name string) (int, error) {
 		return 0, protocol.Errorf(protocol.CodeBadRequest, "%s must be a whole number above zero, not %.40q", name, typed)
 	}
 	return n, nil
-}
-
-// countText is the reverse of count.
-func countText(n int) string {
-	if n == 0 {
-		return ""
-	}
-	return strconv.Itoa(n)
 }

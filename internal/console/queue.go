@@ -1,199 +1,152 @@
 package console
 
 import (
-	"cmp"
 	"context"
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/warrener/warrener/client"
 	"github.com/warrener/warrener/internal/display"
+	"github.com/warrener/warrener/internal/reading"
 	"github.com/warrener/warrener/protocol"
 )
 
-// How many messages a queue's page shows: at first, and at most.
 const (
-	firstShown = 20
-	mostShown  = 200
+	messagesOnAPage = 50
+	// shortReading is how long a page waits for its reading before it shows a progress bar instead.
+	shortReading = 700 * time.Millisecond
 )
 
-var queueTemplate = parse("queue.html")
+var queueTemplate = parse("status.html", "queue.html")
 
 type queuePage struct {
-	location
-	Where    string
-	Search   string
-	Read     time.Time
-	Summary  *protocol.SummaryResult
-	Groups   []groupRow
-	Messages []messageView
-	Failure  *protocol.Error
-	Fault    *filterFault
-	// Reads has the counts of each read of the queue, failed ones too, since any may have rotated or saved messages.
-	Reads    []protocol.Counts
-	accepted protocol.Run
-	show     int
+	question
+	Saved   *saved
+	Attempt *attempt
+	Answer  *reading.Answer
+	// Refusal is why the question has no answer, and Fault the place in what was typed.
+	Refusal *protocol.Error
+	Fault   *filterFault
+	Page    int
 }
 
-// Narrowed reports whether the page shows only what a filter or a search selects.
-func (p queuePage) Narrowed() bool { return p.Where != "" || p.Search != "" }
-
-// Matching is a change to the messages that match where and search, or to all if both are empty.
-func (p queuePage) Matching(where, search string) change {
-	return change{location: p.location, Where: where, Search: search, All: where == "" && search == ""}
-}
+// InProgress reports whether the queue is being read.
+func (p queuePage) InProgress() bool { return p.Attempt != nil && p.Attempt.Failure == nil }
 
 // Force offers to read the queue at the cost for which that was refused.
-func (p queuePage) Force() *offer { return offerToForce(p.Again(), p.accepted, p.Failure) }
+func (p queuePage) Force() *offer { return offerToForce(p.Attempt.Accepted, p.Attempt.Failure) }
 
-// ReadOn offers to count the whole queue, if the summary stopped where rotation would go on.
-func (p queuePage) ReadOn() *offer { return offerToReadOn(p.Again(), p.accepted, p.Summary.Counts) }
+// ReadOn offers to read the whole queue, if the reading stopped where rotation would go on.
+func (p queuePage) ReadOn() *offer { return offerToReadOn(p.Saved.Accepted, p.Saved.Counts) }
 
-// Stream reports whether the queue is one, whose messages can be replayed but not moved or deleted.
-func (p queuePage) Stream() bool { return p.Summary != nil && p.Summary.Stream }
+// Pages is how many the matches fill.
+func (p queuePage) Pages() int { return max(1, (p.Answer.Matched+messagesOnAPage-1)/messagesOnAPage) }
 
-// StreamNote explains a replay.
-func (p queuePage) StreamNote() string {
-	if p.Stream() {
-		return display.ReplayNote
+// Turn is the address of the page that many further on.
+func (p queuePage) Turn(pages int) string { return p.OnPage(p.Page + pages) }
+
+// OnPage is the address of a page of the matches.
+func (p queuePage) OnPage(page int) string {
+	return p.At("/queue", "page", strconv.Itoa(page)) + "#messages"
+}
+
+// Rows are this page's messages.
+func (p queuePage) Rows() []messageRow {
+	return rowsOf(p.question, p.Answer.Messages, (p.Page-1)*messagesOnAPage)
+}
+
+// Range says which of the matches this page has.
+func (p queuePage) Range() string {
+	before := (p.Page - 1) * messagesOnAPage
+	return display.Number(before+1) + " to " + display.Number(before+len(p.Answer.Messages)) + " of " + display.Number(p.Answer.Matched)
+}
+
+// Doubts has what the messages showed to be wrong with the filter.
+func (p queuePage) Doubts() protocol.Counts {
+	return protocol.Counts{FilterErrors: p.Answer.FilterErrors, Hint: p.Answer.Hint}
+}
+
+// Chart is the matches over time.
+func (p queuePage) Chart() *chart { return newChart(p.question, p.Answer.Histogram) }
+
+// CanRequeue reports whether any of the matches may have a place to go back to.
+func (p queuePage) CanRequeue() bool {
+	for _, group := range p.Answer.Summary.Groups {
+		if display.CanRequeue(group) {
+			return true
+		}
 	}
-	return ""
+	return p.Answer.Summary.Other > 0
 }
 
 // Requeue is what the buttons that send messages back are called.
-func (p queuePage) Requeue() string {
-	return display.Capitalise(display.Verb(protocol.MessagesRequeue.Spec, p.Summary.Counts))
+func (s *saved) Requeue() string {
+	return display.Capitalise(display.Verb(protocol.MessagesRequeue.Spec, s.Counts))
 }
 
-// Again is this page's own address.
-func (p queuePage) Again() string { return p.showing(p.show) }
+// ReplayNote explains what a stream has in place of a requeue.
+func (s *saved) ReplayNote() string { return display.ReplayNote }
 
-// More is the address of this page with more messages, if there are more.
-func (p queuePage) More() string {
-	if len(p.Messages) != p.show || p.show >= min(p.Summary.Matched, mostShown) {
-		return ""
-	}
-	return p.showing(mostShown) + "#messages"
-}
-
-func (p queuePage) showing(n int) string {
-	return link("/queue", with(p.Values(), "where", p.Where, "search", p.Search, "show", countText(n)))
-}
-
+// showQueue answers from the queue's reading, which it takes only if there is none or the user's own job has outdated it.
 func (c *console) showQueue(ctx context.Context, query url.Values) (view, error) {
-	show, err := count(query, "show")
-	if err != nil {
-		return view{}, err
+	page := queuePage{question: c.questionOf(query)}
+	wanted, _ := strconv.Atoi(strings.TrimSpace(query.Get("page")))
+	if err := protocol.MessagesExport.CheckTarget(page.Queue); err != nil {
+		return view{redirect: "/"}, nil
 	}
-	page := queuePage{
-		location: locationOf(query), Where: strings.TrimSpace(query.Get("where")), Search: protocol.TrimSearch(query.Get("search")),
-		Read: time.Now(), accepted: acceptedCosts(query), show: min(cmp.Or(show, firstShown), mostShown),
+	queue := c.readings.open(page.location)
+	queue.catchUp(ctx, page.Reading == "")
+	if last, latest := queue.state(); latest == nil && (last == nil || last.outdated) {
+		queue.read(protocol.Run{})
 	}
-	page.Failure = failureOf(c.read(ctx, &page))
-	if page.Failure != nil && page.Failure.Code == protocol.CodeBadFilter {
-		page.Fault = locateFault(page.Where, page.Failure.Message)
+	page.Saved, page.Attempt = queue.await(ctx, shortReading)
+	shown := view{template: queueTemplate, data: &page}
+	if page.Attempt != nil {
+		shown.failure = page.Attempt.Failure
 	}
-	return view{template: queueTemplate, data: page, failure: page.Failure}, nil
+	if page.Saved == nil || page.InProgress() {
+		return shown, nil
+	}
+	page.Reading = page.Saved.ID
+	page.Refusal = failureOf(page.answer(ctx, wanted))
+	if page.Refusal != nil {
+		shown.failure = page.Refusal
+		if strings.HasPrefix(page.Refusal.Message, "where") {
+			page.Fault = locateFault(page.Typed, page.Refusal.Message)
+		}
+	}
+	return shown, nil
 }
 
-// read costs the queue two reads at most, and does not try again after a failed one.
-func (c *console) read(ctx context.Context, page *queuePage) error {
-	selection := protocol.Selection{Where: page.Where, Search: page.Search}
-	summary, err := client.Call(ctx, c.client, protocol.MessagesSummary, page.Queue,
-		protocol.SummaryRequest{Scope: page.scope(), Selection: selection, Run: page.accepted})
-	page.Reads = append(page.Reads, summary.Counts)
+// answer fills in the page of matches that is nearest to the wanted one.
+func (p *queuePage) answer(ctx context.Context, wanted int) error {
+	p.Page = min(max(wanted, 1), p.Saved.Len()/messagesOnAPage+1)
+	answer, err := p.ask(ctx, p.Saved, (p.Page-1)*messagesOnAPage, messagesOnAPage)
 	if err != nil {
 		return err
 	}
-	page.Summary = &summary
-	for _, group := range summary.Groups {
-		page.Groups = append(page.Groups, newGroupRow(group))
-	}
-	// With this limit the list ends at the last match, and need not read the queue to its end again.
-	selection.Limit = min(page.show, summary.Matched)
-	if selection.Limit == 0 {
-		return nil
-	}
-	list, err := client.Call(ctx, c.client, protocol.MessagesList, page.Queue,
-		protocol.ListRequest{Scope: page.scope(), Selection: selection, Run: page.accepted})
-	list.FilterErrors = 0 // the summary has counted them
-	page.Reads = append(page.Reads, list.Counts)
-	if err != nil {
-		return err
-	}
-	for _, message := range list.Messages {
-		shown, err := newMessageView(page.location, message)
-		if err != nil {
-			return err
-		}
-		shown.InStream = summary.Stream
-		page.Messages = append(page.Messages, shown)
+	p.Answer = &answer
+	if p.Page > p.Pages() {
+		return p.answer(ctx, p.Pages())
 	}
 	return nil
 }
 
-// groupRow is a group of the default summary, whose key is origin queue, reason and error.
-type groupRow struct {
-	protocol.Group
-	Cause string
-	Place string // the reason and the origin queue
+// readAgain takes a new reading, at the costs that the form accepts.
+func (c *console) readAgain(_ context.Context, form url.Values) (view, error) {
+	asked := c.questionOf(form)
+	c.readings.open(asked.location).read(acceptedCosts(form, protocol.Run{}))
+	return view{redirect: asked.URL()}, nil
 }
 
-// HasOrigin reports whether a requeue is worth offering. Where the origin is in doubt, the person names the queue.
-func (g groupRow) HasOrigin() bool {
-	return g.CanRequeue() || g.SkipReason != protocol.SkippedNoOrigin
-}
+var statusTemplate = parse("status.html")
 
-// CanRequeue reports whether a requeue needs no further choices.
-func (g groupRow) CanRequeue() bool { return display.CanRequeue(g.Group) }
-
-// Obstacle says what a requeue would skip.
-func (g groupRow) Obstacle() string { return display.Capitalise(display.Obstacle(g.Group)) }
-
-func newGroupRow(group protocol.Group) groupRow {
-	var key [3]string
-	for i, value := range group.Key[:min(len(group.Key), len(key))] {
-		if value != nil {
-			key[i] = *value
-		}
-	}
-	queue, reason, failure := key[0], key[1], key[2]
-	row := groupRow{Group: group, Cause: cmp.Or(failure, brokerReasons[reason], "No error recorded"), Place: reason}
-	if reason == protocol.ReasonMoved {
-		row.Place = "moved from " + queue
-	} else if queue != "" {
-		row.Place = cmp.Or(reason, "failed") + " in " + queue
-	} else if route := display.Route(group); route != "" {
-		row.Place = cmp.Or(reason, "failed") + ", sent to " + route
-	}
-	return row
-}
-
-// brokerReasons stand in for the error text that RabbitMQ does not record.
-var brokerReasons = map[string]string{
-	"rejected":       "A consumer rejected it",
-	"expired":        "Its time to live ran out",
-	"maxlen":         "The queue was at its length limit",
-	"delivery_limit": "It was delivered too often",
-}
-
-// filterFault is the filter's faulty line, split around the character at fault.
-type filterFault struct{ Before, At, After string }
-
-var faultPosition = regexp.MustCompile(`line (\d+), column (\d+)`)
-
-func locateFault(where, complaint string) *filterFault {
-	position := faultPosition.FindStringSubmatch(complaint)
-	if position == nil {
-		return nil
-	}
-	line, _ := strconv.Atoi(position[1])
-	column, _ := strconv.Atoi(position[2])
-	lines := strings.Split(where, "\n")
-	runes := []rune(lines[min(max(line, 1), len(lines))-1] + " ") // the space stands for the filter's end
-	at := min(max(column, 1), len(runes)) - 1
-	return &filterFault{string(runes[:at]), string(runes[at]), string(runes[at+1:])}
+// showStatus gives a page's script the progress of a reading, or the news since. It never reads the queue.
+func (c *console) showStatus(ctx context.Context, query url.Values) (view, error) {
+	page := queuePage{question: c.questionOf(query)}
+	queue := c.readings.open(page.location)
+	queue.catchUp(ctx, true)
+	page.Saved, page.Attempt = queue.state()
+	return view{template: statusTemplate, data: page}, nil
 }

@@ -17,10 +17,14 @@ import (
 //go:embed static templates
 var files embed.FS
 
-// parse joins one page's template with the layout. It runs at first use, so that other verbs start no slower.
-func parse(name string) func() *template.Template {
+// parse joins one page's templates with the layout. It runs at first use, so that other verbs start no slower.
+func parse(names ...string) func() *template.Template {
 	return sync.OnceValue(func() *template.Template {
-		return template.Must(template.New("layout.html").Funcs(formats).ParseFS(files, "templates/layout.html", "templates/"+name))
+		paths := []string{"templates/layout.html"}
+		for _, name := range names {
+			paths = append(paths, "templates/"+name)
+		}
+		return template.Must(template.New("layout.html").Funcs(formats).Option("missingkey=zero").ParseFS(files, paths...))
 	})
 }
 
@@ -74,8 +78,8 @@ func (c *console) render(w http.ResponseWriter, r *http.Request, v view) {
 		Page   any
 		Login  string
 		Direct bool
-		InJobs bool
-	}{v.data, c.client.User() + "@" + c.client.Broker(), !c.client.UsesAgent(), strings.HasPrefix(r.URL.Path, "/job")})
+		Part   string
+	}{v.data, c.client.User() + "@" + c.client.Broker(), !c.client.UsesAgent(), partOf(r.URL.Path)})
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
@@ -83,6 +87,16 @@ func (c *console) render(w http.ResponseWriter, r *http.Request, v view) {
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(statusOf(v.failure))
 	_, _ = page.WriteTo(w) // it fails only if the browser has left
+}
+
+// partOf names the entry of the navigation that a page belongs to.
+func partOf(path string) string {
+	for _, part := range []string{"job", "trash", "rule"} {
+		if strings.HasPrefix(path, "/"+part) {
+			return part
+		}
+	}
+	return "queue"
 }
 
 func statusOf(failure *protocol.Error) int {

@@ -76,6 +76,8 @@ type Field struct {
 	Section string
 	// Label is the path within the section, and Text the value, cut to 256 bytes.
 	Label, Text string
+	// Whole is the uncut value, if that is a string.
+	Whole string
 	// Expr groups by the field, and Where selects the messages that have the same value in it.
 	Expr, Where string
 }
@@ -142,6 +144,9 @@ func (l *fieldLister) add(expr, label string, value ref.Val) {
 	default:
 		_, isTime := value.(types.Timestamp)
 		k, c := newKey(value), column{bare: expr, operand: expr, needsOrNull: l.mayBeAbsent || isTime}
-		l.fields = append(l.fields, Field{Section: l.section, Label: label, Text: *cmp.Or(k.text, new("null")), Expr: expr, Where: c.selects(k)})
+		whole, _ := value.(types.String)
+		l.fields = append(l.fields, Field{
+			Section: l.section, Label: label, Text: *cmp.Or(k.text, new("null")), Whole: string(whole), Expr: expr, Where: c.selects(k),
+		})
 	}
 }
