@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/kelseyhightower/envconfig"
 
@@ -14,6 +15,8 @@ import (
 	"github.com/warrener/warrener/internal/broker"
 	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/ops/ship"
+	"github.com/warrener/warrener/ops/trash"
+	"github.com/warrener/warrener/protocol"
 )
 
 const envPrefix = "WARRENER"
@@ -37,15 +40,16 @@ type Config struct {
 	ManagementSettings
 	AccessSettings
 
-	ConfigFile   string `split_words:"true" desc:"The YAML file that configuration.md describes. The agent reloads it when it changes."`
-	HTTPAddr     string `split_words:"true" default:"127.0.0.1:8781" desc:"Where /metrics, /-/healthy and /-/ready are served."`
-	HTTPCertFile string `split_words:"true" desc:"PEM certificate with which to serve those over HTTPS."`
-	HTTPKeyFile  string `split_words:"true" desc:"PEM key of that certificate."`
-	HoldMessages int    `split_words:"true" default:"50000" desc:"Most messages that one operation leaves unacknowledged. All together hold at most twice that."`
-	HoldBytes    int64  `split_words:"true" default:"134217728" desc:"The same limit in bytes."`
-	Journal      string `default:"auto" desc:"Where jobs and plans are kept: stream, memory, or auto for a stream wherever the broker has them."`
-	LogLevel     string `split_words:"true" default:"info" desc:"debug, info, warn or error. Audit lines are info."`
-	LogFormat    string `split_words:"true" default:"json" desc:"json or text."`
+	ConfigFile   string            `split_words:"true" desc:"The YAML file that configuration.md describes. The agent reloads it when it changes."`
+	HTTPAddr     string            `split_words:"true" default:"127.0.0.1:8781" desc:"Where /metrics, /-/healthy and /-/ready are served."`
+	HTTPCertFile string            `split_words:"true" desc:"PEM certificate with which to serve those over HTTPS."`
+	HTTPKeyFile  string            `split_words:"true" desc:"PEM key of that certificate."`
+	HoldMessages int               `split_words:"true" default:"50000" desc:"Most messages that one operation leaves unacknowledged. All together hold at most twice that."`
+	HoldBytes    int64             `split_words:"true" default:"134217728" desc:"The same limit in bytes."`
+	TrashTTL     protocol.Duration `split_words:"true" default:"24h" desc:"How long a delete or an edit can be undone, from 1s to 45d."`
+	Journal      string            `default:"auto" desc:"Where jobs and plans are kept: stream, memory, or auto for a stream wherever the broker has them."`
+	LogLevel     string            `split_words:"true" default:"info" desc:"debug, info, warn or error. Audit lines are info."`
+	LogFormat    string            `split_words:"true" default:"json" desc:"json or text."`
 
 	ShipSettings
 }
@@ -57,10 +61,13 @@ func LoadConfig() (Config, error) {
 	err := envconfig.Process(envPrefix, &config)
 	// The library's own message quotes the value, which may be a misplaced secret.
 	if bad, ok := errors.AsType[*envconfig.ParseError](err); ok {
-		if bad.TypeName == "time.Duration" {
+		if strings.HasSuffix(bad.TypeName, ".Duration") {
 			return Config{}, fmt.Errorf("%s must be a duration such as 30s or 5m", bad.KeyName)
 		}
 		return Config{}, fmt.Errorf("%s must be a whole number", bad.KeyName)
+	}
+	if ttl := time.Duration(config.TrashTTL); err == nil && (ttl < trash.MinTTL || ttl > trash.MaxTTL) {
+		return Config{}, errors.New("WARRENER_TRASH_TTL must be from 1s to 45d; a command does without the trash by permanent")
 	}
 	return config, err
 }

@@ -3,6 +3,7 @@ package agent
 import (
 	"log/slog"
 	"os"
+	"time"
 
 	"github.com/warrener/warrener/agent/access"
 	"github.com/warrener/warrener/agent/lock"
@@ -61,7 +62,7 @@ func newCore(config Config, log *slog.Logger) (*core, error) {
 	}
 	messages := ops.NewMessages(ops.Config{
 		Names: names, Vhost: vhost, Pool: pool, Management: management, Locks: locks,
-		HoldMessages: config.HoldMessages, HoldBytes: config.HoldBytes,
+		HoldMessages: config.HoldMessages, HoldBytes: config.HoldBytes, TrashTTL: time.Duration(config.TrashTTL),
 		Schemas:   func() *body.Schemas { return file.Current().Protobuf.Schemas() },
 		Brokers:   func(name string) (ops.Broker, error) { return openBroker(file.Current(), name, config, names) },
 		Protocols: func() []ops.QueueProtocol { return file.Current().Protocols },

@@ -2200,4 +2200,5 @@ components:
           description: False answers 202 with the job's id at once.
         reason: {type: string, description: 'Why you do this, for the job''s record and the audit log. It selects nothing.'}
         from_queue: {type: string, description: 'For a move: the queue to take its messages back from, if it reached several or its record is not at hand.'}
+        to_queue: {type: string, description: 'With from_queue, for a move whose record is not at hand: the queue that it took them from.'}
       additionalProperties: false

@@ -21,6 +21,10 @@ type Call struct {
 	// ID marks the operation's copies. For a job it is the job's id.
 	ID     string
 	Rights Rights
+	// Method and Caller are what the trash records of the command.
+	Method, Caller string
+	// Earlier is set for a command whose target is a job.
+	Earlier Earlier
 	// Draft, if set, is filled by a dry run with the messages that it would act on.
 	Draft *plan.Plan
 	// Plan, if set, takes the place of the selection: the operation acts on these messages and no others.

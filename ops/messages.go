@@ -29,6 +29,8 @@ type Config struct {
 	Locks        Locker
 	HoldMessages int
 	HoldBytes    int64
+	// TrashTTL is how long a delete or an edit can be undone. Zero is the default.
+	TrashTTL time.Duration
 	// Schemas gives the protobuf types of the moment. It may be nil.
 	Schemas func() *body.Schemas
 	// Teams gives the conventions of the configuration file as it is now. It may be nil.
@@ -139,6 +141,11 @@ func (m *Messages) read(ctx context.Context, call Call, selection protocol.Selec
 	op.task.Protocol = m.protocolOf(call, selection, run)
 	if run.Rotate {
 		op.task.Rotation = scan.RotateWhenSpent
+	}
+	if source.Trash != nil {
+		if err := op.enterTrash(ctx); err != nil {
+			return protocol.Counts{}, err
+		}
 	}
 	counts, err = work(ctx, op)
 	counts.DryRun, counts.Hint = run.DryRun, cmp.Or(counts.Hint, content.Hint())

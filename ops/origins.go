@@ -28,6 +28,7 @@ type origins struct {
 	router     *route.Router
 	queues     map[string]*origin.DeadLetterRoute // nil for one that does not exist
 	whole      bool                               // queues holds the whole vhost
+	foundIn    *foundIn                           // nil unless the messages are in a trash queue
 	// err is the first look-up that failed. No origin can be trusted after it.
 	err error
 }
@@ -50,7 +51,7 @@ func (o *origins) serve(task scan.Task) scan.Task {
 	where, act := task.Selection.Where, task.Act
 	if where != nil {
 		task.Selection.Where = func(m *message.Message) (bool, error) {
-			m.Finder = &o.finder
+			o.adopt(m)
 			matched, err := where(m)
 			if o.err != nil {
 				return true, nil // A filter's error would only be counted, so Act reports this one.
@@ -62,7 +63,7 @@ func (o *origins) serve(task scan.Task) scan.Task {
 		if o.err != nil {
 			return scan.Step{}, o.err
 		}
-		m.Finder = &o.finder
+		o.adopt(m)
 		step, err := act(ctx, m)
 		if o.err != nil {
 			return scan.Step{}, o.err
@@ -70,6 +71,17 @@ func (o *origins) serve(task scan.Task) scan.Task {
 		return step, err
 	}
 	return task
+}
+
+// foundIn is the queue that trashed messages were taken from, with its own exchange.
+type foundIn struct{ queue, exchange string }
+
+// adopt has m ask o for its origin. One in the trash is seen as if it had been rotated in its queue, so that it keeps its origin.
+func (o *origins) adopt(m *message.Message) {
+	m.Finder = &o.finder
+	if o.foundIn != nil {
+		m.Queue, m.Exchange = o.foundIn.queue, o.foundIn.exchange
+	}
 }
 
 func (o *origins) Queue(name string) (origin.DeadLetterRoute, bool) {

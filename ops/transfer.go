@@ -22,11 +22,12 @@ type transfer struct {
 	forecast *destination.Forecast // of a dry run
 	removes  bool
 	canary   *protocol.Canary
+	edit     protocol.Edit
 	editor   *edit.Editor
 }
 
 func newTransfer(ctx context.Context, op *operation, removes bool, changes protocol.Edit, pacing protocol.Pacing) (*transfer, error) {
-	t := &transfer{operation: op, removes: removes, canary: pacing.Canary}
+	t := &transfer{operation: op, removes: removes, canary: pacing.Canary, edit: changes}
 	err := op.willChange(removes)
 	if err != nil {
 		return nil, err
@@ -65,12 +66,20 @@ func (t *transfer) step(ctx context.Context, to *destination.Address, taken *mes
 	if origin.OnlyStringHeaders(&taken.Delivery) && !taken.NeedsAMQP10() {
 		origin.KeepStrings(out.Headers)
 	}
+	step, err := t.send(ctx, to, out)
+	if t.dryRun && step.Skip == "" {
+		t.editor.Sample(taken, &out)
+	}
+	return step, err
+}
+
+// send is the step for a copy that is finished.
+func (t *transfer) send(ctx context.Context, to *destination.Address, out message.Copy) (scan.Step, error) {
 	outgoing := to.Carrying(out)
 	switch {
 	case t.to.Check(outgoing) != nil:
 		return scan.Step{Skip: protocol.SkippedUnpublishable}, nil
 	case t.dryRun:
-		t.editor.Sample(taken, &out)
 		return scan.Step{Queues: to.Queues}, t.forecast.Add(ctx, outgoing, to.Queues)
 	}
 	return scan.Step{Remove: t.removes, Copy: outgoing, Queues: to.Queues}, nil
@@ -81,6 +90,9 @@ func (t *transfer) run(ctx context.Context, act func(context.Context, *message.M
 	walk := func(ctx context.Context) (protocol.Counts, error) { return t.walk(ctx, t.task) }
 	if t.canary != nil && !t.dryRun {
 		walk = t.runWithCanary
+	}
+	if plain := walk; t.removes && t.edit.Parts() != nil {
+		walk = func(ctx context.Context) (protocol.Counts, error) { return t.discarding(ctx, t.edit.Permanent, plain) }
 	}
 	counts, err := walk(ctx)
 	counts.Fits = t.forecast.Fits()

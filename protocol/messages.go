@@ -225,6 +225,7 @@ const (
 	SkippedForeignOrigin   = "foreign_origin"
 	SkippedForbidden       = "forbidden"
 	SkippedUnpublishable   = "unpublishable"
+	SkippedUntrashable     = "untrashable"
 	SkippedUnpatchable     = "unpatchable"
 	SkippedUnencodable     = "unencodable"
 	SkippedPartial         = "partial_view"

@@ -19,10 +19,11 @@ type UndoRequest struct {
 	Scope
 	Run
 	FromQueue string `json:"from_queue,omitempty" nonzero:"" help:"For a move: the queue to take its messages back from, if it reached several or its record is not at hand."`
+	ToQueue   string `json:"to_queue,omitempty" nonzero:"" help:"With from_queue, for a move whose record is not at hand: the queue that it took them from."`
 }
 
 func (r UndoRequest) validate() error {
-	return cmp.Or(r.Scope.validate(), r.Run.validate(), CheckName("from_queue", r.FromQueue))
+	return cmp.Or(r.Scope.validate(), r.Run.validate(), CheckName("from_queue", r.FromQueue), CheckName("to_queue", r.ToQueue))
 }
 
 // EmptyRequest is what trash.empty takes.

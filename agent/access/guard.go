@@ -69,7 +69,7 @@ func (g *Guard) MayReplyTo(ctx context.Context, userID, replyTo string) error {
 	if replyTo == "" || strings.HasPrefix(replyTo, "amq.rabbitmq.reply-to.") || strings.HasPrefix(replyTo, "amq.gen-") {
 		return nil
 	}
-	if g.names.OwnsQueue(replyTo) {
+	if g.names.OwnsQueue(replyTo) || g.names.IsTrash(replyTo) {
 		return protocol.Errorf(protocol.CodeForbidden, "reply_to is %q, which is the agent's own queue", replyTo)
 	}
 	caller, err := g.Caller(ctx, userID)

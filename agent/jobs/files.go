@@ -22,7 +22,7 @@ import (
 const (
 	planFile    = ".plan"    // a plan
 	planRunFile = ".ran"     // the last entry of the job that took a plan
-	keyFile     = ".job"     // the last entry of the job that has a message_id
+	keyFile     = ".job"     // the last entry of the job that has a message_id, or an id
 	aliveFile   = ".running" // locked by a job's process until the job's end is written
 	partialFile = ".partial" // on its way to being one of the others
 	mutexFile   = "mutex"    // locked while a process reads or writes entries
@@ -96,6 +96,7 @@ func (f *Files) LoadPlan(_ context.Context, name Digest, _ int64, limit int) ([]
 
 // Append implements Store. The start and the end of a job that has keys also go into a file for each key.
 func (f *Files) Append(ctx context.Context, e *Entry) (verdict Verdict, err error) {
+	f.record(e)
 	paths := f.pathsOf(e.Identity)
 	if len(paths) == 0 {
 		return f.Memory.Append(ctx, e)

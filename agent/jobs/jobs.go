@@ -54,6 +54,8 @@ type Command struct {
 	Request       any
 	// Broker is the address that the request's to_broker stands for, so that no plan follows the name to another.
 	Broker string
+	// Queue is what a command about another job works on.
+	Queue string
 	// MessageID, if set, makes every command of this caller with the same one stand for one job.
 	MessageID string
 	// Delivery, if set, recognises the very message that carried the command, should it come again.
@@ -65,6 +67,7 @@ func (s *Jobs) Describe(c Command) protocol.Job {
 	job := protocol.JobOf(c.Request)
 	job.Job, job.State, job.Caller, job.Method = c.ID, protocol.JobRunning, c.Caller, c.Spec.Name
 	job.Vhost, job.Target, job.Instance, job.Started = c.Vhost, c.Target, s.History.Instance, *protocol.At(time.Now())
+	job.Queue = c.Queue
 	return abridge(job)
 }
 

@@ -33,8 +33,12 @@ func (c *Command) authorise(ctx context.Context) (err error) {
 	}
 	c.vhost = cmp.Or(protocol.VhostOf(c.request), config.Vhost)
 	c.call.Vhost, c.call.Rights = c.vhost, c.caller
+	c.call.Method, c.call.Caller = c.Spec.Name, c.given.Caller
 	if err := cmp.Or(c.Spec.CheckTarget(c.given.Target), c.checkCombination(), c.checkPlanParameter()); err != nil {
 		return err
+	}
+	if c.isAboutEarlierJob() {
+		return c.authoriseEarlierJob(ctx)
 	}
 	if err := c.caller.May(ctx, c.Spec, c.vhost, c.given.Target); err != nil {
 		return err

@@ -110,7 +110,7 @@ func (c *Command) detached() bool {
 
 func (c *Command) forJobs() jobs.Command {
 	return jobs.Command{
-		ID: c.call.ID, Spec: c.Spec, Caller: c.given.Caller, Vhost: c.vhost, Target: c.given.Target,
+		ID: c.call.ID, Spec: c.Spec, Caller: c.given.Caller, Vhost: c.vhost, Target: c.given.Target, Queue: c.call.Earlier.Queue,
 		Request: c.request, Broker: c.brokerAddress, MessageID: c.given.MessageID, Delivery: c.given.Delivery,
 	}
 }

@@ -41,6 +41,11 @@ func (s *Service) bindHandlers() map[*protocol.Spec]handler {
 		bindCommand(protocol.JobsList, s.listJobs),
 		bindCommand(protocol.JobsGet, s.getJob),
 		bindCommand(protocol.JobsCancel, s.cancelJob),
+		bind(protocol.JobsUndo, messages.Undo),
+
+		bind(protocol.TrashList, messages.ListTrash),
+		bind(protocol.TrashShow, messages.ShowTrash),
+		bind(protocol.TrashEmpty, messages.EmptyTrash),
 
 		bindCommand(protocol.RulesList, s.listRules),
 		bindCommand(protocol.RulesRun, s.runRule),

@@ -36,6 +36,9 @@ func (c call) with(change func(*protocol.Run)) call {
 
 // place names the call's queue, with its vhost if one was given.
 func (c call) place() string {
+	if c.spec.Target == protocol.TargetJob {
+		return "the trash of job " + c.target
+	}
 	if vhost := protocol.VhostOf(c.request); vhost != "" {
 		return fmt.Sprintf("%s (vhost %s)", c.target, vhost)
 	}
@@ -96,6 +99,7 @@ func (s *session) report(c call, reply client.Reply, err error) error {
 		showCounts(s.say, c, counts)
 	}
 	s.showNotices(counts)
+	s.offerUndo(c, counts)
 	if err != nil || !counts.Begun() {
 		return cmp.Or(err, ruleRunFailure(result))
 	}

@@ -20,6 +20,7 @@ type exportFlags struct {
 	File      string `arg:"" default:"-" help:"The file to write; without it, standard output."`
 	Overwrite bool   `help:"Replace the file if it exists."`
 	Remove    bool   `help:"Once the file is safely on disk, delete its messages from the queue."`
+	Permanent bool   `help:"With --remove: delete them for good, and not to the trash."`
 	yesFlag
 }
 
@@ -63,6 +64,8 @@ func (f *exportFlags) check(s *session) error {
 	switch {
 	case f.File == "":
 		return usageError("the file's name is empty")
+	case f.Permanent && !f.Remove:
+		return usageError("--permanent goes with --remove")
 	case f.Remove && f.File == stdio:
 		return usageError("--remove needs a file, to be sure that the messages are on disk")
 	case f.Remove && f.Overwrite:

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -17,17 +18,28 @@ var checksumsPerDelete = 20_000
 // on disk, read as import would, so what cannot come back stays in the queue.
 func (f *exportFlags) remove(s *session, c call, counts *protocol.Counts) error {
 	if !f.Yes {
-		if err := s.confirmChange(c, fmt.Sprintf("Delete the %s in the file from %s", display.Messages(counts.Matched), c.target)); err != nil {
+		fate := "to the trash"
+		if f.Permanent {
+			fate = "for good"
+		}
+		if err := s.confirmChange(c, fmt.Sprintf("Delete the %s in the file from %s, %s", display.Messages(counts.Matched), c.target, fate)); err != nil {
 			return err
 		}
 	}
 	unfit, err := f.deleteRestorable(s, c, counts)
 	if !s.JSON {
 		s.say("Removed %s from %s.", display.Messages(counts.Removed), c.place())
+		if reversal := display.Reversal(*counts); reversal != "" {
+			s.say("%s", reversal)
+		}
 	}
 	switch {
 	case err != nil:
-		return protocol.AsError(err).WithHint("%s is whole; the messages that were not removed are in both it and the queue", f.File)
+		cause, hint := protocol.AsError(err), f.File+" is whole; the messages that were not removed are in both it and the queue"
+		if cause.OffersPermanent {
+			hint += "\n--permanent does without the trash"
+		}
+		return cause.WithHint("%s", hint)
 	case len(unfit) > 0:
 		counts.Skipped[protocol.SkippedUnpublishable] = len(unfit)
 		return protocol.Errorf(codePartial, "%s left in the queue, since import could not restore them; %s", display.Messages(len(unfit)), unfit[0])
@@ -46,13 +58,15 @@ func (f *exportFlags) deleteRestorable(s *session, c call, counts *protocol.Coun
 	}
 	defer file.Close()
 	exported := c.request.(protocol.ScanRequest)
-	request := protocol.DeleteRequest{Scope: exported.Scope, Run: exported.Run}
+	request := protocol.DeleteRequest{Scope: exported.Scope, Run: exported.Run, Permanent: f.Permanent}
 	flush := func() error {
 		if len(request.Checksums) == 0 {
 			return nil
 		}
 		deleted, err := s.count(protocol.MessagesDelete.Spec, c.target, request)
 		s.showNotices(deleted)
+		s.offerUndo(call{spec: protocol.MessagesDelete.Spec}, deleted)
+		counts.UndoUntil, counts.Permanent = cmp.Or(counts.UndoUntil, deleted.UndoUntil), f.Permanent
 		counts.Removed += deleted.Removed
 		counts.InDoubt += deleted.InDoubt
 		counts.Kept -= deleted.Removed + deleted.InDoubt

@@ -94,7 +94,11 @@ func parentOf(family []*verb) any {
 	fields := make([]reflect.StructField, len(family))
 	for i, v := range family {
 		_, word, _ := strings.Cut(v.words, " ")
-		fields[i] = structField(i, reflect.TypeFor[node](), fmt.Sprintf(`cmd:"" name:%q help:%q`, word, v.summary))
+		tag := fmt.Sprintf(`cmd:"" name:%q help:%q`, word, v.summary)
+		if v.words == protocol.TrashList.Verb {
+			tag += ` default:"withargs"` // for a plain `warrener trash`
+		}
+		fields[i] = structField(i, reflect.TypeFor[node](), tag)
 	}
 	parent := reflect.New(reflect.StructOf(fields))
 	for i, v := range family {

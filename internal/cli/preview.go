@@ -31,12 +31,15 @@ func (s *session) runAfterPreview(c call, options []client.Option) error {
 	if planned == 0 {
 		return s.endWithNothingToDo(dry)
 	}
-	if c.spec.Warning != "" {
-		s.note("%s", c.spec.Warning)
-	}
 	action := fmt.Sprintf("%s %s from %s", display.Capitalise(display.Verb(c.spec, dry.counts)), display.Messages(planned), c.target)
+	if c.spec == protocol.TrashEmpty.Spec {
+		action = fmt.Sprintf("Delete %s from %s", display.Messages(planned), c.place())
+	}
 	if protocol.EditOf(c.request).Parts() != nil {
 		action = "Edit and " + c.spec.Verb + strings.TrimPrefix(action, display.Capitalise(display.Verb(c.spec, dry.counts)))
+	}
+	if dry.counts.Permanent {
+		action += " for good"
 	}
 	if err := s.confirmChange(c, action, elsewhere(dry)...); err != nil {
 		return err
@@ -92,7 +95,7 @@ func (s *session) endWithNothingToDo(dry dryRun) error {
 	if s.JSON {
 		s.printJSON(dry.reply.Body)
 	} else {
-		s.say("Nothing to %s.", dry.spec.Verb)
+		s.say("Nothing to %s.", display.Verb(dry.spec, dry.counts))
 	}
 	return shortfall(dry.call, dry.counts)
 }

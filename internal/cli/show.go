@@ -25,6 +25,8 @@ func (s *session) show(c call, result any) {
 		s.showQueues(r)
 	case *protocol.ExplainResult:
 		s.showRoute(r)
+	case *protocol.TrashResult:
+		s.showTrash(r.Trash)
 	case *protocol.JobsResult:
 		s.showJobs(r.Jobs)
 	case *protocol.Job:

@@ -22,6 +22,9 @@ func showCounts(say func(format string, args ...any), c call, counts protocol.Co
 			say("%s", line)
 		}
 	}
+	if reversal := display.Reversal(counts); reversal != "" {
+		say("%s", reversal)
+	}
 }
 
 func (s *session) showPlan(counts protocol.Counts) {
@@ -42,13 +45,16 @@ func (s *session) showNotices(counts protocol.Counts) {
 func shortfall(c call, counts protocol.Counts) error {
 	skipped, wanted := counts.Matched-counts.Chosen(), len(c.selection().Checksums)
 	switch {
-	case !counts.Complete && c.spec.Target == protocol.TargetQueue:
+	case !counts.Complete && c.spec.Target != protocol.TargetExchange:
 		return protocol.Errorf(codePartial, "%s", display.Stopped(counts)).WithHint("%s", wayOn(counts))
 	case skipped > 0:
 		err := protocol.Errorf(codePartial, "%s skipped and left in place: %s",
 			display.Messages(skipped), display.Words(strings.Join(display.LargestFirst(counts.Skipped), ", ")))
 		if slices.ContainsFunc(liftedByToQueue, func(reason string) bool { return counts.Skipped[reason] > 0 }) {
 			return err.WithHint("--to-queue names the queue for messages whose origin is unknown, gone or in another vhost")
+		}
+		if counts.Skipped[protocol.SkippedUntrashable] > 0 {
+			return err.WithHint("RabbitMQ would not take a copy of them for the trash; --permanent does without one")
 		}
 		if counts.Skipped[protocol.SkippedPartial] > 0 {
 			return err.WithHint("they could not be read over the protocol that shows them whole; run this again, " +

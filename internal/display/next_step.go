@@ -8,8 +8,13 @@ import (
 
 // Verb is what a method does to the queue that counts describe. Nothing leaves a stream, so there a requeue is a replay.
 func Verb(method *protocol.Spec, counts protocol.Counts) string {
-	if replays(method, counts) {
+	switch {
+	case replays(method, counts):
 		return "replay"
+	case method.Name == protocol.JobsUndo.Name:
+		return "restore"
+	case method.Name == protocol.TrashEmpty.Name:
+		return "delete"
 	}
 	return method.Verb
 }

@@ -16,6 +16,8 @@ func Reversal(counts protocol.Counts) string {
 		what = "The messages as they were before the edit"
 	}
 	switch {
+	case counts.Chosen()+counts.Removed == 0:
+		return ""
 	case counts.Permanent && counts.DryRun:
 		return "This is permanent. " + what + " cannot be brought back."
 	case counts.Permanent:

@@ -54,7 +54,9 @@ func (s *Site) survey(ctx context.Context, conn *broker.Conn) (*survey, error) {
 		bindingsInto: map[string][]protocol.Binding{}, sources: map[string][]*mgmt.DefinedQueue{},
 	}
 	for _, queue := range queues {
-		v.queues[queue.Name] = queue
+		if queue.Trash == nil { // What is in the trash is meant to expire.
+			v.queues[queue.Name] = queue
+		}
 	}
 	for _, exchange := range exchanges {
 		v.exchangeTypes[exchange.Name] = exchange.Type

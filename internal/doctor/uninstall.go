@@ -34,7 +34,7 @@ const (
 )
 
 // afterPrefix matches what follows a deployment's name in the names that it declares.
-var afterPrefix = regexp.MustCompile(`^((control|events|commands|journal|plans|kinds)$|(lock|to|saved|aside)\.)`)
+var afterPrefix = regexp.MustCompile(`^((control|events|commands|journal|plans|kinds)$|(lock|to|saved|aside|trash)\.)`)
 
 func (o Object) String() string { return fmt.Sprintf("%s %q in vhost %q", o.Kind, o.Name, o.Vhost) }
 
@@ -120,7 +120,7 @@ func (s *Site) findObjects(ctx context.Context) (objects []Object, otherVhosts [
 	isLock := regexp.MustCompile(s.names.Pattern() + `lock\.[0-9a-f]{32}$`).MatchString
 	for _, queue := range queues {
 		object := Object{Vhost: queue.Vhost, Kind: kindQueue, Name: queue.Name, classic: queue.Type == mgmt.Classic}
-		object.forUsers = s.names.IsSaved(queue.Name) || strings.HasPrefix(queue.Name, prefix+"aside.")
+		object.forUsers = s.names.IsSaved(queue.Name) || s.names.IsTrash(queue.Name) || strings.HasPrefix(queue.Name, prefix+"aside.")
 		switch {
 		case !mayBeOurs(queue.Vhost, queue.Name):
 		case isLock(queue.Name) && queue.Exclusive:

@@ -115,6 +115,8 @@ func (s *Set) isSource(q *queue) bool { return q.Name == s.use.Source }
 
 func (s *Set) vet(ctx context.Context, q *queue) error {
 	switch {
+	case q.Trash != nil:
+		return protocol.Errorf(protocol.CodeForbidden, "%q is a trash queue, which only its own job fills", q.Name)
 	case q.MessageTTL != nil && *q.MessageTTL == 0 && s.use.Forwards && !s.deadLettersArrive(ctx, q):
 		return protocol.Errorf(protocol.CodeUnsupportedQueue, "%q has a message TTL of 0, so it discards what no consumer takes at once", q.Name)
 	case !q.DropsHead() || q.locked:

@@ -82,6 +82,15 @@ func (c *Copy) RememberExchange(exchange string) {
 	}
 }
 
+// Uncount undoes Count.
+func (c *Copy) Uncount(header string) {
+	count, _ := origin.WholeNumber(c.Headers[header])
+	delete(c.Headers, header)
+	if count > 1 {
+		c.Headers[header] = int32(min(count-1, math.MaxInt32))
+	}
+}
+
 // Count adds one to a counter header, which becomes an int32.
 func (c *Copy) Count(header string) {
 	count, _ := origin.WholeNumber(c.Headers[header])

@@ -112,6 +112,9 @@ func (r *queueRecord) effective(policy, operator table, major int) Queue {
 		DeadLetterExchange:   l.argumentFirst("dead-letter-exchange"),
 		DeadLetterRoutingKey: l.argumentFirst("dead-letter-routing-key"),
 	}
+	if q.Trash = r.trash(); q.Trash != nil {
+		q.DeadLetterExchange, q.DeadLetterRoutingKey = nil, nil
+	}
 	if r.Type == Quorum {
 		q.DeliveryLimit = l.deliveryLimit(major)
 		if major >= 4 {

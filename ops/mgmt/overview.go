@@ -1,7 +1,9 @@
 package mgmt
 
 import (
+	"bytes"
 	"context"
+	"net/http"
 	"strconv"
 	"strings"
 )
@@ -18,6 +20,13 @@ type Overview struct {
 // Overview reads the broker's version and name.
 func (c *Client) Overview(ctx context.Context) (Overview, error) {
 	return get[Overview](ctx, c, overviewPath)
+}
+
+// Alarmed reports whether the broker says that a node has a disk or memory alarm. No answer counts as no alarm.
+func (c *Client) Alarmed(ctx context.Context) bool {
+	const maxResponse = 1 << 20
+	response, err := c.Do(ctx, http.MethodGet, "/health/checks/alarms", nil, maxResponse)
+	return err == nil && response.Status == http.StatusServiceUnavailable && bytes.Contains(response.Body, []byte(`"alarms"`))
 }
 
 // Self reads the name and the tags of the API's login.

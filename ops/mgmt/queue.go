@@ -32,6 +32,8 @@ type Queue struct {
 	RejectsPublish                           bool // when full, it refuses new messages and keeps the old
 	DeadLetterExchange, DeadLetterRoutingKey *string
 	DelayedRetry                             *DelayedRetry
+	// Trash is set for a trash queue. Its dead-letter exchange leads nowhere on purpose, and is left out.
+	Trash *protocol.Trash
 	// PoliciesKnown is false if the agent cannot tell which policies apply, so that values may be wrong or missing.
 	PoliciesKnown bool
 }

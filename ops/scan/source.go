@@ -26,6 +26,9 @@ type source struct {
 	crashCounted bool
 	// hasPriorities says that a new message can go ahead of those already queued.
 	hasPriorities bool
+	// readsToEnd says that a walk draws every message, wanted or not. Before 4.3 a quorum queue puts what it takes
+	// back behind what it took back earlier, so a short look after a long one would change the order that an undo restores.
+	readsToEnd bool
 	// dropsCycles says that the broker drops a message that expires into a queue which its x-death names, as 3.x does.
 	dropsCycles bool
 	// weighsHeaders says that headers count against the queue's limit in bytes, as they do in a quorum queue from 4.3.
@@ -42,6 +45,7 @@ func newSource(queue mgmt.Queue, atLeast func(major, minor int) bool) source {
 		nackIsFree:    quorum && atLeast(4, 3),
 		releaseCounts: quorum && !atLeast(4, 3) && mayHaveLimit(&queue),
 		hasPriorities: queue.MaxPriority > 0 || quorum && atLeast(4, 0),
+		readsToEnd:    quorum && !atLeast(4, 3) && queue.Trash != nil,
 		dropsCycles:   !atLeast(4, 0),
 		weighsHeaders: quorum && atLeast(4, 3),
 	}

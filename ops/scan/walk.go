@@ -160,13 +160,15 @@ func (w *walk) selecting() bool { return w.stopped == "" && !w.selector.satisfie
 
 // wantsMore reports whether the next message has to be drawn.
 func (w *walk) wantsMore() bool {
-	return !w.halted && !w.lapOver && w.seen < w.depth && (w.selecting() || w.rotating)
+	return !w.halted && !w.lapOver && w.seen < w.depth && (w.selecting() || w.rotating || w.source.readsToEnd)
 }
 
 // stop ends the search for matches. A lap that has begun to rotate still goes on.
 func (w *walk) stop(err error) {
 	if reason, ok := errors.AsType[Stop](err); ok {
-		w.stopped = cmp.Or(w.stopped, string(reason))
+		if !w.source.readsToEnd || w.rotating || !w.selector.satisfied() {
+			w.stopped = cmp.Or(w.stopped, string(reason))
+		}
 		return
 	}
 	if w.ctx.Err() != nil {

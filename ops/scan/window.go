@@ -53,7 +53,7 @@ func (w *walk) backlog() *mgmt.Backlog {
 // remaining is how many more messages the walk may have to draw.
 func (w *walk) remaining() int {
 	remaining := w.depth - w.seen
-	if left, bounded := w.selector.left(); bounded && !w.rotating && !w.selector.picky() {
+	if left, bounded := w.selector.left(); bounded && !w.rotating && !w.source.readsToEnd && !w.selector.picky() {
 		return min(remaining, left)
 	}
 	return remaining

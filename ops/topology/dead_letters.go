@@ -89,7 +89,7 @@ func (t Reader) markDeadLetterQueues(ctx context.Context, queues []*mgmt.Listed,
 	err := group.Wait()
 	for _, queue := range queues {
 		getsFailures := slices.ContainsFunc(reached[queueID{queue.Vhost, queue.Name}], func(from sourceKind) bool { return !from.feedsWork(queue) })
-		queue.ReceivesDeadLetters = !t.Names.OwnsQueue(queue.Name) && (getsFailures || origin.IsErrorQueue(queue.Name))
+		queue.ReceivesDeadLetters = !t.Names.OwnsQueue(queue.Name) && !t.Names.IsTrash(queue.Name) && (getsFailures || origin.IsErrorQueue(queue.Name))
 	}
 	return err
 }

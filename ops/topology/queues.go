@@ -61,7 +61,7 @@ func (t Reader) byFailuresHeld(a, b *mgmt.Listed) int {
 // tell, but costs some queues a delivery. An error queue with an ordinary name is one that nobody consumes.
 func (t Reader) failureRank(queue *mgmt.Listed) int {
 	switch {
-	case queue.Messages == 0 || t.Names.OwnsQueue(queue.Name):
+	case queue.Messages == 0 || t.Names.OwnsQueue(queue.Name) || t.Names.IsTrash(queue.Name):
 		return 0
 	case queue.ReceivesDeadLetters:
 		return 3

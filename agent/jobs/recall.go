@@ -1,0 +1,33 @@
+package jobs
+
+import (
+	"context"
+
+	"github.com/warrener/warrener/protocol"
+)
+
+// Recall is Get, but without an agent it also finds the jobs of the user's earlier processes. That is how a move can be undone.
+func (s *Jobs) Recall(ctx context.Context, id string) (*protocol.Job, error) {
+	job, err := s.Get(ctx, id)
+	files, inFiles := s.History.Store.(*Files)
+	if job != nil || err != nil || !inFiles {
+		return job, err
+	}
+	e, err := files.readEntry(files.recordPath(id))
+	if e == nil || e.Job == nil {
+		return nil, files.explain(err)
+	}
+	if e.Kind != KindEnd { // If its process lives, it has the lock that an undo waits for.
+		return new(abandoned(*e.Job)), nil
+	}
+	return e.Job, nil
+}
+
+// record keeps a job's start or end for Recall. A full disk must not stop the job, so a failure is ignored.
+func (f *Files) record(e *Entry) {
+	if e.Job != nil {
+		_ = f.writeEntry([]string{f.recordPath(e.ID)}, e)
+	}
+}
+
+func (f *Files) recordPath(id string) string { return f.path(Sum("record", id), keyFile) }
