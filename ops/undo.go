@@ -118,6 +118,7 @@ type wayBack struct{}
 
 func (wayBack) MayPublish(_, _, _ string, _ ...string) error { return nil }
 func (wayBack) MayWrite(_, _ string) error                   { return nil }
+func (wayBack) MayRead(_, _ string) error                    { return nil }
 func (wayBack) Lock(ctx context.Context, _, _ string) (context.Context, func(), error) {
 	return ctx, func() {}, nil
 }
