@@ -20,12 +20,12 @@ var (
 	watchTrouble = queueDesc("warrener_watch_incomplete", "1 for a watched queue that could not be read, or not all of it.", "cause")
 
 	watchLeading  = prometheus.NewDesc("warrener_watch_leading", "1 on the replica that watches and runs rules; absent if the file has neither.", nil, nil)
-	watchListed   = prometheus.NewDesc("warrener_watch_listed_timestamp_seconds", "When that replica last listed the queues of all its vhosts; 0 if never.", nil, nil)
+	watchListings = prometheus.NewDesc("warrener_watch_listings_total", "Times that this replica listed the queues, to find those that have changed.", []string{"outcome"}, nil)
 	watchReadings = prometheus.NewDesc("warrener_watch_readings_total", "Times that this replica read a queue for its watch and its rules.", nil, nil)
 )
 
 func (watchCollector) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{deadLetters, oldestLetter, newestKind, watchTrouble, watchLeading, watchListed, watchReadings} {
+	for _, desc := range []*prometheus.Desc{deadLetters, oldestLetter, newestKind, watchTrouble, watchLeading, watchListings, watchReadings} {
 		out <- desc
 	}
 }
@@ -36,11 +36,10 @@ func (c watchCollector) Collect(out chan<- prometheus.Metric) {
 	}
 	status := c.watcher.Status()
 	out <- prometheus.MustNewConstMetric(watchReadings, prometheus.CounterValue, float64(status.Readings))
+	out <- prometheus.MustNewConstMetric(watchListings, prometheus.CounterValue, float64(status.Listings), "ok")
+	out <- prometheus.MustNewConstMetric(watchListings, prometheus.CounterValue, float64(status.FailedListings), "failed")
 	if status.Configured {
 		gauge(watchLeading, int64(flag(status.Leading)))
-	}
-	if status.Leading {
-		gauge(watchListed, max(status.Listed.Unix(), 0))
 	}
 	for _, report := range status.Reports {
 		for group, count := range report.Groups {

@@ -11,6 +11,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warrener/warrener/agent"
 	"github.com/warrener/warrener/client"
 	"github.com/warrener/warrener/internal/agenttest"
 	"github.com/warrener/warrener/internal/testenv"
@@ -39,6 +40,26 @@ func wantOutput(t *testing.T, command *exec.Cmd, want ...string) {
 	for _, part := range want {
 		if !strings.Contains(string(output), part) {
 			t.Errorf("%s did not print %q:\n%s", command, part, output)
+		}
+	}
+}
+
+// follow starts a script that does not end, and returns a check of its next line.
+func follow(t *testing.T, watcher *exec.Cmd) (wantLine func(string)) {
+	stdout, err := watcher.StdoutPipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := watcher.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = watcher.Wait() }) // the test's end kills it
+	lines := bufio.NewScanner(stdout)
+	return func(want string) {
+		t.Helper()
+		lines.Scan()
+		if lines.Text() != want {
+			t.Fatalf("the script printed %q, want %q", lines.Text(), want)
 		}
 	}
 }
@@ -80,37 +101,41 @@ func TestNodeRequeuesTheLargestGroup(t *testing.T) {
 func TestNodeSendsTheNextCommandWhenAJobIsDone(t *testing.T) {
 	t.Parallel()
 	env := testenv.New(t)
-	agent := agenttest.Start(t, env)
+	running := agenttest.Start(t, env)
 	hopeless := amqp.Publishing{Body: []byte("hopeless"), Headers: amqp.Table{protocol.HeaderRequeueCount: int32(3)}}
 	route, parking := env.DeadLetters(append(testenv.Messages("a", "b"), hopeless)...), env.Queue()
 
-	watcher := example(t, env, "node", "../examples/node/park-after-requeue.js", route.DLQ, parking)
-	stdout, err := watcher.StdoutPipe()
-	if err != nil {
-		t.Fatal(err)
-	}
-	if err := watcher.Start(); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = watcher.Wait() }) // the test's end kills it
-	lines := bufio.NewScanner(stdout)
-	wantLine := func(want string) {
-		t.Helper()
-		lines.Scan()
-		if lines.Text() != want {
-			t.Fatalf("the script printed %q, want %q", lines.Text(), want)
-		}
-	}
+	wantLine := follow(t, example(t, env, "node", "../examples/node/park-after-requeue.js", route.DLQ, parking))
 
 	wantLine("waiting for requeues")
 	request := protocol.RequeueRequest{Selection: protocol.Selection{Where: `text == "a"`}}
-	if _, err := client.Call(t.Context(), agent.Client, protocol.MessagesRequeue, route.DLQ, request); err != nil {
+	if _, err := client.Call(t.Context(), running.Client, protocol.MessagesRequeue, route.DLQ, request); err != nil {
 		t.Fatal(err)
 	}
 	wantLine("parked 1")
 
 	env.WantBodies(parking, "hopeless")
 	env.WantBodies(route.DLQ, "b")
+}
+
+func TestNodeReportsANewKindOfDeadLetter(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	route := env.DeadLetters()
+	running := agenttest.Start(t, env, func(config *agent.Config) {
+		config.ConfigFile = write(t, "config.yaml", "watch: [{queues: "+route.DLQ+", every: 1s}]")
+	})
+	wantLine := follow(t, example(t, env, "node", "../examples/node/report-new-kinds.js"))
+	wantLine("waiting for new kinds")
+	testenv.Eventually(t, "the watch to begin", func() bool {
+		return strings.Contains(run(t, nil, "curl", "-s", running.HTTPURL+"/metrics"), "warrener_dead_letters{")
+	})
+
+	env.Publish(route.Exchange, route.Key, amqp.Publishing{Body: []byte("order 7"), Headers: amqp.Table{"x-error": "unknown currency"}})
+	env.Reject(route.Work, 1)
+
+	wantLine(route.DLQ + ": 1 rejected in " + route.Work + `: "unknown currency", such as "order 7"`)
+	env.WantBodies(route.DLQ, "order 7")
 }
 
 func TestTheShellRequeuesAndFailsOnAnError(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	amqp "github.com/rabbitmq/amqp091-go"
 	"github.com/redis/go-redis/v9"
 
 	"github.com/warrener/warrener/agent"
@@ -22,11 +23,23 @@ func TestPrometheusFindsEverythingThatRulesAndDashboardName(t *testing.T) {
 	t.Parallel()
 	env := testenv.New(t)
 	server := testenv.StartRedis(t)
+	route := env.DeadLetters()
+	env.Declare("fragile", amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeQuorum, "x-delivery-limit": int64(0)})
+	env.Fill("fragile", 1, 1)
 	running := agenttest.Start(t, env, func(config *agent.Config) {
 		config.RedisURL, config.ShipQueues = server.URL, "logs"
+		config.ConfigFile = write(t, "config.yaml", fmt.Sprintf(`
+watch: [{queues: "%s|fragile", every: 1s}]
+rules: [{name: old, queues: %[1]s, after: 14d, delete: true}]`, route.DLQ))
 	})
 	prometheus := startPrometheus(t, strings.TrimPrefix(running.HTTPURL, "http://"))
-	testenv.Eventually(t, "a scrape", func() bool { return prometheus.series("up == 1") > 0 })
+	testenv.Eventually(t, "a scrape of both watched queues", func() bool {
+		return prometheus.series("warrener_watch_incomplete and on () count(warrener_dead_letters) == 2") > 0
+	})
+	// The series about dead letters are gauges, which exist once there is one.
+	env.Publish(route.Exchange, route.Key, amqp.Publishing{})
+	env.Reject(route.Work, 1)
+	testenv.Eventually(t, "a new kind", func() bool { return prometheus.series("warrener_dead_letter_new_kind_timestamp_seconds") > 0 })
 
 	// increase() misses the first event of a series that did not start at 0, so these must
 	// exist, labels and all, before anything has happened.

@@ -26,6 +26,9 @@ func (c *Command) audit(outcome Outcome, more ...any) {
 	if outcome.Err == nil && !c.Spec.Changes && !c.isJob() && !wrote && !c.showsContent() {
 		return
 	}
+	if c.given.Background && !c.isJob() && !wrote {
+		return // It comes again and again, and its caller reports what is wrong.
+	}
 	target := c.given.Target
 	if c.Spec == nil || c.Spec.Target == protocol.TargetPath {
 		target = httpapi.Loggable(target)

@@ -2,6 +2,7 @@ package watch
 
 import (
 	"cmp"
+	"errors"
 	"reflect"
 	"time"
 
@@ -53,6 +54,8 @@ type changes struct {
 	depth int
 	// published and consumed are the most that those counters can reach without a change.
 	published, consumed int
+	// bytes is the size that the statistics gave once they had caught up with the last reading.
+	bytes *int64
 	// wait is the time from the last reading to one that nothing prompts, or zero if none is needed.
 	wait time.Duration
 }
@@ -71,7 +74,7 @@ func (c *changes) record(before signs, read outcome) {
 	if read.contents == c.last.contents && (read.err == nil) == (c.last.err == nil) {
 		wait = max(wait, 2*c.wait, 2*read.began.Sub(c.last.ended))
 	}
-	c.last, c.before, c.depth, c.wait = read, before, depth, 0
+	c.last, c.before, c.depth, c.bytes, c.wait = read, before, depth, nil, 0
 	switch settings := &before.settings; {
 	case read.err != nil:
 		c.wait = min(wait, longestRetry)
@@ -116,7 +119,7 @@ func (c *changes) found(now signs) bool {
 // mayHarm reports whether the last reading broke off at a message that cannot be read, in a queue that
 // counts each attempt against that message. It is not tried again until someone has taken messages out.
 func (c *changes) mayHarm() bool {
-	return c.before.settings.DeliveryLimit != nil && c.last.counts.Stopped == string(protocol.CodeUnsupportedQueue)
+	return c.before.settings.DeliveryLimit != nil && c.last.counts.Begun() && errors.Is(c.last.err, protocol.CodeUnsupportedQueue)
 }
 
 // depthDiffers is false while another operation merely holds the messages.
@@ -133,14 +136,27 @@ func (c *changes) depthDiffers(now signs) bool {
 }
 
 func (c *changes) trafficDiffers(now signs) bool {
-	t := now.traffic
-	if t.Published > c.published || t.Consumed > c.consumed && now.settings.Type != mgmt.Stream {
+	t, stream := now.traffic, now.settings.Type == mgmt.Stream
+	// Reading a stream acknowledges its messages.
+	if t.Published > c.published || t.Consumed > c.consumed && !stream {
 		return true
 	}
-	if now.trafficAt.Sub(c.last.ended) < lag {
+	age := now.trafficAt.Sub(c.last.ended)
+	if stream || age < lag || t.Messages != now.messages {
 		return false
 	}
-	c.published, c.consumed = t.Published, t.Consumed // All that was allowed for has been counted.
-	// The broker may count more than the bodies, so bytes that have led to one reading do not lead to another.
-	return c.last.counts.Complete && t.Bytes != c.last.bodyBytes && (c.before.traffic == nil || t.Bytes != c.before.traffic.Bytes)
+	if age > 3*lag {
+		c.published, c.consumed = t.Published, t.Consumed // All that was allowed for has been counted, even by a busy broker.
+	}
+	if c.bytes != nil {
+		return t.Bytes != *c.bytes
+	}
+	// Only a classic queue is sure to count nothing but the bodies.
+	exact := now.settings.Type == mgmt.Classic && c.last.counts.Complete
+	known := c.before.traffic != nil && t.Bytes == c.before.traffic.Bytes
+	if !known && (t.Bytes < c.last.bodyBytes || exact && t.Bytes != c.last.bodyBytes) {
+		return true
+	}
+	c.bytes = &t.Bytes
+	return false
 }

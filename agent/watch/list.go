@@ -3,7 +3,8 @@ package watch
 import (
 	"cmp"
 	"context"
-	"maps"
+	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -14,6 +15,8 @@ import (
 
 const (
 	listingPatience = time.Minute
+	// relistInterval is how soon a listing that failed is tried again.
+	relistInterval = 15 * time.Second
 	// trafficInterval is how often the broker collects statistics. They cost more than a listing, and matter less.
 	trafficInterval, trafficRestFactor = 5 * time.Second, 4 * restFactor
 	// maxCounts is how many quorum queues of a vhost are asked for their depth at each listing, on the chance that it has changed.
@@ -25,7 +28,6 @@ type vhost struct {
 	names                  map[string]bool // replaced, never changed
 	traffic                map[string]mgmt.Traffic
 	trafficAt, nextTraffic time.Time
-	trouble                string
 }
 
 // list finds the queues that the entries cover, and marks those that have changed.
@@ -36,35 +38,27 @@ func (t *term) list(ctx context.Context) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, listingPatience)
 	defer cancel()
-	names, err := vhostsOf(ctx, t.Management, t.Vhost, t.entries.all)
-	if err != nil {
-		t.Log.Warn("cannot list the vhosts to watch", "error", err)
-		t.nextListing = time.Now().Add(trafficInterval)
-		return
-	}
-	t.keepOnly(names)
 	var spent time.Duration
-	failed := false
+	names, err := vhostsOf(ctx, t.Management, t.Vhost, t.entries.all)
+	if err == nil {
+		t.keepOnly(names)
+	}
 	for _, name := range names {
-		took, err := t.listVhost(ctx, name)
-		spent, failed = spent+took, failed || err != nil
-		t.vhosts[name].report(t, name, err)
+		took, listErr := t.listVhost(ctx, name)
+		spent += took
+		if listErr != nil {
+			err = errors.Join(err, fmt.Errorf("vhost %q: %w", name, listErr))
+		}
 	}
-	if !failed {
-		t.update(func() { t.status.Listed = time.Now() })
+	if t.listingTrouble.isNews(err) && !errors.Is(ctx.Err(), context.Canceled) {
+		t.Log.Warn("cannot list the queues that are watched or have rules", "error", err)
 	}
-	t.nextListing = began.Add(max(every-tick/2, min(restFactor*spent, listingPatience)))
-}
-
-func (v *vhost) report(t *term, name string, err error) {
-	trouble := ""
+	listings := &t.status.Listings
 	if err != nil {
-		trouble = err.Error()
+		listings, every = &t.status.FailedListings, min(every, relistInterval)
 	}
-	if trouble != "" && trouble != v.trouble {
-		t.Log.Warn("cannot list the queues to watch", "vhost", name, "error", trouble)
-	}
-	v.trouble = trouble
+	t.update(func() { *listings++ })
+	t.nextListing = began.Add(max(every-tick/2, min(restFactor*spent, listingPatience)))
 }
 
 // keepOnly forgets all other vhosts.
@@ -131,7 +125,7 @@ func (t *term) track(name string, listed []mgmt.Depth, at time.Time) (idle []*tr
 		}
 	}
 	t.vhosts[name].names = names
-	for queue := range maps.Values(t.queues) {
+	for _, queue := range t.queues {
 		if queue.Vhost == name && !covered[queue] {
 			t.forget(queue)
 		}

@@ -95,9 +95,9 @@ func (r *rig) awaitLetters(a *agenttest.Agent, rejected, other int) {
 	r.await(a, "warrener_dead_letters", want...)
 }
 
-// awaitListings waits until the agent has listed the queues in two later seconds.
+// awaitListings waits until the agent has listed the queues twice more.
 func (r *rig) awaitListings(a *agenttest.Agent) {
-	const metric = "warrener_watch_listed_timestamp_seconds"
+	const metric = "warrener_watch_listings_total"
 	for range 2 {
 		before := r.series(a, metric)
 		testenv.Eventually(r.t, "another listing", func() bool { return !slices.Equal(r.series(a, metric), before) })

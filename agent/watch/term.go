@@ -2,6 +2,7 @@ package watch
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
@@ -28,8 +29,9 @@ type term struct {
 	vhosts  map[string]*vhost
 	kinds   *kinds // nil until there is a watch entry
 	// nextListing is when to list the queues again.
-	nextListing time.Time
-	endedJobs   map[string]bool
+	nextListing    time.Time
+	listingTrouble trouble
+	endedJobs      map[string]bool
 
 	readings *semaphore.Weighted
 	// holding keeps all visits within one operation's hold budget, which leaves the other to people.
@@ -49,9 +51,18 @@ type tracked struct {
 	// stale says that it must be read; gone, that it is to be forgotten once its visit is over.
 	stale, visiting, gone bool
 	// rested is the earliest time for its next reading.
-	rested time.Time
-	// trouble is the last that was logged.
-	trouble string
+	rested  time.Time
+	trouble trouble
+}
+
+// trouble is the last error of something that is tried again and again.
+type trouble string
+
+// isNews takes in the next outcome, and reports whether it is an error that is worth logging.
+func (t *trouble) isNews(err error) bool {
+	was := *t
+	*t = trouble(fmt.Sprint(err))
+	return err != nil && *t != was
 }
 
 func newTerm(w *Watcher) *term {
@@ -154,15 +165,10 @@ func (t *term) conclude(v *visit) {
 		return
 	}
 	queue.changes.record(v.signs, v.outcome)
-	trouble := ""
-	if v.err != nil {
-		trouble = v.err.Error()
-	}
-	if trouble != "" && trouble != queue.trouble {
+	if queue.trouble.isNews(v.err) {
 		t.Log.Warn("cannot read a queue that is watched or has rules", "vhost", queue.Vhost, "queue", queue.Name,
-			"error", trouble, "hint", protocol.AsError(v.err).Hint)
+			"error", v.err, "hint", protocol.AsError(v.err).Hint)
 	}
-	queue.trouble = trouble
 }
 
 func (t *term) forget(queue *tracked) {

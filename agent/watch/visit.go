@@ -18,7 +18,7 @@ import (
 )
 
 // caller is the name of the readings in the audit log.
-const caller = "rule:(watch)"
+const caller = "agent:watch"
 
 // visit is one reading of a queue and all that follows from it. It runs on a goroutine of its own.
 type visit struct {
@@ -41,8 +41,7 @@ func (t *term) newVisit(queue *tracked) *visit {
 		Watcher: t.Watcher, queue: queue.Queue, interest: queue.interest, file: t.entries.file, signs: queue.signs, kinds: t.kinds,
 		tally: tally{queues: t.vhosts[queue.Vhost].names, groups: map[Group]int{}}, readings: t.readings, holding: t.holding,
 	}
-	// That the queue was empty before its last reading, or the jobs after that, says nothing of now.
-	v.signs.current = v.signs.current && v.signs.at.After(queue.changes.last.ended)
+	// That the queue seemed empty before its last reading says nothing of now.
 	if !v.signs.at.After(queue.changes.last.ended) {
 		v.signs.messages = max(v.signs.messages, queue.changes.depth)
 	}

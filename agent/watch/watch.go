@@ -7,7 +7,7 @@ package watch
 
 import (
 	"context"
-	"fmt"
+	"encoding/json"
 	"log/slog"
 	"maps"
 	"slices"
@@ -57,13 +57,13 @@ type Watcher struct {
 	reports map[Queue]Report
 }
 
-// Status is what this replica knows. All but Configured is zero unless it is the one that watches.
+// Status is what this replica knows.
 type Status struct {
 	Configured, Leading bool
-	// Listed is when the queues of every vhost were last listed.
-	Listed   time.Time
-	Readings int
-	Reports  []Report
+	// Listings counts the times that the queues of every vhost were listed, and FailedListings the other attempts.
+	Listings, FailedListings, Readings int
+	// Reports is empty unless it is Leading.
+	Reports []Report
 }
 
 // New returns a Watcher that works while Run does.
@@ -122,7 +122,7 @@ func (w *Watcher) standFor(ctx context.Context) {
 		w.update(func() { w.status.Leading = true })
 		newTerm(w).run(held)
 		w.update(func() {
-			w.status.Leading, w.status.Listed = false, time.Time{}
+			w.status.Leading = false
 			clear(w.reports)
 		})
 		return context.Cause(held)
@@ -135,10 +135,13 @@ type entries struct {
 	// all begins with those of watch, of which there are watches.
 	all     []Entry
 	watches int
+	// origins stands for the conventions by which origins are read.
+	origins string
 }
 
 func (w *Watcher) entries(file *config.Config) entries {
-	e := entries{file: file, watches: len(file.Watch)}
+	origins, _ := json.Marshal(file.Origins) // It holds nothing but text.
+	e := entries{file: file, watches: len(file.Watch), origins: string(origins)}
 	for _, scope := range file.Watch {
 		e.all = append(e.all, Entry{QueueScope: scope, Version: "watch"})
 	}
@@ -172,8 +175,6 @@ func (e *entries) interestIn(home string, queue Queue) (wanted interest, covered
 			wanted.patterns = append(wanted.patterns, entry.Queues)
 		}
 	}
-	if covered && len(e.file.Origins) > 0 {
-		wanted.version += fmt.Sprint(e.file.Origins)
-	}
+	wanted.version += e.origins
 	return wanted, covered
 }

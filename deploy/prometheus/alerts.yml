@@ -91,3 +91,59 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: An item for {{ $labels.queue }} was too large for RabbitMQ and is set aside in Redis.
+
+  # One replica has these series. For one scrape after a take-over two may, which max and min allow for.
+  - name: warrener-dead-letters
+    rules:
+      # One burst makes the comparison true for ten minutes only.
+      - alert: WarrenerDeadLettersGrowing
+        expr: |
+          sum by (job, vhost, queue) (max without (instance, pod) (warrener_dead_letters))
+            > sum by (job, vhost, queue) (max without (instance, pod) (warrener_dead_letters offset 10m))
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.queue }} in {{ $labels.vhost }} keeps growing."
+
+      - alert: WarrenerDeadLettersOld
+        expr: time() - min by (job, vhost, queue) (warrener_dead_letter_oldest_timestamp_seconds) > 24 * 3600
+        for: 5m
+        labels: { severity: info }
+        annotations:
+          summary: "{{ $labels.queue }} in {{ $labels.vhost }} holds a message that failed over a day ago."
+
+      - alert: WarrenerNewKindOfDeadLetter
+        expr: time() - max by (job, vhost, queue) (warrener_dead_letter_new_kind_timestamp_seconds) < 3600
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.queue }} in {{ $labels.vhost }} has a kind of failure that it did not have before."
+
+      - alert: WarrenerQueueNotWatched
+        expr: max by (job, vhost, queue, cause) (warrener_watch_incomplete) == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "Some or all of {{ $labels.queue }} in {{ $labels.vhost }} cannot be read ({{ $labels.cause }})."
+
+      - alert: WarrenerWatchStalled
+        expr: |
+          max by (job) (warrener_watch_leading) == 0
+            or sum by (job) (increase(warrener_watch_listings_total{outcome="failed"}[5m])) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: Queues are not being watched, and their rules do not run.
+
+      - alert: WarrenerRulePaused
+        expr: max by (job, rule) (warrener_rule_paused{by="itself"}) == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Rule {{ $labels.rule }} has paused itself, because nearly all that it sends fails again.
+
+      - alert: WarrenerRuleFailing
+        expr: max by (job, rule) (warrener_rule_failing) == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Rule {{ $labels.rule }} keeps failing.

@@ -182,3 +182,116 @@ tests:
           - exp_labels: { severity: warning, queue: logs }
             exp_annotations:
               summary: An item for logs was too large for RabbitMQ and is set aside in Redis.
+
+  - name: neither a burst nor a take-over is growth
+    interval: 1m
+    input_series:
+      - { series: 'warrener_dead_letters{instance="a",vhost="prod",queue="orders.dlq",origin="other",reason="other"}', values: 0x40 stale }
+      - { series: 'warrener_dead_letters{instance="a",vhost="prod",queue="orders.dlq",origin="orders",reason="rejected"}', values: _x12 500x28 stale }
+      - { series: 'warrener_dead_letters{instance="b",vhost="prod",queue="orders.dlq",origin="orders",reason="rejected"}', values: _x40 500x19 501+1x20 }
+    alert_rule_test:
+      - { alertname: WarrenerDeadLettersGrowing, eval_time: 21m }
+      - { alertname: WarrenerDeadLettersGrowing, eval_time: 28m }
+      - { alertname: WarrenerDeadLettersGrowing, eval_time: 56m }
+      - { alertname: WarrenerDeadLettersGrowing, eval_time: 70m }
+      - alertname: WarrenerDeadLettersGrowing
+        eval_time: 76m
+        exp_alerts:
+          - exp_labels: { severity: warning, vhost: prod, queue: orders.dlq }
+            exp_annotations:
+              summary: orders.dlq in prod keeps growing.
+
+  - name: a dead letter is old after a day
+    interval: 1m
+    input_series:
+      - { series: 'warrener_dead_letter_oldest_timestamp_seconds{instance="a",vhost="prod",queue="orders.dlq"}', values: -85800x20 }
+    alert_rule_test:
+      - { alertname: WarrenerDeadLettersOld, eval_time: 10m }
+      - alertname: WarrenerDeadLettersOld
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: { severity: info, vhost: prod, queue: orders.dlq }
+            exp_annotations:
+              summary: orders.dlq in prod holds a message that failed over a day ago.
+
+  - name: a kind is new for an hour, on whichever replica
+    interval: 1m
+    input_series:
+      - { series: 'warrener_dead_letter_new_kind_timestamp_seconds{instance="a",vhost="prod",queue="orders.dlq"}', values: _x5 300x5 stale }
+      - { series: 'warrener_dead_letter_new_kind_timestamp_seconds{instance="b",vhost="prod",queue="orders.dlq"}', values: _x11 300x60 }
+    alert_rule_test:
+      - { alertname: WarrenerNewKindOfDeadLetter, eval_time: 4m }
+      - { alertname: WarrenerNewKindOfDeadLetter, eval_time: 66m }
+      - alertname: WarrenerNewKindOfDeadLetter
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: { severity: warning, vhost: prod, queue: orders.dlq }
+            exp_annotations:
+              summary: orders.dlq in prod has a kind of failure that it did not have before.
+
+  - name: a queue that is unreadable for a moment passes
+    interval: 1m
+    input_series:
+      - { series: 'warrener_watch_incomplete{instance="a",vhost="prod",queue="orders.dlq",cause="unsupported_queue"}', values: 1x5 stale _x3 1x20 }
+    alert_rule_test:
+      - { alertname: WarrenerQueueNotWatched, eval_time: 20m }
+      - alertname: WarrenerQueueNotWatched
+        eval_time: 26m
+        exp_alerts:
+          - exp_labels: { severity: warning, cause: unsupported_queue, vhost: prod, queue: orders.dlq }
+            exp_annotations:
+              summary: Some or all of orders.dlq in prod cannot be read (unsupported_queue).
+
+  - name: one replica that watches is enough
+    interval: 1m
+    input_series:
+      - { series: 'warrener_watch_leading{instance="a"}', values: 0x40 }
+      - { series: 'warrener_watch_leading{instance="b"}', values: 1x15 0x25 }
+    alert_rule_test:
+      - { alertname: WarrenerWatchStalled, eval_time: 15m }
+      - alertname: WarrenerWatchStalled
+        eval_time: 27m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: Queues are not being watched, and their rules do not run.
+
+  - name: one failed listing passes
+    interval: 1m
+    input_series:
+      - { series: 'warrener_watch_listings_total{instance="a",outcome="failed"}', values: 0 1x15 5+4x20 }
+    alert_rule_test:
+      - { alertname: WarrenerWatchStalled, eval_time: 15m }
+      - alertname: WarrenerWatchStalled
+        eval_time: 28m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: Queues are not being watched, and their rules do not run.
+
+  - name: a rule that a person paused is no news
+    interval: 1m
+    input_series:
+      - { series: 'warrener_rule_paused{instance="a",rule="old",by="person"}', values: 1x20 }
+      - { series: 'warrener_rule_paused{instance="a",rule="timeouts",by="itself"}', values: 0x9 1x10 }
+    alert_rule_test:
+      - { alertname: WarrenerRulePaused, eval_time: 9m }
+      - alertname: WarrenerRulePaused
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: { severity: warning, rule: timeouts }
+            exp_annotations:
+              summary: Rule timeouts has paused itself, because nearly all that it sends fails again.
+
+  - name: one failed run of a rule passes
+    interval: 1m
+    input_series:
+      - { series: 'warrener_rule_failing{instance="a",rule="timeouts"}', values: 1x5 0 1x20 }
+    alert_rule_test:
+      - { alertname: WarrenerRuleFailing, eval_time: 16m }
+      - alertname: WarrenerRuleFailing
+        eval_time: 23m
+        exp_alerts:
+          - exp_labels: { severity: warning, rule: timeouts }
+            exp_annotations:
+              summary: Rule timeouts keeps failing.

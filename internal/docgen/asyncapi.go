@@ -24,7 +24,8 @@ func writeAsyncAPI(page io.Writer, layout *template.Template) error {
 	}
 	var operations []operation
 	schemas := map[string]*jsonschema.Schema{}
-	bodies := []reflect.Type{reflect.TypeFor[protocol.Accepted](), reflect.TypeFor[protocol.Page](), reflect.TypeFor[protocol.Error]()}
+	bodies := []reflect.Type{reflect.TypeFor[protocol.Accepted](), reflect.TypeFor[protocol.Page](), reflect.TypeFor[protocol.Error](),
+		reflect.TypeFor[protocol.NewKind]()}
 	for _, m := range all {
 		bodies = append(bodies, m.Request, m.Result)
 		takes := func(parameter string) bool {
