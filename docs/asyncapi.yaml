@@ -307,6 +307,15 @@ channels:
     messages:
       job:
         payload: {$ref: "#/components/schemas/Job"}
+  kinds:
+    address: dead_letters.new_kind
+    bindings:
+      amqp:
+        is: routingKey
+        exchange: {name: warrener.events, type: topic, durable: true}
+    messages:
+      kind:
+        payload: {$ref: "#/components/schemas/NewKind"}
 operations:
   ping:
     action: receive
@@ -718,6 +727,10 @@ operations:
     action: send
     summary: Announce that a job has started or ended.
     channel: {$ref: "#/channels/events"}
+  kinds:
+    action: send
+    summary: Announce a kind of dead letter that a watched queue did not have before.
+    channel: {$ref: "#/channels/kinds"}
 components:
   schemas:
     Accepted:
@@ -1458,6 +1471,21 @@ components:
           description: Send a few first, and stop if any comes back.
           required: [count, wait]
           additionalProperties: false
+      additionalProperties: false
+    NewKind:
+      type: object
+      properties:
+        vhost: {type: string}
+        queue: {type: string, description: The watched queue.}
+        origin: {type: string, description: 'The queue where the messages failed, or unknown, or other.'}
+        reason: {type: string, description: 'Why they failed, or unknown, or other.'}
+        count: {type: integer, description: How many there were when the queue was read.}
+        oldest:
+          type: ["null", string]
+          description: The earliest failure, or else timestamp; null if no message has one.
+          format: date-time
+        where: {type: string, description: 'A filter that selects exactly these messages, by a digest of their origin, reason and error.'}
+      required: [vhost, queue, origin, reason, count, oldest, where]
       additionalProperties: false
     Page:
       type: object
