@@ -13,6 +13,8 @@ const (
 	maxMovedTo = 16
 	// maxEarlierMoves bounds the older records in a header, which only undoing a move needs.
 	maxEarlierMoves = 4
+	// savedInfix is what protocol.Names.Saved puts between the agent's name and the queue's.
+	savedInfix = ".saved."
 )
 
 // moveRecord is the header x-warrener-moved. All of it is in one header, since each header slows a move down.
@@ -119,8 +121,9 @@ func (r moveRecord) leadsTo(queue string) bool {
 		return false
 	}
 	escaped := url.QueryEscape(queue)
+	_, savedFrom, saved := strings.Cut(escaped, savedInfix) // Saving a message is no journey of its own.
 	for to := range strings.SplitSeq(r.to, ",") {
-		if to == escaped {
+		if to == escaped || saved && to == savedFrom {
 			return true
 		}
 	}
