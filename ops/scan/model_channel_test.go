@@ -294,8 +294,7 @@ func (p *modelPublisher) Pending() int {
 }
 
 func (p *modelPublisher) Broken() bool {
-	p.Lock()
-	defer p.Unlock()
+	defer p.step()()
 	return p.broken
 }
 

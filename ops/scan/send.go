@@ -24,6 +24,16 @@ func (w *walk) publish(e *entry, why purpose, m *broker.Message) {
 	if w.To != nil && why.forwards() {
 		o = &w.far
 	}
+	if o.publisher != nil && o.Broken() {
+		doubted := w.counts.InDoubt
+		w.drain(o)
+		w.shut(o)
+		// On a new connection it would overtake the copies that were lost, so it shares their fate. A rotation has to go on.
+		if why.forwards() && w.counts.InDoubt > doubted && w.err != nil {
+			w.takeOutcome(e, broker.Unknown, w.err)
+			return
+		}
+	}
 	if err := w.open(o); err != nil {
 		w.takeOutcome(e, broker.Rejected, o.blame(err))
 		return
@@ -39,10 +49,6 @@ func (w *walk) publish(e *entry, why purpose, m *broker.Message) {
 }
 
 func (w *walk) open(o *outlet) error {
-	if o.publisher != nil && o.Broken() {
-		w.drain(o)
-		w.shut(o) // What is still to be sent gets a new one.
-	}
 	if o.publisher != nil {
 		return nil
 	}

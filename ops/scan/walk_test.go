@@ -324,6 +324,23 @@ func modelled(t *testing.T, major, minor int, settings mgmt.Queue, test func(*te
 	synctest.Test(t, func(t *testing.T) { test(t, newScenario(1, major, minor, settings)) })
 }
 
+func TestNoMessageOvertakesThoseThatACutLeftInDoubt(t *testing.T) {
+	modelled(t, 4, 2, mgmt.Queue{}, func(t *testing.T, _ *scenario) {
+		for step := range 100 {
+			s := newScenario(uint64(step), 3, 13, mgmt.Queue{Type: mgmt.Classic})
+			s.fill(40, 0)
+			s.fault, s.stepsToGo, s.destinationIsFar = publisherCut, step+1, step%2 == 0
+			want := ids(s.source)
+
+			_, _, _ = s.walk(t.Context(), forwardTask(Selection{}, true))
+
+			if arrived := ids(s.queues[destinationName]); !slices.Equal(arrived, want[:len(arrived)]) {
+				t.Fatalf("after a cut at step %d, %v arrived", step, arrived)
+			}
+		}
+	})
+}
+
 func TestAStrictPriorityQueueIsWalkedToItsEnd(t *testing.T) {
 	modelled(t, 4, 3, mgmt.Queue{Type: mgmt.Quorum, DeliveryLimit: new(int64(20))}, func(t *testing.T, s *scenario) {
 		s.scanner = New(200, 1<<30)
