@@ -36,7 +36,7 @@ func (c call) with(change func(*protocol.Run)) call {
 
 // place names the call's queue, with its vhost if one was given.
 func (c call) place() string {
-	if c.spec.Target == protocol.TargetJob {
+	if c.spec != nil && c.spec.Target == protocol.TargetJob {
 		return "the trash of job " + c.target
 	}
 	if vhost := protocol.VhostOf(c.request); vhost != "" {
