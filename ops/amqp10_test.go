@@ -483,3 +483,27 @@ func TestTheConfigurationNamesAQueuesProtocol(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAMQP10ConnectionThatDiedWhileIdleIsReplaced(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	proxy := testenv.NewProxy(t, env.AMQPURL)
+	r := newRig(t, env, proxy.URL)
+	l := only(over10)
+	if r.Major() < 4 {
+		l = only(over091)
+	}
+	source := r.mixed(2, l)
+	before := r.list(source, 2)
+	for _, conn := range proxy.Conns() {
+		if conn.OpenedWith("warrener AMQP 1.0") {
+			conn.CutAfter(testenv.ToServer, 0) // as a firewall does that has forgotten it
+		}
+	}
+
+	after := r.list(source, 2)
+
+	if (after[0].AMQP10 == nil) != (before[0].AMQP10 == nil) {
+		t.Errorf("the message was %+v, and is now %+v", before[0], after[0])
+	}
+}

@@ -156,10 +156,9 @@ func control(t *trial) *testenv.ProxyConn {
 
 func cutBoth(t *trial) bool {
 	for _, conn := range carriers(t) {
-		conn.CutAfter(t.direction(), t.random.Int64N(64))
+		conn.Cut()
 	}
-	carryOn(t)
-	return t.gate.IsCut()
+	return carryOn(t)
 }
 
 // condition breaks something, which stays broken until it is mended.

@@ -16,11 +16,17 @@ func (c *connection) readyAMQP10() error {
 		return nil
 	}
 	c.closeAMQP10()
-	conn, err := c.AMQP10(c.ctx)
-	if err == nil {
+	// A kept connection may have died unnoticed, which must not pass for a broker that refuses the protocol.
+	for renewed := false; ; renewed = true {
+		conn, err := c.AMQP10(c.ctx)
+		if err != nil {
+			return err
+		}
 		c.receivers, err = conn.Receivers()
+		if err == nil || renewed || !conn.IsClosed() {
+			return err
+		}
 	}
-	return err
 }
 
 func (c *connection) closeAMQP10() {
