@@ -16,6 +16,7 @@ import (
 	"github.com/warrener/warrener/agent/jobs"
 	"github.com/warrener/warrener/agent/journal"
 	"github.com/warrener/warrener/agent/link"
+	"github.com/warrener/warrener/agent/rules"
 	"github.com/warrener/warrener/agent/service"
 	"github.com/warrener/warrener/agent/watch"
 	"github.com/warrener/warrener/protocol"
@@ -28,6 +29,7 @@ type Agent struct {
 	events   *jobs.Events
 	service  *service.Service
 	server   *amqpserver.Server
+	rules    *rules.Rules
 	watcher  *watch.Watcher
 	metrics  *metrics
 	listener net.Listener
@@ -89,11 +91,16 @@ func New(config Config, log *slog.Logger) (*Agent, error) {
 		Service: a.service, Names: parts.Names, Dialer: a.dialer, Pool: parts.Pool, Management: parts.Management, Guard: parts.Guard,
 		Stages: parts.Stages, Observer: a.metrics, Log: parts.Log,
 	})
+	a.rules = rules.New(rules.Config{
+		Instance: parts.Instance, Names: parts.Names, Vhost: parts.Vhost, File: a.file, Dialer: a.dialer, Management: parts.Management,
+		Locks: a.locks, Service: a.service, Publish: a.events.Publish, Log: parts.Log,
+	})
+	a.service.UseRules(a.rules)
 	a.watcher = watch.New(watch.Config{
 		File: a.file.Current, Names: parts.Names, Vhost: parts.Vhost, Dialer: a.dialer, Pool: parts.Pool, Management: parts.Management,
-		Locks: a.locks, Service: a.service, Jobs: parts.Jobs, Events: a.events, HoldMessages: config.HoldMessages, Log: parts.Log,
+		Locks: a.locks, Service: a.service, Jobs: parts.Jobs, Events: a.events, HoldMessages: config.HoldMessages, Follower: a.rules, Log: parts.Log,
 	})
-	a.metrics.registry.MustRegister(watchCollector{a.watcher})
+	a.metrics.registry.MustRegister(watchCollector{a.watcher}, a.rules)
 	return a, nil
 }
 
@@ -142,6 +149,7 @@ func (a *Agent) serve(ctx context.Context, work *errgroup.Group) error {
 	work.Go(func() error { return a.keepVerifying(ctx) })
 	work.Go(func() error { a.parts.Ship.Run(ctx); return nil })
 	a.support.Go(func() { a.locks.HoldPresence(outbound, a.parts.Instance, a.parts.Log) })
+	a.support.Go(func() { a.rules.Follow(outbound) })
 	inMemory := a.chooseStore(ctx)
 	if !inMemory {
 		a.openJournal(outbound)

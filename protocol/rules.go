@@ -18,6 +18,10 @@ const (
 const (
 	// SkippedCameBack is for a message that has returned from where the rule would move it.
 	SkippedCameBack = "came_back"
+	// SkippedRetriesUsed is for a message to which its rule has nothing more to do.
+	SkippedRetriesUsed = "retries_used"
+	// SkippedUncounted is for a message that may be another, which has had its retries.
+	SkippedUncounted = "uncounted"
 	// SkippedTooMany is for a message that has to wait until the rule keeps track of fewer.
 	SkippedTooMany = "too_many"
 )
@@ -90,6 +94,11 @@ type RuleCounts struct {
 	Waiting  int            `json:"waiting" help:"Messages that it will act on later."`
 	Skipped  map[string]int `json:"skipped,omitempty" help:"Messages that it cannot act on, by reason."`
 	Jobs     []string       `json:"jobs,omitempty"`
+}
+
+// Count is the field that counts an action.
+func (c *RuleCounts) Count(action string) *int {
+	return map[string]*int{ActionRequeue: &c.Requeued, ActionMove: &c.Moved, ActionDelete: &c.Deleted}[action]
 }
 
 // RuleQueueRun is the part of a run that fell to one queue.

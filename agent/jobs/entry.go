@@ -41,6 +41,8 @@ type Entry struct {
 	Release                  // end
 	Counts  *protocol.Counts `json:"counts,omitempty"` // progress
 	By      string           `json:"by,omitempty"`     // cancel
+	// Rules is for the entries of the stream in which rules keep their state.
+	Rules []byte `json:"rules,omitempty"`
 }
 
 // Stamp fills in the version, the time and the writer.

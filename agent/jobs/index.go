@@ -22,9 +22,7 @@ const (
 // Index is what the entries read so far add up to. It does no I/O, and every
 // replica that applies the same entries reaches the same verdicts. It is safe for concurrent use.
 type Index struct {
-	caughtUp chan struct{}
-	// MarkCaughtUp tells the index that it has all that its store held at the start.
-	MarkCaughtUp func()
+	*CatchingUp
 
 	mutex   sync.Mutex
 	pruned  time.Time
@@ -68,15 +66,17 @@ type Earlier struct {
 
 // NewIndex returns an index that has no entries and has not caught up.
 func NewIndex() *Index {
-	x := &Index{caughtUp: make(chan struct{})}
-	x.MarkCaughtUp = sync.OnceFunc(func() {
-		x.mutex.Lock()
-		defer x.mutex.Unlock()
-		x.prune(time.Now())
-		close(x.caughtUp)
-	})
+	x := &Index{CatchingUp: NewCatchingUp()}
 	x.Reset()
 	return x
+}
+
+// MarkCaughtUp tells the index that it has all that its store held at the start.
+func (x *Index) MarkCaughtUp() {
+	x.mutex.Lock()
+	defer x.mutex.Unlock()
+	x.prune(time.Now())
+	x.CatchingUp.MarkCaughtUp()
 }
 
 // Reset forgets every job.

@@ -1,7 +1,6 @@
 package jobs
 
 import (
-	"context"
 	"slices"
 	"time"
 	"unique"
@@ -11,26 +10,6 @@ import (
 
 // redeliveryWindow is longer than a command can stay in its queue.
 const redeliveryWindow = 2 * time.Minute
-
-// CaughtUp reports whether the index has all that its store held at the start.
-func (x *Index) CaughtUp() bool {
-	select {
-	case <-x.caughtUp:
-		return true
-	default:
-		return false
-	}
-}
-
-// AwaitCaughtUp waits until CaughtUp is true.
-func (x *Index) AwaitCaughtUp(ctx context.Context) error {
-	select {
-	case <-x.caughtUp:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
 
 // Find returns the job that has one of these keys, or else the recent job that this very delivery started.
 func (x *Index) Find(identity Identity) *Earlier {

@@ -41,7 +41,7 @@ func (j *Journal) Unavailable(ctx context.Context) (reason string, err error) {
 }
 
 func (j *Journal) declare(channel *amqp.Channel) error {
-	_, err := channel.QueueDeclare(j.stream, true, false, false, false, streamArguments)
+	_, err := channel.QueueDeclare(j.stream, true, false, false, false, j.arguments)
 	return err
 }
 

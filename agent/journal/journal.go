@@ -27,10 +27,20 @@ const (
 	entryType = "warrener.journal"
 )
 
+// Index is what a stream's entries add up to, as a jobs.Index is.
+type Index interface {
+	Apply(e *jobs.Entry, position int64) jobs.Verdict
+	Reset()
+	MarkCaughtUp()
+	CaughtUp() bool
+	AwaitCaughtUp(context.Context) error
+}
+
 // Journal is one replica's view of the stream. It is a jobs.Store.
 type Journal struct {
 	dialer     *broker.Dialer
 	stream     string
+	arguments  amqp.Table
 	plans      string
 	control    string
 	instance   string
@@ -39,7 +49,7 @@ type Journal struct {
 	planWrites *link.Link
 	tips       tipReader
 	opened     chan struct{} // closed once the stream exists
-	index      *jobs.Index
+	index      Index
 
 	mutex      sync.Mutex
 	next       int64 // the offset to read next
@@ -50,12 +60,22 @@ type Journal struct {
 }
 
 // New returns a Journal that feeds index. It works while Run does.
-func New(dialer *broker.Dialer, names protocol.Names, instance string, index *jobs.Index, log *slog.Logger) *Journal {
+func New(dialer *broker.Dialer, names protocol.Names, instance string, index Index, log *slog.Logger) *Journal {
 	return &Journal{
-		dialer: dialer, stream: names.Journal(), plans: names.Plans(), control: names.Control(), instance: instance, log: log,
+		dialer: dialer, stream: names.Journal(), arguments: streamArguments,
+		plans: names.Plans(), control: names.Control(), instance: instance, log: log,
 		lookups: link.New(dialer, "journal look-ups", nil), planWrites: link.New(dialer, "plans", nil), opened: make(chan struct{}),
 		tips: tipReader{turn: make(chan struct{}, 1)}, index: index, newSession: make(chan struct{}), writers: map[string]chan jobs.Verdict{},
 	}
+}
+
+// NewLasting is New for entries that are not about jobs, in a stream that drops them only for its size.
+func NewLasting(dialer *broker.Dialer, names protocol.Names, stream string, maxBytes int64, instance string, index Index, log *slog.Logger) *Journal {
+	j := New(dialer, names, instance, index, log)
+	j.stream, j.arguments = stream, amqp.Table{
+		amqp.QueueTypeArg: amqp.QueueTypeStream, amqp.StreamMaxLenBytesArg: maxBytes, amqp.StreamMaxSegmentSizeBytesArg: int64(segmentBytes),
+	}
+	return j
 }
 
 // Opened is closed once the stream has been declared.

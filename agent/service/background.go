@@ -33,18 +33,24 @@ func (s *Service) Read(ctx context.Context, reading Reading) (result protocol.Su
 	if err != nil {
 		return result, err
 	}
-	var sink finalReply
-	s.Do(ctx, Request{
+	outcome := s.Call(ctx, Request{
 		Method: protocol.MessagesSummary.Name, Target: reading.Queue, Caller: reading.Caller, Role: protocol.RoleOperator,
 		Body: body, Codec: protocol.JSON, Background: reading.Background, each: reading.Each,
-	}, &sink)
-	if summary, ok := sink.outcome.Result.(*protocol.SummaryResult); ok {
+	})
+	if summary, ok := outcome.Result.(*protocol.SummaryResult); ok {
 		result = *summary
 	}
-	if sink.outcome.Err != nil {
-		return result, sink.outcome.Err
+	if outcome.Err != nil {
+		return result, outcome.Err
 	}
 	return result, nil
+}
+
+// Call is Do for a part of the agent itself that wants only the outcome.
+func (s *Service) Call(ctx context.Context, request Request) Outcome {
+	var sink finalReply
+	s.Do(ctx, request, &sink)
+	return sink.outcome
 }
 
 // finalReply is a Sink that keeps the outcome.

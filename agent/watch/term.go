@@ -78,8 +78,9 @@ func (t *term) run(ctx context.Context) {
 		t.helpers.Go(func() { t.Follower.Lead(ctx) })
 	}
 	for ticks := time.Tick(tick); ctx.Err() == nil; {
-		if file := t.File(); file != t.entries.file {
-			t.entries, t.nextListing = t.Watcher.entries(file), time.Time{}
+		// The Follower has no entries until it is ready.
+		if now := t.Watcher.entries(t.File()); now.file != t.entries.file || len(now.all) != len(t.entries.all) {
+			t.entries, t.nextListing = now, time.Time{}
 		}
 		if t.kinds == nil && t.entries.watches > 0 {
 			t.kinds = t.loadKinds(ctx)

@@ -36,6 +36,7 @@ type Config struct {
 	Protobuf  body.ProtobufSettings `json:"protobuf,omitzero" help:"The types of protobuf bodies."`
 	Origins   []origin.Team         `json:"origins,omitempty" help:"Headers in which your own code records a failure."`
 	Watch     []QueueScope          `json:"watch,omitempty" help:"Queues whose dead letters the agent counts for Prometheus, and whose new kinds it announces."`
+	Rules     Rules                 `json:"rules,omitempty" help:"What the agent does with dead letters by itself."`
 	Protocols []ops.QueueProtocol   `json:"protocols,omitempty" help:"Which queues hold AMQP 1.0 messages."`
 }
 

@@ -1,5 +1,6 @@
 // Command orders gives the demo something to work on: it sends orders to three
 // services, which fail on some of them, so that RabbitMQ dead-letters those to orders.dlq.
+// With the argument "payments" it is instead a failing consumer, whose dead letters a rule looks after.
 package main
 
 import (
@@ -43,7 +44,10 @@ func run(url string) error {
 	if err != nil {
 		return err
 	}
-	if err := declare(channel); err != nil {
+	if len(os.Args) > 1 && os.Args[1] == payments {
+		return takePayments(channel)
+	}
+	if err := errors.Join(declare(channel), declarePayments(channel)); err != nil {
 		return err
 	}
 	for n := 1; n <= orders; n++ {
@@ -62,7 +66,7 @@ func run(url string) error {
 		}
 		failures += orders / s.nth
 	}
-	return awaitDeadLetters(channel, failures)
+	return awaitDeadLetters(channel, dlq, failures)
 }
 
 func declare(channel *amqp.Channel) error {
@@ -96,11 +100,11 @@ func (s service) work(channel *amqp.Channel) error {
 	return errors.Join(err, channel.Cancel(s.queue, false))
 }
 
-func awaitDeadLetters(channel *amqp.Channel, want int) error {
+func awaitDeadLetters(channel *amqp.Channel, name string, want int) error {
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
-		if queue, err := channel.QueueDeclarePassive(dlq, true, false, false, false, nil); err != nil || queue.Messages == want {
+		if queue, err := channel.QueueDeclarePassive(name, true, false, false, false, nil); err != nil || queue.Messages == want {
 			return err
 		}
 	}
-	return fmt.Errorf("%s did not get its %d dead letters", dlq, want)
+	return fmt.Errorf("%s did not get its %d dead letters", name, want)
 }
