@@ -7,12 +7,15 @@ import (
 	"net/url"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
+	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrener/warrener/internal/agenttest"
 	"github.com/warrener/warrener/internal/testenv"
@@ -61,12 +64,6 @@ func (b browser) open(address string) {
 	b.do(chromedp.Navigate(must(b.console.Parse(address))(b.t).String()))
 }
 
-// link is the address of the first link that the selector finds and whose text holds label.
-func (b browser) link(selector, label string) string {
-	b.t.Helper()
-	return b.read(fmt.Sprintf(`[...document.querySelectorAll(%q)].find(a => a.textContent.includes(%q)).href`, selector, label))
-}
-
 func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
 	check(b.t, chromedp.Do(b.ctx, steps...))
@@ -83,7 +80,7 @@ func (b browser) read(expression string) string {
 func (b browser) await(text string) {
 	b.t.Helper()
 	testenv.Eventually(b.t, "the page says "+text, func() bool {
-		shown, _ := chromedp.Run(b.ctx, chromedp.Evaluate[string](`document.readyState == "complete" ? document.body.innerText : ""`))
+		shown, _ := chromedp.Run(b.ctx, chromedp.Evaluate[string](`document.readyState == "complete" && !window.left ? document.body.innerText : ""`))
 		return strings.Contains(shown, text)
 	})
 }
@@ -117,91 +114,114 @@ func (b browser) emulate(width, height int64, scheme string) {
 	check(b.t, err)
 }
 
-func TestRequeueByKeyboardWithoutAnAgentInChromium(t *testing.T) {
+// click presses the first link or button that the selector finds and whose text holds label, and waits until the next page says text.
+func (b browser) click(selector, label, text string) {
+	b.t.Helper()
+	b.read(fmt.Sprintf(`(window.left = true, onpageshow = () => window.left = false,
+		[...document.querySelectorAll(%q)].find(e => e.textContent.includes(%q)).click())`, selector, label))
+	b.await(text)
+}
+
+// all is the text of each element that the selector finds, sorted.
+func (b browser) all(selector string) []string {
+	b.t.Helper()
+	texts := strings.Fields(b.read(fmt.Sprintf(`[...document.querySelectorAll(%q)].map(e => e.textContent).join(" ")`, selector)))
+	slices.Sort(texts)
+	return texts
+}
+
+func order(id, queue, failure string) amqp.Publishing {
+	m := failedIn(queue, failure, "the same body")
+	m.MessageId = id
+	return m
+}
+
+func drainIDs(env *testenv.Env, queue string) (ids []string) {
+	for _, m := range env.Drain(queue) {
+		ids = append(ids, m.MessageId)
+	}
+	slices.Sort(ids)
+	return ids
+}
+
+func TestAnIncidentByKeyboardTakesOnlyThePreviewedMessagesInChromium(t *testing.T) {
 	t.Parallel()
 	env := testenv.New(t)
-	work, errors := env.Queue(), env.Vhost+"_error"
-	env.Declare(errors, nil)
-	env.Publish("", errors, failedIn(work, "timeout", "a"), failedIn(work, "no stock", "b"), failedIn(work, "timeout", "c"))
 	b := openBrowser(t, env)
 	if address := b.read("location.href"); strings.Contains(address, "token") {
 		t.Errorf("the token stays in the address %s", address)
 	}
+	const previewed, jobDone = ".listed code:first-child", "done"
+	for _, kind := range []string{testenv.Classic, testenv.Quorum} {
+		work, errors := env.Queue(), env.QueueWith(amqp.Table{amqp.QueueTypeArg: kind})
+		env.Publish("", errors, order("a", work, "timeout"), order("b", work, "no stock"), order("c", work, "timeout"),
+			order("d", work, "no stock"), order("e", work, "no stock"))
+		b.open("/queue?name=" + errors)
+		b.await("Group by")
+		env.Publish("", errors, order("early", work, "timeout"))
 
-	b.press("Search queues", errors+kb.Enter)
-	testenv.Eventually(t, "the search has loaded", func() bool {
-		found, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](`document.readyState == "complete" && location.search != ""`))
-		return found
-	})
-	b.press(errors, kb.Enter)
-	b.await("Summary")
-	b.press("Requeue group: timeout", kb.Enter)
-	b.await("Requeue 2 messages?")
-	b.press("Pacing", kb.Enter)
-	b.press("Wait while a destination holds", "1")
-	b.press("Requeue 2 messages", kb.Enter)
+		b.do(chromedp.KeyEvent("/"), chromedp.KeyEvent("TIMEOUT"+kb.Enter))
+		b.await("2 of 5 messages")
+		b.press("Requeue group: timeout", kb.Enter)
+		b.await("Requeue 2 messages?")
+		env.Publish("", errors, order("late", work, "timeout"))
+		wantEqual(t, "previewed", b.all(previewed), []string{"a", "c"})
+		b.press("Requeue 2 messages", kb.Enter)
+		b.await(jobDone)
+		job := b.read("location.href")
+		b.read("history.back()")
+		b.await("Requeue 2 messages?")
+		b.click("button", "Requeue 2 messages", jobDone)
+		wantEqual(t, "the job after Back and the button", b.read("location.href"), job)
+		wantEqual(t, "requeued", drainIDs(env, work), []string{"a", "c"})
 
-	b.await("Cancel job")
-	b.tabTo("Cancel job")
-	if strings.Contains(b.read("document.body.innerText"), "out of date") {
-		t.Error("a live page says that it is out of date")
+		b.open("/queue?name=" + errors)
+		b.press("Tick all", " ")
+		b.press("Tick d", " ")
+		b.click("button", "Delete", "Delete 2 messages?")
+		wantEqual(t, "previewed", b.all(previewed), []string{"b", "e"})
+		b.press("Delete 2 messages", kb.Enter)
+		b.await(jobDone)
+		wantEqual(t, "left", drainIDs(env, errors), []string{"d", "early", "late"})
 	}
-	before := b.read(`live.innerText`)
-	testenv.Eventually(t, "the progress is refreshed", func() bool { return b.read(`live.innerText`) != before })
-	if name := b.read(focused); name != "Cancel job" {
-		t.Errorf("a refresh moved the focus to %q", name)
-	}
-	env.WaitDepth(work, 1)
-	if _, taken, err := env.Channel().Get(work, true); !taken {
-		t.Fatalf("nothing was requeued: %v", err)
-	}
-	b.await("Read the queue")
-	job := b.read("location.href")
-
-	env.Publish("", errors, failedIn(work, "timeout", "late"))
-	b.read("history.back()")
-	b.await("Requeue 2 messages?")
-	b.read(`document.querySelector("button.primary").click()`)
-	b.await("Read the queue")
-	if again := b.read("location.href"); again != job {
-		t.Errorf("Back and the button led to %s, not to the first job %s", again, job)
-	}
-	env.WantBodies(work, "c")
-	env.WantBodies(errors, "b", "late")
 }
 
 func TestMarkupStaysTextAndPagesFitAPhoneInChromium(t *testing.T) {
 	t.Parallel()
 	env := testenv.New(t)
-	markup := `</pre></title>"><img class=planted src=x><script class=planted></script>` + strings.Repeat("W", 100)
+	markup := `</pre></title></textarea>"><img class=planted src=x><script class=planted></script>` + strings.Repeat("W", 100)
 	source, work := env.Vhost+markup, "work"+markup
 	env.Declare(source, nil)
 	env.Declare(work, nil)
 	message := failedIn(work, markup, markup)
-	message.MessageId, message.Headers[markup] = markup, markup
+	message.MessageId, message.Timestamp, message.Headers[markup] = markup, time.Now(), markup+"\n\tat "+markup
 	env.Publish("", source, message, message)
 	agenttest.Start(t, env)
 	b := openBrowser(t, env)
-	queue := "/queue?" + url.Values{"vhost": {env.Vhost}, "name": {source}}.Encode()
-	b.open(queue)
-	move, requeue := b.link(".group a", "Move"), b.link(".group a", "Requeue")
-	b.open(b.link(".message a", "Requeue"))
-	b.press("Requeue 1 message", kb.Enter)
-	b.await("All jobs")
-	job := b.read("location.href")
-
-	backgrounds := map[string]bool{}
-	for i, path := range []string{
-		"/?search=" + env.Vhost, queue, queue + "&where=" + url.QueryEscape(markup), job, "/jobs", move, requeue,
-	} {
-		b.emulate(360, 740, []string{"light", "dark"}[i%2])
-		b.open(path)
+	backgrounds, pages := map[string]bool{}, 0
+	inspect := func() {
+		t.Helper()
+		pages++
+		b.emulate(360, 740, []string{"light", "dark"}[pages%2])
 		backgrounds[b.read(`getComputedStyle(document.body).backgroundColor`)] = true
 		got := b.read(fmt.Sprintf(`[document.body.innerText.includes(%q), document.querySelectorAll(".planted").length,
 			document.documentElement.scrollWidth - document.documentElement.clientWidth]`, markup))
 		if got != "true,0,0" {
-			t.Errorf("%s: markup shown as text, elements planted, pixels of overflow = %s", path, got)
+			t.Errorf("%s: markup shown as text, elements planted, pixels of overflow = %s", b.read("location.pathname"), got)
 		}
+	}
+
+	b.open("/?search=" + env.Vhost)
+	inspect()
+	b.open("/queue?" + url.Values{"vhost": {env.Vhost}, "name": {source}, "q": {markup}}.Encode())
+	b.await("Group by")
+	inspect()
+	for _, step := range [][3]string{
+		{".message a", "", "Headers"}, {"a", "Edit and retry", "Send to"}, {"button.primary", "", "Requeue 1 message?"},
+		{"button.primary", "", "done"}, {"nav a", "Jobs", "Requeue"},
+	} {
+		b.click(step[0], step[1], step[2])
+		inspect()
 	}
 	if len(backgrounds) != 2 {
 		t.Errorf("light and dark give the backgrounds %v", backgrounds)

@@ -116,12 +116,16 @@ func TestTheConsoleWorksWithoutAnAgent(t *testing.T) {
 	jar, _ := cookiejar.New(nil) // it has no way to fail
 	request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, address, nil)
 
-	response, err := (&http.Client{Jar: jar}).Do(request)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer response.Body.Close()
-	page, _ := io.ReadAll(response.Body)
+	var page []byte
+	testenv.Eventually(t, "the queue has been read", func() bool {
+		response, err := (&http.Client{Jar: jar}).Do(request.Clone(t.Context()))
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer response.Body.Close()
+		page, _ = io.ReadAll(response.Body)
+		return !strings.Contains(string(page), "<progress")
+	})
 
 	outcome{t: t, stdout: string(page)}.says("in plain sight", "no agent")
 	term.pressAndExit(ctrlC, exitOK)
