@@ -15,7 +15,9 @@ import (
 	"github.com/warrener/warrener/internal/testenv"
 )
 
-// TestScreenshot redraws docs/console.png from invented orders.
+// TestScreenshot redraws docs/console.png from invented orders. Run it with
+//
+//	deploy/local/with-servers go test -C integration -tags screenshot -run TestScreenshot
 func TestScreenshot(t *testing.T) {
 	env := testenv.New(t)
 	b := openBrowser(t, env)

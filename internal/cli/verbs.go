@@ -66,6 +66,7 @@ func consoleVerb() *verb {
 			if flags.Listen == "" {
 				return usageError("--listen must not be empty")
 			}
+			s.codec = protocol.Msgpack // a reading is an export, and JSON would slow it
 			connected, err := s.connect()
 			if err != nil {
 				return err

@@ -46,7 +46,7 @@ type change struct {
 }
 
 // listedRow names a message in a preview.
-type listedRow struct{ Name, Gist, Checksum string }
+type listedRow struct{ Name, Gist string }
 
 // methodFor finds the method that a verb stands for, among those that change a queue and can be previewed.
 func methodFor(verb string) (*protocol.Spec, error) {
@@ -128,7 +128,8 @@ func (c *change) fix(ctx context.Context, last *saved, selection protocol.Select
 	first := protocol.Selection{Checksums: c.Checksums[:min(len(c.Checksums), mostListed)]}
 	answer, err := last.Ask(ctx, reading.Question{Selection: first, Count: mostListed, MaxBody: excerptBytes})
 	for _, m := range answer.Messages {
-		c.Listed = append(c.Listed, listedRow{messageRow{Message: m}.Name(), messageRow{Message: m}.Gist(), m.ExactChecksum()})
+		row := messageRow{Message: m}
+		c.Listed = append(c.Listed, listedRow{row.Name(), row.Gist()})
 	}
 	return err
 }

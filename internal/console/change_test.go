@@ -28,7 +28,7 @@ func TestAnIncidentReadsTheQueueOnceAndThenPreviewsAndRequeues(t *testing.T) {
 		env.WaitDepth(errors, 4)
 		env.WantBodies(work)
 		preview.submit("reason", "stock is back").finished("done")
-		v.get(v.queuePath(errors)).want(http.StatusOK, "removed 2 more since").wantListed("red b", "blue d")
+		v.get(v.queuePath(errors)).want(http.StatusOK, "4 messages, read", "removed 2 of them").wantListed("red b", "blue d")
 
 		if sent := commands(); !slices.Equal(sent, []string{"messages.export", "messages.requeue", "messages.requeue"}) {
 			t.Errorf("the incident sent %v", sent)
@@ -49,7 +49,7 @@ func TestADeleteSaysWhetherItCanBeUndone(t *testing.T) {
 	list := v.get(v.queuePath(env.Queue("red", "blue")))
 
 	list.press("Delete", list.ticks("red")...).want(http.StatusOK, "Delete 1 message?", "go to the trash").submit().finished("done")
-	list.follow("Delete…").press("skip the trash").submit("permanent", "true").
+	list.follow("Delete…").press("the trash").submit("permanent", "true").
 		want(http.StatusOK, "Delete 1 message for good?", "cannot be brought back").submit().finished("done")
 
 	kept, err := client.Call(t.Context(), dial(t, env.AMQPURL), protocol.TrashList, "", protocol.TrashRequest{Scope: protocol.Scope{Vhost: env.Vhost}})
@@ -144,7 +144,7 @@ func TestMessagesWithoutAnOriginNeedADestination(t *testing.T) {
 	source, work := env.Queue("a"), env.Queue()
 	v := visit(t, env)
 
-	v.get(v.queuePath(source)).follow("Requeue all to…").submit("to", "origin").want(http.StatusOK, "Nothing to requeue", "skipped: no origin").
+	v.get(v.queuePath(source)).follow("Requeue to…").submit("to", "origin").want(http.StatusOK, "Nothing to requeue", "skipped: no origin").
 		press("Change destination").submit("to", "queue", "to_queue", work).submit().finished("done")
 
 	env.WantBodies(work, "a")

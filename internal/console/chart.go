@@ -8,11 +8,11 @@ import (
 
 // chart is failures over time.
 type chart struct {
-	Bars        []chartBar
-	First, Last string // the ends of its axis
-	Step        string
-	Peak        int
-	Untimed     int
+	Bars                []chartBar
+	First, Middle, Last string // its axis
+	Step                string
+	Peak                int
+	Untimed             int
 }
 
 type chartBar struct {
@@ -37,6 +37,9 @@ func newChart(asked question, histogram reading.Histogram) *chart {
 	c := &chart{
 		First: buckets[0].From.UTC().Format(layout), Last: buckets[len(buckets)-1].To.UTC().Format(layout),
 		Step: lengthOfTime(histogram.Step), Untimed: histogram.Untimed,
+	}
+	if half := len(buckets) / 2; half > 1 {
+		c.Middle = buckets[half].From.Add(time.Duration(len(buckets)%2) * histogram.Step / 2).UTC().Format(layout)
 	}
 	for _, bucket := range buckets {
 		c.Peak = max(c.Peak, bucket.Count)

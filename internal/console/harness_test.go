@@ -66,7 +66,7 @@ func enter(t *testing.T, env *testenv.Env, amqpURL string) *visitor {
 
 func dial(t *testing.T, amqpURL string) *client.Client {
 	t.Helper()
-	connected, err := client.Dial(t.Context(), client.Config{URL: amqpURL})
+	connected, err := client.Dial(t.Context(), client.Config{URL: amqpURL, Codec: protocol.Msgpack})
 	check(t, err)
 	t.Cleanup(connected.Close)
 	return connected

@@ -171,9 +171,10 @@ func (p *messagePage) arrange(fields []reading.Field) {
 			if !slices.Contains(known.parts, field.Section) || field.Label == "" { // without a label, it is the whole body
 				continue
 			}
+			text := excerpt(cmp.Or(field.Whole, field.Text))
 			part.Fields = append(part.Fields, fieldRow{
-				Label: field.Label, Text: excerpt(field.Text), Group: p.Asked.By(field.Expr).URL(),
-				Filter: p.Asked.And(field.Where, field.Label+": "+valueName(&field.Text)).URL(),
+				Label: field.Label, Text: text, Group: p.Asked.By(field.Expr).URL(),
+				Filter: p.Asked.And(field.Where, field.Label+": "+valueName(&text)).URL(),
 			})
 			// The body is on the page whole, but a trace within it is there on one line.
 			isLong := len(field.Whole) > excerptBytes && field.Section != "body"

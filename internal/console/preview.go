@@ -98,7 +98,7 @@ func (c *console) confirm(ctx context.Context, sent url.Values) (view, error) {
 		chosen.Failure = failureOf(err)
 		if chosen.Job != "" { // its own page tells of any failure
 			chosen.Failure = nil
-			c.readings.open(chosen.Asked.location).expect(chosen.Job, chosen.Checksums)
+			c.readings.find(chosen.Asked.location).expect(chosen.Job, chosen.Checksums)
 		}
 		c.changes.put(chosen)
 	}
@@ -124,14 +124,13 @@ func (c *console) start(ctx context.Context, chosen change) (job string, err err
 	return started.Job, err
 }
 
-// sendUnlessBusy does not wait for a job that is using the queue, but returns that.
-func (c *console) sendUnlessBusy(ctx context.Context, chosen change, p parameters) (_ protocol.Counts, busy *protocol.Job, err error) {
+func (c *console) sendUnlessBusy(ctx context.Context, chosen change, p parameters) (counts protocol.Counts, busy *protocol.Job, err error) {
 	queue := chosen.Asked.location
-	if busy := (survey{jobs: latestJobs(ctx, c.client, queue)}).running(queue); busy != nil {
-		return protocol.Counts{}, busy, errBusy
-	}
-	counts, err := c.send(ctx, chosen, p)
-	return counts, nil, err
+	busy, err = unlessBusy(queue, latestJobs(ctx, c.client, queue), func() (err error) {
+		counts, err = c.send(ctx, chosen, p)
+		return err
+	})
+	return counts, busy, err
 }
 
 // send has a change carried out. A 202 reply fills in only the job's id.

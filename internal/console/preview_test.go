@@ -62,7 +62,7 @@ func TestMessagesGoWhereThePreviewSaidThoughALookReorderedTheQueue(t *testing.T)
 	env.Publish("", dlq, failures...)
 	v := visit(t, env)
 
-	preview := v.get(v.queuePath(dlq)).follow("Requeue all…").atMost(5).want(http.StatusOK, "Requeue 5 messages?")
+	preview := v.get(v.queuePath(dlq)).follow("Requeue…").atMost(5).want(http.StatusOK, "Requeue 5 messages?")
 	preview.submit().finished("done")
 
 	for _, origin := range []string{a, b} {
@@ -101,7 +101,7 @@ func TestAMessageThatThePreviewSkippedStaysThoughItsOriginAppears(t *testing.T) 
 	work, late, dlq := env.Queue(), env.Name("late"), env.Queue()
 	env.Publish("", dlq, failedIn(late, "e", "x"), failedIn(work, "e", "a"), failedIn(late, "e", "y"), failedIn(work, "e", "b"))
 	v := visit(t, env)
-	preview := v.get(v.queuePath(dlq)).follow("Requeue all…").want(http.StatusOK, "Requeue 2 messages?", "2 messages skipped")
+	preview := v.get(v.queuePath(dlq)).follow("Requeue…").want(http.StatusOK, "Requeue 2 messages?", "2 messages skipped")
 
 	env.Declare(late, nil)
 	preview.submit().finished("done")

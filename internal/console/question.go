@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"context"
 	"net/url"
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/warrener/warrener/internal/reading"
 	"github.com/warrener/warrener/protocol"
@@ -84,9 +81,9 @@ func (q question) Without(i int) question {
 	return q
 }
 
-// Untyped empties the box.
-func (q question) Untyped() question {
-	q.Typed = ""
+// Typing puts another text into the box.
+func (q question) Typing(text string) question {
+	q.Typed = text
 	return q
 }
 
@@ -144,22 +141,4 @@ func (q question) ask(ctx context.Context, last *saved, offset, count int) (read
 		asked.GroupBy = []string{q.GroupBy}
 	}
 	return last.Ask(ctx, asked)
-}
-
-// filterFault is the filter's faulty line, split around the character at fault.
-type filterFault struct{ Before, At, After string }
-
-var faultPosition = regexp.MustCompile(`line (\d+), column (\d+)`)
-
-func locateFault(where, complaint string) *filterFault {
-	position := faultPosition.FindStringSubmatch(complaint)
-	if position == nil {
-		return nil
-	}
-	line, _ := strconv.Atoi(position[1])
-	column, _ := strconv.Atoi(position[2])
-	lines := strings.Split(where, "\n")
-	runes := []rune(lines[min(max(line, 1), len(lines))-1] + " ") // the space stands for the filter's end
-	at := min(max(column, 1), len(runes)) - 1
-	return &filterFault{string(runes[:at]), string(runes[at]), string(runes[at+1:])}
 }

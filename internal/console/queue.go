@@ -25,14 +25,19 @@ type queuePage struct {
 	Saved   *saved
 	Attempt *attempt
 	Answer  *reading.Answer
-	// Refusal is why the question has no answer, and Fault the place in what was typed.
+	// Refusal is why the question has no answer, and Mistake is set if that lies in what was typed.
 	Refusal *protocol.Error
-	Fault   *filterFault
+	Mistake *mistake
 	Page    int
 }
 
 // InProgress reports whether the queue is being read.
 func (p queuePage) InProgress() bool { return p.Attempt != nil && p.Attempt.Failure == nil }
+
+// Superseded reports whether the page that asks for the status shows an earlier reading than the latest.
+func (p queuePage) Superseded() bool {
+	return p.Saved != nil && p.Reading != "" && p.Reading != p.Saved.ID
+}
 
 // Force offers to read the queue at the cost for which that was refused.
 func (p queuePage) Force() *offer { return offerToForce(p.Attempt.Accepted, p.Attempt.Failure) }
@@ -112,9 +117,7 @@ func (c *console) showQueue(ctx context.Context, query url.Values) (view, error)
 	page.Refusal = failureOf(page.answer(ctx, wanted))
 	if page.Refusal != nil {
 		shown.failure = page.Refusal
-		if strings.HasPrefix(page.Refusal.Message, "where") {
-			page.Fault = locateFault(page.Typed, page.Refusal.Message)
-		}
+		page.Mistake = mistakeIn(page.Typed, page.Refusal)
 	}
 	return shown, nil
 }
@@ -145,7 +148,7 @@ var statusTemplate = parse("status.html")
 // showStatus gives a page's script the progress of a reading, or the news since. It never reads the queue.
 func (c *console) showStatus(ctx context.Context, query url.Values) (view, error) {
 	page := queuePage{question: c.questionOf(query)}
-	queue := c.readings.open(page.location)
+	queue := c.readings.find(page.location)
 	queue.catchUp(ctx, true)
 	page.Saved, page.Attempt = queue.state()
 	return view{template: statusTemplate, data: page}, nil

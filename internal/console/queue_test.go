@@ -46,7 +46,7 @@ func TestQuestionsAreAnsweredFromOneReadingWithNoCommand(t *testing.T) {
 		first.submit("q", " body.n >= 117 ").want(http.StatusOK, "3 of 120 messages").wantListed(numbered(117, 120)...).
 			follow("Show all").wantListed(numbered(0, 50)...)
 		first.submit("q", `"N":77}`).wantListed(`{"n":77}`).click(".message a").want(http.StatusOK, `"n": 77`)
-		first.submit("q", "body.n > 999").want(http.StatusOK, "None of the 120 messages")
+		first.submit("q", "body.n > 999").want(http.StatusOK, "No message matches, of the 120")
 		first.submit("q", "headers.absent == 1").want(http.StatusOK, "The filter failed on 120 messages")
 		first.submit("by", "body.n / 118").follow("1").wantListed(numbered(118, 120)...)
 
@@ -56,6 +56,7 @@ func TestQuestionsAreAnsweredFromOneReadingWithNoCommand(t *testing.T) {
 		env.Publish("", queue, testenv.Messages("late")...)
 		reloaded := v.get(v.queuePath(queue)).until("grown by 1 since, to 121").wantListed(numbered(0, 50)...)
 		reloaded.press("Read again").submit("q", "late").wantListed("late")
+		v.get(first.one("#status").AttrOr("data-ask", "")).want(http.StatusOK, "has been read again since")
 	})
 }
 
@@ -70,6 +71,9 @@ func TestAMistakeIsMarkedAndStaysInItsBox(t *testing.T) {
 	if marked := refused.words("mark"); marked != "c" || refused.value("q") != mistake {
 		t.Errorf("marked %q, and the box holds %q", marked, refused.value("q"))
 	}
+	habit := group.submit("q", `text = 'a'`)
+	habit.follow(`text == 'a'`).wantListed("a")
+	habit.follow("search for it as plain text").want(http.StatusOK, "No message matches")
 	refused = group.submit("by", "origin.colour").wantFailure(protocol.CodeBadFilter, "The grouping")
 	if kept := refused.value("by"); kept != "origin.colour" {
 		t.Errorf("the grouping's box holds %q", kept)

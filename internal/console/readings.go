@@ -48,6 +48,9 @@ type saved struct {
 	since
 }
 
+// Read is how many messages the reading had at first.
+func (s *saved) Read() int { return s.Len() + s.Forgotten }
+
 // attempt is a reading that has not succeeded, or not yet.
 type attempt struct {
 	Accepted protocol.Run
@@ -75,6 +78,18 @@ func (r *readings) open(queue location) *openQueue {
 		r.latest = slices.Delete(r.latest, 0, 1)
 	}
 	return opened
+}
+
+// find is open for a page that takes no reading, and so must not push another queue's out. It may return an entry that stays empty.
+func (r *readings) find(queue location) *openQueue {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	for _, opened := range r.latest {
+		if opened.location == queue {
+			return opened
+		}
+	}
+	return &openQueue{location: queue}
 }
 
 func (r *readings) close() {
@@ -141,23 +156,23 @@ func (q *openQueue) read(accepted protocol.Run) {
 	})
 }
 
-// take reads the queue once. It does not wait for a job that is using the queue, but returns that.
+// take reads the queue once.
 func (q *openQueue) take(accepted protocol.Run, report func(protocol.Counts)) (_ *saved, busy *protocol.Job, err error) {
 	before := q.survey(q.ctx)
-	if busy := before.running(q.location); busy != nil {
-		return nil, busy, errBusy
-	}
 	taken := &saved{ID: rand.Text()[:10], Taken: time.Now(), Accepted: accepted}
 	taken.Reading, err = reading.New(q.setup)
 	if err != nil {
 		return nil, nil, err
 	}
-	taken.Counts, err = client.Call(q.ctx, q.client, protocol.MessagesExport, q.Queue,
-		protocol.ScanRequest{Scope: q.scope(), Run: accepted}, client.OnPage(taken.Add), client.OnProgress(report))
+	busy, err = unlessBusy(q.location, before.jobs, func() (err error) {
+		taken.Counts, err = client.Call(q.ctx, q.client, protocol.MessagesExport, q.Queue,
+			protocol.ScanRequest{Scope: q.scope(), Run: accepted}, client.OnPage(taken.Add), client.OnProgress(report))
+		return err
+	})
 	report(taken.Counts)
 	if err != nil {
 		_ = taken.Close()
-		return nil, nil, err
+		return nil, busy, err
 	}
 	taken.since = before.asStart(taken.Counts)
 	return taken, nil, nil
@@ -184,7 +199,7 @@ func (q *openQueue) await(ctx context.Context, patience time.Duration) (*saved, 
 
 // savedOf returns the queue's reading, for a page that takes none itself.
 func (r *readings) savedOf(queue location) (*saved, error) {
-	last, _ := r.open(queue).state()
+	last, _ := r.find(queue).state()
 	if last == nil {
 		return nil, protocol.Errorf(protocol.CodeMessageNotFound, "the console no longer has its reading of %s", queue.Queue).
 			WithHint("open the queue again")

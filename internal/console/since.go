@@ -3,7 +3,9 @@ package console
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -12,10 +14,15 @@ import (
 	"github.com/warrener/warrener/protocol"
 )
 
-// surveyTime is the longest that a page waits for news of its queue, since it can do without.
-const surveyTime = 3 * time.Second
+const (
+	// surveyTime is the longest that a page waits for news of its queue, since it can do without.
+	surveyTime = 3 * time.Second
+	// checkEvery is how often a page that is in sight asks for that news.
+	checkEvery = 15 * time.Second
+)
 
-var errBusy = protocol.Errorf(protocol.CodeQueueBusy, "a job is using this queue, and only one thing at a time can")
+var errBusy = protocol.Errorf(protocol.CodeQueueBusy, "someone else is reading or changing this queue, and only one can at a time").
+	WithHint("try again when they have finished")
 
 // survey is what can be learnt of a queue without reading it. A part that could not be learnt is nil.
 type survey struct {
@@ -42,14 +49,27 @@ func latestJobs(ctx context.Context, connected *client.Client, queue location) [
 	return listed.Jobs
 }
 
-// running is the job that has the queue, if any has.
-func (s survey) running(queue location) *protocol.Job {
-	for _, job := range s.jobs {
-		if job.State == protocol.JobRunning && job.Target == queue.Queue && display.MethodOf(job).Target != protocol.TargetExchange {
+// runningOn is the job that has the queue, if any has.
+func runningOn(queue location, jobs []protocol.Job) *protocol.Job {
+	for _, job := range jobs {
+		if job.State == protocol.JobRunning && job.Target == queue.Queue && display.MethodOf(job).Target == protocol.TargetQueue {
 			return &job
 		}
 	}
 	return nil
+}
+
+// unlessBusy reads a queue, but does not wait for a job that is using it, and returns that job instead.
+func unlessBusy(queue location, jobs []protocol.Job, read func() error) (busy *protocol.Job, err error) {
+	busy = runningOn(queue, jobs)
+	if busy != nil && !strings.HasPrefix(busy.Caller, protocol.RuleCaller("")) { // a rule gives way to a person
+		return busy, errBusy
+	}
+	err = read()
+	if !errors.Is(err, protocol.CodeQueueBusy) {
+		return nil, err
+	}
+	return busy, errBusy
 }
 
 // since is what has happened to a queue since its reading.
@@ -91,6 +111,14 @@ func (s survey) asStart(counts protocol.Counts) since {
 // Growth is how many more messages the queue has than the reading accounts for. It is negative for fewer.
 func (s since) Growth() int { return s.Depth - (s.depthThen - s.Forgotten) }
 
+// Stale reports whether Depth is old enough for a page to say so.
+func (s since) Stale() bool { return time.Since(s.Checked) > 2*checkEvery }
+
+// NextCheck is the milliseconds until a page's script should ask for the depth.
+func (s since) NextCheck() int64 {
+	return max(checkEvery-time.Since(s.Checked), time.Second).Milliseconds()
+}
+
 // Shrinkage is the opposite of Growth.
 func (s since) Shrinkage() int { return -s.Growth() }
 
@@ -98,7 +126,7 @@ func (s since) Shrinkage() int { return -s.Growth() }
 func (q *openQueue) expect(job string, checksums []string) {
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
-	if q.saved != nil {
+	if q.saved != nil && !q.saved.counted[job] {
 		q.saved.confirmed[job] = checksums
 	}
 }
@@ -115,7 +143,7 @@ func (q *openQueue) catchUp(ctx context.Context, wanted bool) {
 	found := q.survey(ctx)
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
-	last.Running = found.running(q.location)
+	last.Running = runningOn(q.location, found.jobs)
 	if found.queue != nil {
 		last.Checked, last.Depth = time.Now(), found.queue.Messages
 	}
@@ -137,7 +165,7 @@ func (q *openQueue) account(last *saved, job protocol.Job) {
 	if !added && (job.Target != q.Queue || counts.Removed == 0 && !unsure) {
 		return
 	}
-	if own && !added && !unsure {
+	if own && !added && !unsure && counts.Removed == len(checksums) {
 		forgotten, _ := last.Forget(q.ctx, protocol.Selection{Checksums: checksums}, counts.Removed)
 		if forgotten {
 			last.Forgotten += counts.Removed

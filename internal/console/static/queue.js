@@ -8,7 +8,7 @@ function countTicks() {
   const ticked = boxes.filter((box) => box.checked).length;
   all.checked = ticked === boxes.length;
   all.indeterminate = ticked > 0 && !all.checked;
-  document.getElementById("ticked").textContent = ticked ? `${ticked} ticked:` : "Tick some to";
+  document.getElementById("ticked").textContent = ticked ? `${ticked} ticked:` : "Ticked:";
   for (const button of all.form.querySelectorAll("button")) button.disabled = ticked === 0;
 }
 
@@ -27,18 +27,19 @@ addEventListener("keydown", (event) => {
 });
 
 // The status is a reading's progress, or else its age and the queue's depth. Asking for it reads no queue.
-const reading = "reading" in document.getElementById("status").dataset;
+const { ask, after, reading } = document.getElementById("status").dataset;
+const inProgress = reading !== undefined;
 async function refresh() {
-  if (reading || !document.hidden) {
-    const source = await fetch("/status" + location.search).then((reply) => reply.text()).catch(() => "");
+  if (inProgress || !document.hidden) {
+    const source = await fetch(ask).then((reply) => reply.text()).catch(() => "");
     const status = new DOMParser().parseFromString(source, "text/html").getElementById("status");
     const shown = document.getElementById("status");
-    if (status && "reading" in status.dataset === reading) {
+    if (status && "reading" in status.dataset === inProgress) {
       if (!shown.contains(document.activeElement)) shown.replaceWith(status);
-    } else if (reading) {
+    } else if (inProgress) {
       return location.reload();
     }
   }
-  setTimeout(refresh, reading ? 250 : 15000);
+  setTimeout(refresh, inProgress ? after : 15000);
 }
-setTimeout(refresh, reading ? 250 : 15000);
+if (ask) setTimeout(refresh, after);
