@@ -30,7 +30,9 @@ func newTeam(t *testing.T, env *testenv.Env, role string) *team {
 	t.Helper()
 	ann := env.NewUser("", "", mayCommand, "")
 	team := &team{Env: env, file: filepath.Join(t.TempDir(), "config.yaml")}
-	must(t, os.WriteFile(team.file, fmt.Appendf(nil, `grants: [{user: %q, role: %s, vhosts: '^%s$', queues: '^billing\.'}]`, ann.Name, role, env.Vhost), 0o600))
+	must(t, os.WriteFile(team.file, fmt.Appendf(nil, `
+grants: [{user: %q, role: %s, vhosts: '^%s$', queues: '^billing\.'}]
+brokers: {same: {amqp_url: %q, management_url: %q}}`, ann.Name, role, env.Vhost, env.AMQPURL, env.ManagementURL), 0o600))
 	team.agent = agenttest.Start(t, env, func(config *agent.Config) { config.ConfigFile = team.file })
 	team.ann, team.root = dialPlain(t, ann.AMQPURL, ann.Name), dialPlain(t, env.AMQPURL, env.User)
 	for _, queue := range []string{"billing.dlq", "shop.dlq"} {
@@ -110,6 +112,21 @@ func TestAGrantWithAPatternGivesNoWayRoundIt(t *testing.T) {
 	}
 	team.ann.want("404", "jobs.get", theirs.Job, "")
 	team.ann.want("404", "jobs.cancel", theirs.Job, "")
+
+	env.Publish("", "shop.dlq", testenv.Messages("theirs")...)
+	env.Publish("", "billing.dlq", testenv.Messages("ours")...)
+	var ours protocol.Counts
+	must(t, json.Unmarshal([]byte(team.root.want("200", "messages.delete", "shop.dlq", `{"all": true}`)), &theirs))
+	must(t, json.Unmarshal([]byte(team.ann.want("200", "messages.delete", "billing.dlq", `{"all": true}`)), &ours))
+	if reply := team.ann.want("200", "trash.list", "", ""); !strings.Contains(reply, ours.Job) || strings.Contains(reply, theirs.Job) {
+		t.Errorf("trash.list gives %s", reply)
+	}
+	team.ann.want("403", "messages.list", theirs.Trash, "")
+	team.ann.want("403", "jobs.undo", theirs.Job, "")
+	team.ann.want("200", "jobs.undo", ours.Job, "")
+	team.ann.want("403", "messages.copy", "billing.dlq", `{"all": true, "to_broker": "same", "to_queue": "shop.work"}`)
+	team.ann.want("200", "messages.copy", "billing.dlq", `{"all": true, "to_broker": "same", "to_queue": "billing.work"}`)
+	env.WantBodies("billing.work", "ours")
 
 	intruder := *team.ann
 	intruder.replyTo = "shop.work"

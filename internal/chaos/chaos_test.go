@@ -31,6 +31,7 @@ type suite struct {
 }
 
 func TestGuaranteesHoldUnderFaults(t *testing.T) {
+	t.Parallel()
 	s := &suite{seed: setting(t, "WARRENER_CHAOS_SEED", 1), faults: setting(t, "WARRENER_CHAOS_FAULTS", 0), calibrated: make(chan struct{})}
 	agenttest.Binary(t)
 	var stages sync.WaitGroup
@@ -62,12 +63,15 @@ func (s slot) operation() *operation {
 func (s *suite) plan(on stage) []slot {
 	weights := 0
 	for _, f := range faults {
-		weights += f.weight
+		if f.on == common {
+			weights += f.weight
+		}
 	}
 	var plan []slot
 	for n := range max(s.faults, 1) {
 		for i, f := range faults {
-			if f.on == on && (n*weights < s.faults*f.weight || s.faults == 0 && f.quick) {
+			due := n*weights < s.faults*f.weight && (on == common || n < f.weight)
+			if f.on == on && (due || s.faults == 0 && f.quick) {
 				plan = append(plan, slot{f, n, s.seed + 3*i + n})
 			}
 		}

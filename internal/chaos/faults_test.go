@@ -21,7 +21,7 @@ const (
 
 type fault struct {
 	name   string
-	weight int // its share of a full run
+	weight int // its share of a full run; on a private broker, where a trial costs twenty times as much, also the most that a run has
 	on     stage
 	// strike is called while the trial's gate holds the work up. It opens the gate, mends
 	// what it broke once that has had its effect, and reports whether it hit work in flight.
@@ -39,7 +39,6 @@ type fault struct {
 	reorders  bool // shipped items may overtake each other
 }
 
-// A trial on a private broker costs as much as twenty others, so those have little weight.
 var faults = []*fault{
 	{name: "agent killed", weight: 56, on: common, strike: killAgent, quick: true},
 	{name: "agent terminated", weight: 36, on: common, strike: terminateAgent, quick: true, exact: true},

@@ -21,6 +21,7 @@ type importFlags struct {
 	FromLine    int    `default:"1" placeholder:"N" help:"Start at this line, to go on after a failure."`
 	FromMessage int    `default:"1" placeholder:"N" help:"Start at this message, where lines do not tell messages apart."`
 	DryRun      bool   `help:"Check the file and publish nothing."`
+	Reason      string `placeholder:"TEXT" help:"Why you do this, for the jobs' records and the audit log."`
 	Yes         bool   `short:"y" hidden:""` // scripts pass it to every verb that acts
 }
 
@@ -61,7 +62,7 @@ func (f *importFlags) run(s *session) error {
 	for _, loss := range losses {
 		s.note("note: %s", loss)
 	}
-	request := protocol.PublishRequest{Scope: scope.(protocol.Scope), ToQueue: f.Queue, DryRun: f.DryRun}
+	request := protocol.PublishRequest{Scope: scope.(protocol.Scope), ToQueue: f.Queue, DryRun: f.DryRun, Reason: f.Reason}
 	err = f.publish(s, input, request, &counts)
 	counts.DryRun, counts.Complete = f.DryRun, err == nil
 	switch place := (call{target: f.Queue, request: request}).place(); {

@@ -65,10 +65,12 @@ func TestControlCharactersNeverReachTheOutput(t *testing.T) {
 	outputs := []outcome{u.run(exitNotFound, "list", queue+"2"), u.run(exitUsage, hostile), u.run(exitUsage, "list", queue, "--where", "'evil"+hostile)}
 	for _, args := range [][]string{
 		{"list", queue}, {"list", queue, "--full"}, {"summary", queue}, {"queues"}, {"export", queue},
-		{"copy", queue, "--all", "--to-queue", queue}, {"jobs", "list"}, {"api", "GET", "/queues/" + u.Vhost},
+		{"copy", queue, "--all", "--to-queue", queue, "--reason", hostile}, {"jobs", "list", "--since", "1 hour ago"}, {"api", "GET", "/queues/" + u.Vhost},
 	} {
 		outputs = append(outputs, u.run(exitOK, args...), u.run(exitOK, append(args, "--json")...))
 	}
+	copied := decoded[protocol.JobsResult](u.run(exitOK, "jobs", "list", "--queue", queue, "--json")).Jobs[0]
+	outputs = append(outputs, u.run(exitOK, "jobs", "get", copied.Job).says("reason"))
 	for _, o := range outputs {
 		if text := o.says("evil").stdout + o.stderr; strings.ContainsAny(text, "\x1b\a\u009b\x7f\u202e\u2066\r\b") || !utf8.ValidString(text) {
 			t.Errorf("a control character got through: %q", text)
