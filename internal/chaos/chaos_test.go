@@ -56,7 +56,10 @@ type slot struct {
 // operation takes in turn those that the fault can hit, each on both types of queue.
 func (s slot) operation() *operation {
 	fitting := slices.DeleteFunc(slices.Clone(operations), func(op *operation) bool { return !op.does.has(s.needs) || s.paced && !op.does.has(paces) })
-	return cmp.Or(s.only, fitting[s.turn/2%len(fitting)])
+	if s.on != cluster { // which has only quorum queues
+		s.turn /= 2
+	}
+	return cmp.Or(s.only, fitting[s.turn%len(fitting)])
 }
 
 // plan interleaves the kinds, so that those that wait overlap with those that work.

@@ -68,7 +68,7 @@ var faults = []*fault{
 	{name: "broker and agent killed", weight: 1, on: restarted, strike: killBoth},
 
 	{name: "leader killed", weight: 2, on: cluster, strike: killLeader, needs: reads},
-	{name: "cluster partitioned", weight: 2, on: cluster, strike: partition},
+	{name: "cluster partitioned", weight: 2, on: cluster, strike: partition, needs: reads | sends},
 	{name: "majority lost", weight: 1, on: cluster, strike: loseMajority},
 
 	{name: "shipping agent killed", weight: 10, on: common, strike: killAgent, ships: true, quick: true},
