@@ -816,6 +816,11 @@ components:
           additionalProperties: {type: integer}
         to_vhost: {type: string, description: 'The virtual host of the destinations, if they are not in the source''s.'}
         to_broker: {type: string, description: 'The broker of the destinations, if the command named one.'}
+        waiting: {type: string, description: 'While a job runs: canary during the trial''s wait, or destination while that is too deep or full.'}
+        waiting_until:
+          type: ["null", string]
+          description: When the canary's wait ends.
+          format: date-time
         complete: {type: boolean, description: False if the selection may have matches that were not looked at.}
         stopped: {type: string, description: 'Why it is not complete: hold_budget, hold_time, reply_size, plan_size, idle, overtaken, delayed_retry or an error''s code.'}
       required: [total, scanned, matched, removed, kept, in_doubt, rotated, published, filter_errors, skipped, destinations, complete]
@@ -990,10 +995,32 @@ components:
           type: ["null", array]
           items: {type: string}
           description: 'What the command edited: headers, body or both. The edit itself is not recorded.'
+        pacing:
+          type: ["null", object]
+          properties:
+            rate: {type: number, description: Send at most this many messages a second.}
+            max_destination_depth: {type: integer, description: Wait while a destination holds this many messages.}
+            canary:
+              type: ["null", object]
+              properties:
+                count: {type: integer, description: How many to send first.}
+                wait:
+                  type: string
+                  description: How long they get to fail again.
+                  examples: [30s]
+              description: Send a few first, and stop if any comes back.
+              required: [count, wait]
+              additionalProperties: false
+          description: Its rate, depth and canary, if it has any.
+          additionalProperties: false
         instance: {type: string, description: The replica that ran it.}
         started: {type: string, format: date-time}
         ended:
           type: ["null", string]
+          format: date-time
+        last_seen:
+          type: ["null", string]
+          description: When its counts were last recorded. If it has ended too, its process died, then or later.
           format: date-time
         cancelled_by:
           type: ["null", string]
@@ -1055,6 +1082,11 @@ components:
               additionalProperties: {type: integer}
             to_vhost: {type: string, description: 'The virtual host of the destinations, if they are not in the source''s.'}
             to_broker: {type: string, description: 'The broker of the destinations, if the command named one.'}
+            waiting: {type: string, description: 'While a job runs: canary during the trial''s wait, or destination while that is too deep or full.'}
+            waiting_until:
+              type: ["null", string]
+              description: When the canary's wait ends.
+              format: date-time
             complete: {type: boolean, description: False if the selection may have matches that were not looked at.}
             stopped: {type: string, description: 'Why it is not complete: hold_budget, hold_time, reply_size, plan_size, idle, overtaken, delayed_retry or an error''s code.'}
           description: The counts; while it runs, those so far.
@@ -1126,10 +1158,32 @@ components:
                 type: ["null", array]
                 items: {type: string}
                 description: 'What the command edited: headers, body or both. The edit itself is not recorded.'
+              pacing:
+                type: ["null", object]
+                properties:
+                  rate: {type: number, description: Send at most this many messages a second.}
+                  max_destination_depth: {type: integer, description: Wait while a destination holds this many messages.}
+                  canary:
+                    type: ["null", object]
+                    properties:
+                      count: {type: integer, description: How many to send first.}
+                      wait:
+                        type: string
+                        description: How long they get to fail again.
+                        examples: [30s]
+                    description: Send a few first, and stop if any comes back.
+                    required: [count, wait]
+                    additionalProperties: false
+                description: Its rate, depth and canary, if it has any.
+                additionalProperties: false
               instance: {type: string, description: The replica that ran it.}
               started: {type: string, format: date-time}
               ended:
                 type: ["null", string]
+                format: date-time
+              last_seen:
+                type: ["null", string]
+                description: When its counts were last recorded. If it has ended too, its process died, then or later.
                 format: date-time
               cancelled_by:
                 type: ["null", string]
@@ -1191,6 +1245,11 @@ components:
                     additionalProperties: {type: integer}
                   to_vhost: {type: string, description: 'The virtual host of the destinations, if they are not in the source''s.'}
                   to_broker: {type: string, description: 'The broker of the destinations, if the command named one.'}
+                  waiting: {type: string, description: 'While a job runs: canary during the trial''s wait, or destination while that is too deep or full.'}
+                  waiting_until:
+                    type: ["null", string]
+                    description: When the canary's wait ends.
+                    format: date-time
                   complete: {type: boolean, description: False if the selection may have matches that were not looked at.}
                   stopped: {type: string, description: 'Why it is not complete: hold_budget, hold_time, reply_size, plan_size, idle, overtaken, delayed_retry or an error''s code.'}
                 description: The counts; while it runs, those so far.
@@ -1399,6 +1458,11 @@ components:
           additionalProperties: {type: integer}
         to_vhost: {type: string, description: 'The virtual host of the destinations, if they are not in the source''s.'}
         to_broker: {type: string, description: 'The broker of the destinations, if the command named one.'}
+        waiting: {type: string, description: 'While a job runs: canary during the trial''s wait, or destination while that is too deep or full.'}
+        waiting_until:
+          type: ["null", string]
+          description: When the canary's wait ends.
+          format: date-time
         complete: {type: boolean, description: False if the selection may have matches that were not looked at.}
         stopped: {type: string, description: 'Why it is not complete: hold_budget, hold_time, reply_size, plan_size, idle, overtaken, delayed_retry or an error''s code.'}
       required: [messages, total, scanned, matched, removed, kept, in_doubt, rotated, published, filter_errors, skipped, destinations, complete]
@@ -2162,6 +2226,11 @@ components:
           additionalProperties: {type: integer}
         to_vhost: {type: string, description: 'The virtual host of the destinations, if they are not in the source''s.'}
         to_broker: {type: string, description: 'The broker of the destinations, if the command named one.'}
+        waiting: {type: string, description: 'While a job runs: canary during the trial''s wait, or destination while that is too deep or full.'}
+        waiting_until:
+          type: ["null", string]
+          description: When the canary's wait ends.
+          format: date-time
         complete: {type: boolean, description: False if the selection may have matches that were not looked at.}
         stopped: {type: string, description: 'Why it is not complete: hold_budget, hold_time, reply_size, plan_size, idle, overtaken, delayed_retry or an error''s code.'}
       required: [group_by, groups, other, total, scanned, matched, removed, kept, in_doubt, rotated, published, filter_errors, skipped, destinations, complete]

@@ -45,6 +45,7 @@ func (t *transfer) runWithCanary(ctx context.Context) (protocol.Counts, error) {
 	}
 	waiting := first
 	waiting.Complete = false
+	waiting.Waiting, waiting.WaitingUntil = protocol.WaitingCanary, protocol.At(time.Now().Add(time.Duration(t.canary.Wait)))
 	err = watch.Await(ctx, first, kept, func() {
 		if t.call.Progress != nil {
 			t.call.Progress(waiting)

@@ -46,7 +46,8 @@ func newTransfer(ctx context.Context, op *operation, removes bool, changes proto
 		return nil, protocol.Errorf(protocol.CodeBadRequest, "set_headers: %v", err)
 	}
 	if !op.dryRun {
-		op.task.Pace = t.to.Pace(pacing)
+		pace := t.to.Pace(pacing)
+		op.task.Pace, op.task.Progress, op.call.Progress = pace, pace.Explaining(op.task.Progress), pace.Explaining(op.call.Progress)
 	}
 	return t, nil
 }

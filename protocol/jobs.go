@@ -41,9 +41,11 @@ type Job struct {
 	ToVhost        string    `json:"to_vhost,omitempty"`
 	ToBroker       string    `json:"to_broker,omitempty"`
 	Edited         []string  `json:"edited,omitempty" help:"What the command edited: headers, body or both. The edit itself is not recorded."`
+	Pacing         *Pacing   `json:"pacing,omitempty" help:"Its rate, depth and canary, if it has any."`
 	Instance       string    `json:"instance" help:"The replica that ran it."`
 	Started        Time      `json:"started"`
 	Ended          *Time     `json:"ended,omitempty"`
+	LastSeen       *Time     `json:"last_seen,omitempty" help:"When its counts were last recorded. If it has ended too, its process died, then or later."`
 	CancelledBy    *string   `json:"cancelled_by,omitempty" help:"Who asked for it to stop."`
 	Result         *Counts   `json:"result,omitempty" help:"The counts; while it runs, those so far."`
 	Error          *Error    `json:"error,omitempty"`
@@ -58,6 +60,9 @@ func JobOf(request any) (job Job) {
 	job.Reason = TrimSearch(run.Reason)
 	job.Selection, _ = SelectionOf(request)
 	job.Edited = EditOf(request).Parts()
+	if paced, ok := request.(interface{ pacing() Pacing }); ok && paced.pacing() != (Pacing{}) {
+		job.Pacing = new(paced.pacing())
+	}
 	if sending, ok := request.(interface{ nameDestination(*Job) }); ok {
 		sending.nameDestination(&job)
 	}

@@ -185,6 +185,8 @@ type Counts struct {
 	Destinations map[string]int `json:"destinations" help:"Copies by the queue that they reached."`
 	ToVhost      string         `json:"to_vhost,omitempty" help:"The virtual host of the destinations, if they are not in the source's."`
 	ToBroker     string         `json:"to_broker,omitempty" help:"The broker of the destinations, if the command named one."`
+	Waiting      string         `json:"waiting,omitempty" help:"While a job runs: canary during the trial's wait, or destination while that is too deep or full."`
+	WaitingUntil *Time          `json:"waiting_until,omitempty" help:"When the canary's wait ends."`
 	Complete     bool           `json:"complete" help:"False if the selection may have matches that were not looked at."`
 	Stopped      string         `json:"stopped,omitempty" help:"Why it is not complete: hold_budget, hold_time, reply_size, plan_size, idle, overtaken, delayed_retry or an error's code."`
 }
@@ -204,6 +206,12 @@ func (c *Counts) Reach(queues []string) {
 
 // Tally returns the counts of any result that has them.
 func (c *Counts) Tally() *Counts { return c }
+
+// The values of Counts.Waiting.
+const (
+	WaitingCanary      = "canary"
+	WaitingDestination = "destination"
+)
 
 // Reasons in Counts.Stopped, beside error codes.
 const (

@@ -128,6 +128,8 @@ type Pacing struct {
 	Canary              *Canary `json:"canary,omitempty" help:"Send a few first, and stop if any comes back."`
 }
 
+func (p Pacing) pacing() Pacing { return p }
+
 // Canary is a trial with the first few messages.
 type Canary struct {
 	Count int      `json:"count" help:"How many to send first."`

@@ -106,7 +106,7 @@ func (x *Index) Apply(e *Entry, position int64) Verdict {
 		r.position, r.job, x.running[r] = position, e.Job, make(chan struct{})
 		return Verdict{Counted: true}
 	case e.Kind == KindProgress && running:
-		x.update(r, func(job *protocol.Job) { job.Result = e.Counts })
+		x.update(r, func(job *protocol.Job) { job.Result, job.LastSeen = e.Counts, new(e.At) })
 	case e.Kind == KindCancel && running && r.job.CancelledBy == nil:
 		x.update(r, func(job *protocol.Job) { job.CancelledBy = &e.By })
 	case e.Kind == KindEnd && r == nil: // its start has left the store

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -63,7 +64,11 @@ func (s *Jobs) abandon(ctx context.Context, job protocol.Job, neverRan bool) {
 // abandoned returns a running job as ended by the death of its process.
 func abandoned(job protocol.Job) protocol.Job {
 	conclude(&job, job.Result, errAbandoned)
+	// It may be days before anyone notices, so the present says nothing of how long the job ran.
+	job.LastSeen = cmp.Or(job.LastSeen, &job.Started)
+	job.Ended = job.LastSeen
 	if job.Result != nil {
+		job.Result.Waiting, job.Result.WaitingUntil = "", nil
 		job.Result.Complete, job.Result.Stopped = false, string(protocol.CodeInterrupted)
 	}
 	return job

@@ -19,7 +19,7 @@ const (
 var (
 	errCancelled = protocol.Errorf(protocol.CodeCancelled, "the job was cancelled").WithHint("what it had done stays done")
 	errAbandoned = protocol.Errorf(protocol.CodeInterrupted, "the job's process died or lost RabbitMQ; the counts are the last that it recorded").
-			WithHint("what was done stays done; send a new command for the rest")
+			WithHint("no message is lost, but up to 1,000 that were under way may be both in the queue and at their destination; send a new command for the rest")
 )
 
 // Run is a job of this process.

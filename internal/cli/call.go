@@ -14,6 +14,8 @@ type call struct {
 	spec    *protocol.Spec
 	target  string
 	request any
+	// file, if set, is asked in place of a queue.
+	file string
 	// planned is how many messages the request's plan covers, where a dry run has just told.
 	planned int
 }
@@ -36,7 +38,12 @@ func (c call) with(change func(*protocol.Run)) call {
 
 // place names the call's queue, with its vhost if one was given.
 func (c call) place() string {
-	if c.spec != nil && c.spec.Target == protocol.TargetJob {
+	switch {
+	case c.file == stdio:
+		return "standard input"
+	case c.file != "":
+		return c.file
+	case c.spec != nil && c.spec.Target == protocol.TargetJob:
 		return "the trash of job " + c.target
 	}
 	if vhost := protocol.VhostOf(c.request); vhost != "" {

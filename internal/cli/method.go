@@ -34,6 +34,9 @@ func methodVerb(spec *protocol.Spec) *verb {
 	target := new(string)
 	if spec.Target != protocol.TargetNone {
 		tag := fmt.Sprintf(`arg:"" name:%q help:"Which %s."`, spec.Target, spec.Target)
+		if takesFile(spec) {
+			tag += ` optional:""`
+		}
 		argument := reflect.New(reflect.StructOf([]reflect.StructField{structField(0, reflect.TypeFor[string](), tag)}))
 		target = argument.Elem().Field(0).Addr().Interface().(*string)
 		v.flags = kong.Plugins{argument.Interface()}
@@ -43,9 +46,13 @@ func methodVerb(spec *protocol.Spec) *verb {
 		id   messageIDFlag
 		full fullFlag
 		body bodyFlags
+		file fileFlag
 	)
 	v.parameters = parametersOf(spec)
 	v.flags = append(v.flags, v.parameters.values.Interface())
+	if takesFile(spec) {
+		v.flags = append(v.flags, &file)
+	}
 	if holdsMessages(spec.Result) {
 		v.flags = append(v.flags, &full)
 	}
@@ -62,13 +69,17 @@ func methodVerb(spec *protocol.Spec) *verb {
 		extra, badBody := body.placeholder(v.parameters)
 		request, err := v.parameters.decode(extra)
 		options, badID := id.options()
-		if err := cmp.Or(checkTarget(spec, *target), badBody, err, badID); err != nil {
+		path, badTarget := file.path(spec, *target)
+		if err := cmp.Or(badTarget, badBody, err, badID); err != nil {
 			return err
 		}
 		if selection, selects := protocol.SelectionOf(request); selects && spec.Changes && selection.Require() != nil {
 			return selection.Require()
 		}
 		s.unattended, s.full = yes.Yes, full.Full
+		if path != "" {
+			return s.askFile(call{spec: spec, file: path, request: request})
+		}
 		return s.runWithBody(call{spec: spec, target: *target, request: request}, body, options)
 	}
 	return v

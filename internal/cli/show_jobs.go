@@ -38,11 +38,15 @@ func (s *session) showJob(job *protocol.Job) {
 	}
 	s.field("to", display.Destination(*job), false)
 	s.field("edited", strings.Join(job.Edited, " and "), false)
+	s.field("pacing", strings.Join(display.Pacing(job.Pacing), "\n"), true)
+	s.field("waiting", display.Waiting(*job), true)
 	s.field("caller", job.Caller, false)
 	s.field("reason", job.Reason, true)
 	s.field("stopped by", *cmp.Or(job.CancelledBy, new("")), false)
 	s.field("started", job.Started.Format(time.RFC3339)+", "+display.Ago(&job.Started), false)
-	if job.Ended != nil {
+	if display.Died(*job) {
+		s.field("took", "at least "+display.Took(*job).String(), false)
+	} else if job.Ended != nil {
 		s.field("took", display.Took(*job).String(), false)
 	}
 	if job.Error != nil {

@@ -122,6 +122,10 @@ func (s *session) showSummary(c call, result *protocol.SummaryResult) {
 		s.field("route", display.Route(group), false)
 		s.field("when", display.Span(group), false)
 		s.field("note", display.Obstacle(group), true)
+		if c.file != "" {
+			s.say("  %s", commandLine(protocol.MessagesList.Verb, "", "file", c.file, "where", group.Where))
+			continue
+		}
 		next := protocol.MessagesList.Verb
 		if display.CanRequeue(group) {
 			next, replayable = protocol.MessagesRequeue.Verb, result.Stream

@@ -58,6 +58,9 @@ func commandLine(words, target string, flags ...string) string {
 			fmt.Fprintf(&rest, " --%s %s", name, shellWord(value))
 		}
 	}
+	if target == "" {
+		return "warrener " + words + rest.String()
+	}
 	if strings.HasPrefix(target, "-") {
 		return "warrener " + words + rest.String() + " -- " + shellWord(target)
 	}

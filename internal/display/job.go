@@ -2,6 +2,7 @@ package display
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -32,6 +33,44 @@ func Took(job protocol.Job) time.Duration {
 		return took.Round(time.Millisecond)
 	}
 	return took.Round(time.Second)
+}
+
+// Died reports whether a job ended with its process, so that its counts and its duration are only lower bounds.
+func Died(job protocol.Job) bool { return job.Ended != nil && job.LastSeen != nil }
+
+// Pacing puts each of a job's pacing settings into words.
+func Pacing(pacing *protocol.Pacing) (settings []string) {
+	if pacing == nil {
+		return nil
+	}
+	if canary := pacing.Canary; canary != nil {
+		settings = append(settings, fmt.Sprintf("a trial of %s first, with %s to fail again", Messages(canary.Count), asConfigured(canary.Wait)))
+	}
+	if pacing.Rate > 0 {
+		settings = append(settings, fmt.Sprintf("at most %s a second", strconv.FormatFloat(pacing.Rate, 'f', -1, 64)))
+	}
+	if pacing.MaxDestinationDepth > 0 {
+		settings = append(settings, "only while the destination holds fewer than "+Messages(pacing.MaxDestinationDepth))
+	}
+	return settings
+}
+
+// Waiting says what a running job waits for. It is empty while the job works.
+func Waiting(job protocol.Job) string {
+	switch result := job.Result; {
+	case job.State != protocol.JobRunning:
+	case result == nil && Took(job) > time.Second && job.Source() != "":
+		return "for its turn, since something else is using the queue"
+	case result == nil:
+	case result.Waiting == protocol.WaitingCanary && result.WaitingUntil != nil:
+		left := max(time.Until(result.WaitingUntil.Time).Round(time.Second), time.Second)
+		return fmt.Sprintf("another %s to see whether the trial of %s fails again", asConfigured(protocol.Duration(left)), Messages(result.Published))
+	case result.Waiting == protocol.WaitingDestination && job.Pacing != nil && job.Pacing.MaxDestinationDepth > 0:
+		return "for consumers to drain the destination, which is full or holds " + Messages(job.Pacing.MaxDestinationDepth)
+	case result.Waiting == protocol.WaitingDestination:
+		return "for room in the destination"
+	}
+	return ""
 }
 
 // Destination is where a job was told to send its messages, or empty if it was not told.

@@ -23,6 +23,7 @@ type Pace struct {
 	maxDepth int64
 	limiter  *rate.Limiter // nil without a rate
 	ahead    int
+	heldUp   bool // the latest copy found a destination too deep or full
 }
 
 // Pace returns the Pace for copies to the Set's queues. With the zero Pacing it never waits, but still fails where there is no room.
@@ -37,6 +38,19 @@ func (s *Set) Pace(pacing protocol.Pacing) *Pace {
 		}
 	}
 	return p
+}
+
+// Explaining has report, which may be nil, also say when a destination holds the job up. The walk must be the one to call it.
+func (p *Pace) Explaining(report func(protocol.Counts)) func(protocol.Counts) {
+	if report == nil {
+		return nil
+	}
+	return func(counts protocol.Counts) {
+		if p.heldUp && counts.Waiting == "" {
+			counts.Waiting = protocol.WaitingDestination
+		}
+		report(counts)
+	}
 }
 
 // Ahead is about how many copies can go out in the next moments, or zero if Delay never waits.
@@ -56,9 +70,11 @@ func (p *Pace) Delay(ctx context.Context, m *broker.Message, queues []string, se
 		if err != nil {
 			return 0, p.set.Blame(err)
 		} else if wait {
+			p.heldUp = true
 			return capacity.Poll, nil
 		}
 	}
+	p.heldUp = false
 	// The rate comes last, so that the gauges go on watching during a slow job's waits.
 	if p.limiter != nil {
 		if missing := 1 - p.limiter.Tokens(); missing > 0 {
