@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"strings"
 
 	"github.com/alecthomas/kong"
 
@@ -66,7 +65,7 @@ func (s *session) showFindings(findings []doctor.Finding) (err error) {
 		}
 		shown[i].Finding = finding
 		for _, command := range finding.Commands {
-			shown[i].Lines = append(shown[i].Lines, shellLine(command))
+			shown[i].Lines = append(shown[i].Lines, command.String())
 		}
 		if finding.Level == doctor.Failure && err == nil {
 			err = protocol.Errorf(finding.Code, "Warrener cannot work until the %s check passes", finding.Check)
@@ -89,15 +88,4 @@ func (s *session) showFindings(findings []doctor.Finding) (err error) {
 		}
 	}
 	return err
-}
-
-func shellLine(command doctor.Command) string {
-	words := make([]string, len(command.Words))
-	for i, word := range command.Words {
-		words[i] = shellWord(word)
-	}
-	if command.Input == "" {
-		return strings.Join(words, " ")
-	}
-	return "printf %s " + shellWord(command.Input) + " | " + strings.Join(words, " ")
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -23,29 +22,7 @@ func cut(text string, width int) string {
 	return display.OneLine(text)
 }
 
-var (
-	bareWord = regexp.MustCompile(`^[\w./:@,+-]+$`)
-	// Within single quotes, fish alone gives a meaning to a backslash before a backslash or a quote.
-	quoteEscaper = strings.NewReplacer(`\\`, `'\\\\'`, `\'`, `'\\\''`, `'`, `'\''`)
-)
-
-// shellWord quotes word for sh, bash, zsh and fish. One with control characters needs bash or zsh.
-func shellWord(word string) string {
-	if bareWord.MatchString(word) {
-		return word
-	}
-	quoted := display.Escape(quoteEscaper.Replace(word), func(char string) string {
-		var bytes strings.Builder
-		for _, b := range []byte(char) {
-			fmt.Fprintf(&bytes, `\x%02x`, b)
-		}
-		return `'$'` + bytes.String() + `''`
-	})
-	if rest, ok := strings.CutSuffix(quoted, `\`); ok {
-		return `'` + rest + `'\\`
-	}
-	return `'` + quoted + `'`
-}
+var shellWord = display.ShellWord
 
 // commandLine is a command to paste. flags are names and values in turn; one with an empty value is left out.
 func commandLine(words, target string, flags ...string) string {

@@ -71,7 +71,8 @@ func consoleVerb() *verb {
 			if err != nil {
 				return err
 			}
-			return console.Run(s.ctx, connected, flags.Listen, s.Stdout)
+			site, _ := s.openSite() // it needs the management API, which a console with an agent can do without
+			return console.Run(s.ctx, connected, site, flags.Listen, s.Stdout)
 		},
 	}
 }

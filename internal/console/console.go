@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/warrener/warrener/client"
+	"github.com/warrener/warrener/internal/doctor"
 	"github.com/warrener/warrener/internal/reading"
 	"github.com/warrener/warrener/protocol"
 )
@@ -22,17 +23,20 @@ type console struct {
 	client   *client.Client
 	readings readings
 	changes  changes
+	warnings *warnings
 }
 
 // Run serves the console on listen until ctx ends. It prints the address to
 // open, token included, on stdout. The caller closes the client afterwards.
-func Run(ctx context.Context, connected *client.Client, listen string, stdout io.Writer) error {
+// site gives the warnings about queues. If it is nil there are none.
+func Run(ctx context.Context, connected *client.Client, site *doctor.Site, listen string, stdout io.Writer) error {
 	setup, err := reading.LoadSetup()
 	if err != nil {
 		return err
 	}
-	c := &console{client: connected, readings: readings{client: connected, setup: setup}}
+	c := &console{client: connected, readings: readings{client: connected, setup: setup}, warnings: newWarnings(site)}
 	defer c.readings.close()
+	defer c.warnings.close()
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", listen)
 	if err != nil {
 		return protocol.Errorf(protocol.CodeBadRequest, "cannot serve the console: %v", err).
@@ -73,5 +77,13 @@ func (c *console) routes() http.Handler {
 	mux.Handle("GET /jobs", c.page(c.showJobs))
 	mux.Handle("GET /job", c.page(c.showJob))
 	mux.Handle("POST /cancel", c.page(c.cancel))
-	return mux
+	mux.Handle("POST /undo", c.page(c.undo))
+	mux.Handle("GET /trash", c.page(c.showTrash))
+	mux.Handle("GET /trash/messages", onlyWhenAsked(c.page(c.showTrashed)))
+	mux.Handle("GET /trash/empty", c.page(c.askToEmpty))
+	mux.Handle("POST /trash/empty", c.page(c.emptyTrash))
+	mux.Handle("GET /rules", c.page(c.showRules))
+	mux.Handle("POST /rules/pause", c.page(c.pauseRule))
+	mux.Handle("POST /rules/resume", c.page(c.resumeRule))
+	return orRefusal(mux)
 }

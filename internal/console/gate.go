@@ -49,17 +49,16 @@ func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	origin, site := r.Header.Get("Origin"), r.Header.Get("Sec-Fetch-Site")
 	switch {
 	case !g.answersTo(hostname(r.Host)):
-		http.Error(w, "The console does not answer to this host name.", http.StatusForbidden)
+		wrongHost.ServeHTTP(w, r)
 	case origin != "" && origin != "http://"+r.Host:
-		http.Error(w, "The console takes no requests from other origins.", http.StatusForbidden)
-	case r.Method == http.MethodGet && g.isToken(r.URL.Query().Get("token")):
+		otherOrigin.ServeHTTP(w, r)
+	case r.Method == http.MethodGet && g.isToken(tokenIn(r.URL.Query().Get("token"))):
 		g.admit(w, r)
 	case !g.hasCookie(r):
-		http.Error(w, "Paste the address that `warrener console` printed into the address bar. It is new at each start.",
-			http.StatusUnauthorized)
+		noToken.ServeHTTP(w, r)
 	// A page on another port of this host counts as the same site, so its links and images get the cookie.
 	case site == "same-site" || site == "cross-site":
-		http.Error(w, "The console follows no links from other sites. Paste the address into the address bar.", http.StatusForbidden)
+		otherOrigin.ServeHTTP(w, r)
 	default:
 		g.next.ServeHTTP(w, r)
 	}
@@ -84,11 +83,19 @@ func (g *gate) hasCookie(r *http.Request) bool {
 // admit moves the token from the address into a cookie.
 func (g *gate) admit(w http.ResponseWriter, r *http.Request) {
 	http.SetCookie(w, &http.Cookie{Name: g.cookieName(), Value: g.token, Path: "/", HttpOnly: true, SameSite: http.SameSiteStrictMode})
-	query := r.URL.Query()
+	http.Redirect(w, r, withoutToken(r.URL).String(), http.StatusSeeOther)
+}
+
+// tokenIn takes a token, or a whole address that someone has pasted in its place.
+func tokenIn(pasted string) string {
+	return strings.TrimSpace(pasted[strings.LastIndex(pasted, "=")+1:])
+}
+
+func withoutToken(address *url.URL) *url.URL {
+	query := address.Query()
 	query.Del("token")
 	// Two leading slashes would name another host.
-	page := url.URL{Path: "/" + strings.TrimLeft(r.URL.Path, "/"), RawQuery: query.Encode()}
-	http.Redirect(w, r, page.String(), http.StatusSeeOther)
+	return &url.URL{Path: "/" + strings.TrimLeft(address.Path, "/"), RawQuery: query.Encode()}
 }
 
 func hostname(hostport string) string { return (&url.URL{Host: hostport}).Hostname() }
@@ -100,7 +107,7 @@ func onlyWhenAsked(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		purpose := r.Header.Get("Sec-Purpose") + r.Header.Get("Purpose") + r.Header.Get("X-Purpose") + r.Header.Get("X-Moz")
 		if purpose != "" || r.Method == http.MethodHead {
-			http.Error(w, "A queue is read only when its page is opened.", http.StatusForbidden)
+			notOpened.ServeHTTP(w, r)
 			return
 		}
 		next.ServeHTTP(w, r)

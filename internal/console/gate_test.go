@@ -1,8 +1,11 @@
 package console_test
 
 import (
+	"crypto/sha256"
+	"encoding/base64"
 	"io"
 	"net/http"
+	"net/http/cookiejar"
 	"net/url"
 	"slices"
 	"strings"
@@ -103,9 +106,30 @@ func TestATakenAddressIsRefusedWithAHint(t *testing.T) {
 	env := testenv.New(t)
 	taken := enter(t, env, env.AMQPURL).entrance.Host
 
-	err := console.Run(t.Context(), dial(t, env.AMQPURL), taken, io.Discard)
+	err := console.Run(t.Context(), dial(t, env.AMQPURL), nil, taken, io.Discard)
 
 	if failure := protocol.AsError(err); !strings.Contains(failure.Message, taken) || !strings.Contains(failure.Hint, "--listen") {
 		t.Errorf("got %+v", failure)
+	}
+}
+
+func TestARefusalIsAPageThatLeadsOn(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	v := enter(t, env, env.AMQPURL)
+	v.get("/nowhere").want(http.StatusNotFound, "No such page").one(`a[href="/"]`)
+
+	jar, err := cookiejar.New(nil)
+	check(t, err)
+	restarted := (&visitor{t, env, v.entrance, &http.Client{Jar: jar}}).get("/job?id=7&token=old").want(http.StatusUnauthorized, "new at each start")
+	sum := sha256.Sum256([]byte(restarted.one("style").Text()))
+	if policy := restarted.header.Get("Content-Security-Policy"); !strings.Contains(policy, base64.StdEncoding.EncodeToString(sum[:])) {
+		t.Errorf("the policy does not allow the page's style: %s", policy)
+	}
+	if strings.Contains(restarted.source, v.entrance.Query().Get("token")) || strings.Contains(restarted.source, "guest@") {
+		t.Error("the refusal gives the token or the login away")
+	}
+	if back := restarted.submit("token", " "+v.entrance.String()+" "); back.path != "/job?id=7" || back.status == http.StatusUnauthorized {
+		t.Errorf("the pasted address led to %s with status %d", back.path, back.status)
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/warrener/warrener/client"
 	"github.com/warrener/warrener/internal/agenttest"
 	"github.com/warrener/warrener/internal/console"
+	"github.com/warrener/warrener/internal/doctor"
 	"github.com/warrener/warrener/internal/testenv"
 	"github.com/warrener/warrener/protocol"
 )
@@ -41,11 +42,13 @@ func visit(t *testing.T, env *testenv.Env) *visitor {
 func enter(t *testing.T, env *testenv.Env, amqpURL string) *visitor {
 	t.Helper()
 	connected := dial(t, amqpURL)
+	site, err := doctor.Open(client.Config{URL: amqpURL, ManagementURL: env.ManagementURL})
+	check(t, err)
 	ctx, stop := context.WithCancel(context.Background())
 	printed, stdout := io.Pipe()
 	ended := make(chan error, 1)
 	go func() {
-		err := console.Run(ctx, connected, "127.0.0.1:0", stdout)
+		err := console.Run(ctx, connected, site, "127.0.0.1:0", stdout)
 		stdout.CloseWithError(err)
 		ended <- err
 	}()

@@ -2,9 +2,12 @@ package console_test
 
 import (
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"testing"
+
+	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrener/warrener/internal/testenv"
 )
@@ -42,4 +45,19 @@ func TestTheListOfQueuesIsPaged(t *testing.T) {
 	if got := texts(last.Find("tbody a")); !slices.Equal(got, []string{env.Vhost + ".1100"}) {
 		t.Errorf("the second page has %q", got)
 	}
+	v.get("/?page=9&search="+url.QueryEscape(env.Vhost)).want(http.StatusOK, "Page 2 of 2")
+}
+
+func TestAWarningStandsBesideItsQueue(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	losing := env.QueueWith(amqp.Table{"x-dead-letter-exchange": "<missing>"})
+	env.Queue()
+
+	list := visit(t, env).get("/?search=" + url.QueryEscape(env.Vhost)).until(`exchange "<missing>" does not exist`)
+
+	if warned := texts(list.Find("tr:has(.warning)").Prev().Find("a")); !slices.Equal(warned, []string{losing}) {
+		t.Errorf("there are warnings beside %q", warned)
+	}
+	list.one(`.warning pre:contains("rabbitmqctl")`)
 }

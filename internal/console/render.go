@@ -43,6 +43,19 @@ type errorPage struct {
 	Retry   string // empty if following a link could not repeat the request
 }
 
+// Heading says what kind of failure it is.
+func (p errorPage) Heading() string {
+	switch statusOf(p.Failure) {
+	case http.StatusNotFound:
+		return "Not found"
+	case http.StatusUnauthorized, http.StatusForbidden:
+		return "Your login may not do that"
+	case http.StatusBadGateway, http.StatusServiceUnavailable:
+		return "That cannot be done right now"
+	}
+	return "That did not work"
+}
+
 func errorView(err error, retry string) view {
 	failure := protocol.AsError(err)
 	return view{template: errorTemplate, data: errorPage{failure, retry}, failure: failure}

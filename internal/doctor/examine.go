@@ -60,6 +60,18 @@ func (s *Site) Examine(ctx context.Context, vhost string) []Finding {
 	return findings
 }
 
+// Losses are the warnings that Examine gives about single queues of a vhost, whose set-up loses dead letters.
+func (s *Site) Losses(ctx context.Context, vhost string) (findings []Finding, err error) {
+	err = s.in(ctx, vhost, func(conn *broker.Conn) error {
+		survey, err := s.survey(ctx, conn)
+		if err == nil {
+			findings = slices.DeleteFunc(survey.findings(ctx), func(finding Finding) bool { return finding.Queue == "" })
+		}
+		return err
+	})
+	return findings, err
+}
+
 func (s *Site) examineVhost(ctx context.Context, vhost string) (findings []Finding, err error) {
 	err = s.in(ctx, vhost, func(conn *broker.Conn) error {
 		survey, err := s.survey(ctx, conn)

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/warrener/warrener/internal/display"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -37,6 +38,18 @@ type Finding struct {
 type Command struct {
 	Words []string
 	Input string
+}
+
+// String is the command as a line to paste into a shell.
+func (c Command) String() string {
+	words := make([]string, len(c.Words))
+	for i, word := range c.Words {
+		words[i] = display.ShellWord(word)
+	}
+	if c.Input == "" {
+		return strings.Join(words, " ")
+	}
+	return "printf %s " + display.ShellWord(c.Input) + " | " + strings.Join(words, " ")
 }
 
 func rabbitmqctl(words ...string) Command {
