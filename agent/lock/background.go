@@ -29,6 +29,10 @@ const (
 var errGaveWay = protocol.Errorf(protocol.CodeCancelled, "the work gave way to another command that wants the queue").
 	WithHint("what it had done stays done, and it goes on later by itself")
 
+// ErrCrossed ends a look without a lock when background work, which could not know of it, has taken the queue. The look may begin again.
+var ErrCrossed = protocol.Errorf(protocol.CodeQueueBusy, "an agent began to read the queue, and this login may not take the lock that would keep it off").
+	WithHint("try again")
+
 type backgroundKey struct{}
 
 // Background returns a context for work that nobody waits for. It ends as soon as a
@@ -59,7 +63,11 @@ func (l *Locks) bePatient(ctx context.Context, vhost, name string, busy error) (
 	timer := time.AfterFunc(l.patience, func() {
 		settling, cancel := context.WithTimeout(waiting, longestSettling)
 		defer cancel()
-		for l.management.HasArgument(settling, vhost, name, backgroundArgument) {
+		for {
+			_, background, _ := l.management.HasArgument(settling, vhost, name, backgroundArgument)
+			if !background {
+				break
+			}
 			_ = pause.For(settling, l.patience)
 		}
 		end(busy)

@@ -83,8 +83,10 @@ func (l *Locks) Watch(ctx context.Context, vhost, queue string) (held context.Co
 func (l *Locks) watchLock(ctx, finishing context.Context, vhost, queue string) error {
 	for {
 		last := pause.For(finishing, watchInterval) != nil
-		locked, err := l.management.QueueExists(ctx, vhost, l.nameOf(vhost, queue))
+		locked, background, err := l.management.HasArgument(ctx, vhost, l.nameOf(vhost, queue), backgroundArgument)
 		switch {
+		case background:
+			return ErrCrossed
 		case locked:
 			return protocol.Errorf(protocol.CodeQueueBusy, "the look gave way to another operation on queue %q, as its login may not take the lock", queue).
 				WithHint("try again when that operation is done")

@@ -69,3 +69,18 @@ func (c *Command) inBackground(work context.Context) (background context.Context
 		stop(nil)
 	}
 }
+
+// look begins again whenever background work has crossed it, unless its caller already has a page.
+func (c *Command) look(ctx context.Context) Outcome {
+	paged := false
+	c.call.Page = func(ctx context.Context, page protocol.Page) error {
+		paged = true
+		return c.sink.Page(ctx, page)
+	}
+	for {
+		outcome := c.handle(ctx, c.report)
+		if outcome.Err != lock.ErrCrossed || paged {
+			return outcome
+		}
+	}
+}

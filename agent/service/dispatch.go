@@ -44,7 +44,7 @@ func (c *Command) dispatch(caller context.Context) Outcome {
 		return c.runJob(ctx)
 	case !c.Spec.RunsOnce(c.request):
 		c.looking.Store(true)
-		return c.handle(ctx, c.report)
+		return c.look(ctx)
 	case c.given.Doubt != nil:
 		return Failed(c.given.Doubt)
 	}

@@ -86,16 +86,16 @@ func (t *term) listVhost(ctx context.Context, name string) (time.Duration, error
 	if err != nil {
 		return took, err
 	}
-	idle := t.track(name, listed, began)
+	idle, watched := t.track(name, listed, began)
+	t.count(ctx, name, idle)
+	// This comes after the depths, since it can take a while, and what arrives from then on is new.
+	t.listKinds(ctx, name, watched, began)
 	if asked := time.Now(); len(idle) > 0 && asked.After(v.nextTraffic) {
 		v.traffic, _ = t.Management.Traffic(ctx, name) // A broker may keep no statistics.
 		v.trafficAt, v.nextTraffic = asked, asked.Add(max(trafficInterval, trafficRestFactor*time.Since(asked)))
 	}
 	for _, queue := range idle {
 		queue.signs.addTraffic(v, queue.Name)
-	}
-	t.count(ctx, name, idle)
-	for _, queue := range idle {
 		// A new quorum queue is listed as empty for a while, whatever it holds.
 		doubtful := !queue.signs.current && queue.signs.empty() && began.Sub(queue.found) < lag
 		queue.stale = queue.stale || !doubtful && queue.changes.found(queue.signs)
@@ -103,8 +103,9 @@ func (t *term) listVhost(ctx context.Context, name string) (time.Duration, error
 	return took, nil
 }
 
-// track brings the vhost's queues into line with a listing, and gives those of which that is news.
-func (t *term) track(name string, listed []mgmt.Depth, at time.Time) (idle []*tracked) {
+// track brings the vhost's queues into line with a listing. It gives those that are not being
+// visited, and so have new signs, and the patterns of each queue that is watched.
+func (t *term) track(name string, listed []mgmt.Depth, at time.Time) (idle []*tracked, watched map[string][]string) {
 	names, watched, covered := make(map[string]bool, len(listed)), map[string][]string{}, map[*tracked]bool{}
 	for _, depth := range listed {
 		names[depth.Name] = true
@@ -130,16 +131,23 @@ func (t *term) track(name string, listed []mgmt.Depth, at time.Time) (idle []*tr
 			t.forget(queue)
 		}
 	}
-	if t.kinds != nil {
-		var patterns []string
-		for _, scope := range t.entries.file.Watch {
-			if scope.CoversVhost(t.Vhost, name) {
-				patterns = append(patterns, scope.Queues)
-			}
+	return idle, watched
+}
+
+// listKinds tells the known kinds which queues are watched. It loads them on first need.
+func (t *term) listKinds(ctx context.Context, vhost string, watched map[string][]string, at time.Time) {
+	var patterns []string
+	for _, scope := range t.entries.file.Watch {
+		if scope.CoversVhost(t.Vhost, vhost) {
+			patterns = append(patterns, scope.Queues)
 		}
-		t.kinds.list(name, patterns, watched, at)
 	}
-	return idle
+	if t.kinds == nil && len(patterns) > 0 {
+		t.kinds = t.loadKinds(ctx)
+	}
+	if t.kinds != nil {
+		t.kinds.list(vhost, patterns, watched, at)
+	}
 }
 
 // reconsider follows a reload, which leads to a reading only if it bears on the queue.
@@ -168,7 +176,7 @@ func (s *signs) addTraffic(v *vhost, queue string) {
 		return
 	}
 	s.traffic, s.trafficAt = &traffic, v.trafficAt
-	if s.settings.Type == mgmt.Stream {
+	if s.settings.Type == mgmt.Stream && !s.current {
 		s.ready, s.messages, s.at = traffic.Messages, traffic.Messages, v.trafficAt
 	}
 }

@@ -77,17 +77,17 @@ func (t *term) run(ctx context.Context) {
 	if t.Follower != nil {
 		t.helpers.Go(func() { t.Follower.Lead(ctx) })
 	}
+	var saving sync.Once
 	for ticks := time.Tick(tick); ctx.Err() == nil; {
 		// The Follower has no entries until it is ready.
 		if now := t.Watcher.entries(t.File()); now.file != t.entries.file || len(now.all) != len(t.entries.all) {
 			t.entries, t.nextListing = now, time.Time{}
 		}
-		if t.kinds == nil && t.entries.watches > 0 {
-			t.kinds = t.loadKinds(ctx)
-			t.helpers.Go(func() { t.keepSaved(ctx, t.kinds) })
-		}
 		if time.Now().After(t.nextListing) {
 			t.list(ctx)
+		}
+		if known := t.kinds; known != nil {
+			saving.Do(func() { t.helpers.Go(func() { t.keepSaved(ctx, known) }) })
 		}
 		t.heedJobs(ctx)
 		t.startVisits(ctx)

@@ -4,14 +4,19 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrener/warrener/agent"
+	"github.com/warrener/warrener/agent/lock"
+	"github.com/warrener/warrener/agent/service"
 	"github.com/warrener/warrener/client"
+	"github.com/warrener/warrener/internal/agenttest"
 	"github.com/warrener/warrener/internal/testenv"
+	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -117,4 +122,57 @@ func TestAPatternFindsQueuesInOtherVhostsButNoneOfWarreners(t *testing.T) {
 		t.Fatal(err)
 	}
 	r.await(a, "warrener_dead_letters")
+}
+
+func TestALookByALoginThatCannotLockOutlastsBackgroundWork(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	queue, reader := env.Queue("a", "b"), env.NewUser("management", "^$", "^$", ".*")
+	config := agenttest.Config(t, env)
+	dialer, err := config.Dialer()
+	if err != nil {
+		t.Fatal(err)
+	}
+	management, err := mgmt.New(config.ManagementSettings, dialer)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer management.Close()
+	locks := lock.New(dialer, management, protocol.DefaultNames, lock.Patience)
+	defer locks.Close()
+	config.AmqpURL, config.ManagementURL = reader.AMQPURL, reader.ManagementURL
+	direct, err := agent.NewDirect(config, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer direct.Close()
+
+	sink := &crossingSink{cross: sync.OnceFunc(func() {
+		work, stop := lock.Background(t.Context())
+		_, unlock, err := locks.Lock(work, env.Vhost, queue)
+		if err != nil {
+			t.Error(err)
+			return
+		}
+		time.AfterFunc(time.Second, func() { unlock(); stop(nil) })
+	})}
+	direct.Do(t.Context(), service.Request{Method: "messages.summary", Target: queue, Codec: protocol.JSON, Body: []byte(`{"progress": true}`)}, sink)
+	if got := sink.outcome; got.Err != nil || got.Counts.Matched != 2 {
+		t.Errorf("the look gave %+v and %v", got.Counts, got.Err)
+	}
+}
+
+// crossingSink calls cross once a look has counted its queue.
+type crossingSink struct {
+	service.Sink
+	cross   func()
+	outcome service.Outcome
+}
+
+func (s *crossingSink) Reply(outcome service.Outcome) { s.outcome = outcome }
+
+func (s *crossingSink) Progress(counts protocol.Counts) {
+	if counts.Total > 0 {
+		s.cross()
+	}
 }

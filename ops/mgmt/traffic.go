@@ -2,8 +2,11 @@ package mgmt
 
 import (
 	"context"
+	"errors"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/warrener/warrener/protocol"
 )
 
 // Depth is a queue's settings and its length. A classic queue's length is as of now, a quorum queue's
@@ -78,10 +81,13 @@ func (c *Client) Traffic(ctx context.Context, vhost string) (map[string]Traffic,
 	return traffic, err
 }
 
-// HasArgument reports whether a queue exists and was declared with that argument.
-func (c *Client) HasArgument(ctx context.Context, vhost, name, argument string) bool {
-	record, _ := c.queueRecord(ctx, vhost, name)
-	return record.Arguments[argument] != nil
+// HasArgument reports whether a queue exists, and whether it was declared with that argument.
+func (c *Client) HasArgument(ctx context.Context, vhost, name, argument string) (exists, has bool, err error) {
+	record, err := c.queueRecord(ctx, vhost, name)
+	if errors.Is(err, protocol.CodeQueueNotFound) {
+		return false, false, nil
+	}
+	return err == nil, record.Arguments[argument] != nil, err
 }
 
 // ConsumerTags are those of a queue's consumers some seconds ago. known is false if the broker keeps no statistics.
