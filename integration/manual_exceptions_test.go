@@ -10,7 +10,7 @@ type exception struct {
 }
 
 var notRun = []exception{
-	{[]string{"make install", "make build", "make demo"}, "TestDemoRequeuesBillingsOrdersAndNoOthers",
+	{[]string{"make install", "make build", "make demo"}, "TestDemoRequeuesBillingsOrdersAndARuleHealsOnePaymentAndParksAnother",
 		"It would install into the user's folders, or start a second broker."},
 	{[]string{"make test"}, "", "It runs this test. .ci/run runs it."},
 	{[]string{"deploy/local/with-servers"}, "", "It starts a second broker. Every `make test` runs it."},
