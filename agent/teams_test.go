@@ -161,6 +161,7 @@ func TestEveryReadOfContentIsAuditedWithoutIt(t *testing.T) {
 	for _, read := range [][2]string{
 		{"messages.list", `"search": "hunter2"`},
 		{"messages.export", `"all": true`},
+		{"messages.summary", `"search": "hunter2"`},
 		{"messages.summary", `"group_by": ["body.card"]`},
 		{"messages.move", `"all": true, "to_queue": "billing.work", "patch": {"card": "hunter3"}, "dry_run": true`},
 	} {

@@ -12,10 +12,10 @@ import (
 func clip(text string) string { return jobs.Clip(text, 2*protocol.MaxName) }
 
 // showsContent reports whether the answer to a command from outside the agent can hold what is in messages.
-// That of a dry run can too, but every command that could change something is audited in any case.
+// A summary gives it away by its groups, or by what a filter matches. A dry run is audited in any case.
 func (c *Command) showsContent() bool {
 	summary, _ := c.request.(protocol.SummaryRequest)
-	return c.given.Role == "" && (c.Spec.Pages || c.Spec.Result == protocol.MessagesList.Result || len(summary.GroupBy) > 0)
+	return c.given.Role == "" && (c.Spec.Pages || c.Spec.Result == protocol.MessagesList.Result || len(summary.GroupBy) > 0 || summary.Filters())
 }
 
 // audit logs one line for a command that changes something, shows what messages hold or was refused, and for a look

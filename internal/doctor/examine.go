@@ -30,9 +30,10 @@ func (s *Site) Examine(ctx context.Context, vhost string) []Finding {
 	if err != nil {
 		return []Finding{failed("login", err)}
 	}
-	management := s.checkManagement(ctx)
-	findings = append(findings, management, s.checkAgent(ctx))
-	if management.Level == Failure {
+	agent, agentWorks := s.checkAgent(ctx)
+	management := s.checkManagement(ctx, agentWorks)
+	findings = append(findings, management, agent)
+	if management.Level != OK {
 		return findings
 	}
 	findings = append(findings, s.checkHosting(ctx)...)
@@ -100,7 +101,7 @@ func checkVersion(conn *broker.Conn) Finding {
 	return passed("version", "%s %s", product, version)
 }
 
-func (s *Site) checkManagement(ctx context.Context) Finding {
+func (s *Site) checkManagement(ctx context.Context, agentWorks bool) Finding {
 	err := s.management.Verify(ctx, s.names)
 	if err == nil {
 		return passed("management", "%s takes the login and is the same broker", strings.Join(s.management.Addresses(), ", "))
@@ -109,32 +110,36 @@ func (s *Site) checkManagement(ctx context.Context) Finding {
 	if login := s.management.Login(); errors.Is(err, mgmt.ErrUntagged) && !login.IsToken() {
 		finding.Commands = []Command{rabbitmqctl("set_user_tags", "--", login.User, "management")}
 	}
+	// A team that works by grants has no need of the tag.
+	if errors.Is(err, mgmt.ErrUntagged) && agentWorks {
+		finding.Level, finding.Message = Warning, finding.Message+"; the agent works for this login, but --direct and the checks of queues do not"
+	}
 	return finding
 }
 
-func (s *Site) checkAgent(ctx context.Context) Finding {
+func (s *Site) checkAgent(ctx context.Context) (finding Finding, works bool) {
 	agent, err := client.Dial(ctx, s.config)
 	if err != nil {
-		return failed("agent", err)
+		return failed("agent", err), false
 	}
 	defer agent.Close()
 	if setUp, err := agent.AgentSetUp(ctx); err == nil && !setUp {
-		return passed("agent", "none is set up in vhost %q, so commands do their work directly", s.Vhost())
+		return passed("agent", "none is set up in vhost %q, so commands do their work directly", s.Vhost()), false
 	}
 	pong, err := client.Call(ctx, agent, protocol.Ping, "", protocol.Scope{})
 	if err != nil {
-		return agentTrouble("", err)
+		return agentTrouble("", err), false
 	}
 	answers := fmt.Sprintf("%s answers, with version %s", pong.Instance, pong.Version)
 	// A ping needs no management API, which the agent reaches by settings of its own. Every verb on a queue does.
 	listing := protocol.ListingRequest{Scope: protocol.Scope{Vhost: s.Vhost()}, PageSize: 1}
 	if _, err := client.Call(ctx, agent, protocol.ExchangesList, "", listing); err != nil {
-		return agentTrouble(answers+", but cannot work: ", err)
+		return agentTrouble(answers+", but cannot work: ", err), false
 	}
 	if pong.Lacks != nil {
-		return Finding{Check: "agent", Level: Warning, Message: answers + ", but lacks " + strings.Join(pong.Lacks, "; and ")}
+		return Finding{Check: "agent", Level: Warning, Message: answers + ", but lacks " + strings.Join(pong.Lacks, "; and ")}, true
 	}
-	return passed("agent", "%s", answers)
+	return passed("agent", "%s", answers), true
 }
 
 // agentTrouble is only a warning, since Warrener works without the agent.
