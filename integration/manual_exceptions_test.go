@@ -13,7 +13,6 @@ var notRun = []exception{
 	{[]string{"make install", "make build", "make demo"}, "TestDemoRequeuesBillingsOrdersAndARuleHealsOnePaymentAndParksAnother",
 		"It would install into the user's folders, or start a second broker."},
 	{[]string{"make test"}, "", "It runs this test. .ci/run runs it."},
-	{[]string{"deploy/local/with-servers"}, "", "It starts a second broker. Every `make test` runs it."},
 	{[]string{"sudo"}, "TestSystemdUnitIsValidAndHardened", "It needs root and a running systemd."},
 	{[]string{"docker", "cd deploy/compose"}, "TestComposeNeedsPasswordsAndPublishesOnLoopbackOnly", "It needs a Docker daemon."},
 	{[]string{"kubectl"}, "TestKustomizeBaseBuildsAndUsesItsGeneratedSettings", "It needs a cluster."},
