@@ -16,7 +16,7 @@ func (t *trial) judge(first protocol.Counts) result {
 	misplaced, forfeited := 0, 0
 	for n := range t.messages {
 		selected := n%t.op.every == 0
-		stays, arrives := does.has(reads) && !(selected && does.has(removes)), selected && does.has(sends)
+		stays, arrives := does.has(reads) && (!selected || !does.has(removes)), selected && does.has(sends)
 		if !stays && inSource[n] > 0 || !arrives && inDestination[n] > 0 {
 			misplaced++
 		}
