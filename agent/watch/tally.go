@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// Other stands for a label that is not shown, and Unknown for one that the message does not record.
-	Other, Unknown = "other", "unknown"
+	// other stands for a label that is not shown, and unknown for one that the message does not record.
+	other, unknown = "other", "unknown"
 	// maxGroups is how many groups of one queue are shown, beside the rest.
 	maxGroups = 20
 )
@@ -24,7 +24,7 @@ var reasons = []string{"rejected", "expired", "maxlen", "delivery_limit", "faile
 // Group is the labels under which messages are counted.
 type Group struct{ Origin, Reason string }
 
-var rest = Group{Other, Other}
+var rest = Group{other, other}
 
 // Report is what is known of one watched queue. It is replaced, never changed.
 type Report struct {
@@ -48,7 +48,7 @@ type tally struct {
 }
 
 func (t *tally) add(m *message.Message) {
-	group, at := Group{Unknown, Unknown}, protocol.At(m.Timestamp)
+	group, at := Group{unknown, unknown}, protocol.At(m.Timestamp)
 	if origin := m.Origin(); origin != nil {
 		group, at = t.labels(origin.Queue, origin.Reason), cmp.Or(origin.Time, at)
 	}
@@ -62,13 +62,13 @@ func (t *tally) labels(origin, reason string) Group {
 	group := rest
 	switch {
 	case origin == "":
-		group.Origin = Unknown
+		group.Origin = unknown
 	case t.queues[origin]:
 		group.Origin = origin
 	}
 	switch {
 	case reason == "":
-		group.Reason = Unknown
+		group.Reason = unknown
 	case slices.Contains(reasons, reason):
 		group.Reason = reason
 	}

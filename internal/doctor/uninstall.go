@@ -34,7 +34,7 @@ const (
 )
 
 // afterPrefix matches what follows a deployment's name in the names that it declares.
-var afterPrefix = regexp.MustCompile(`^((control|events|commands|journal|plans|kinds)$|(lock|to|saved|aside|trash)\.)`)
+var afterPrefix = regexp.MustCompile(`^((control|events|commands|journal|plans|kinds|rules)$|(lock|to|saved|aside|trash)\.)`)
 
 func (o Object) String() string { return fmt.Sprintf("%s %q in vhost %q", o.Kind, o.Name, o.Vhost) }
 
