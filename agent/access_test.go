@@ -111,6 +111,11 @@ func TestEveryMethodAgainstEveryKindOfCaller(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	env.Fill("source", 1, 0)
+	deleted, err := client.Call(t.Context(), running.Client, protocol.MessagesDelete, "source", protocol.DeleteRequest{Selection: protocol.Selection{All: true}})
+	if err != nil {
+		t.Fatal(err)
+	}
 
 	const (
 		admins    = "agent admin "
@@ -138,6 +143,10 @@ func TestEveryMethodAgainstEveryKindOfCaller(t *testing.T) {
 		"jobs.list":        {"", "", "200", everyone},
 		"jobs.get":         {job.Job, "", "200", viewers + "reader mover"},
 		"jobs.cancel":      {job.Job, "", "200", operators + "mover"},
+		"jobs.undo":        {deleted.Job, "", "200", operators + "reader mover"},
+		"trash.list":       {"", `{"vhost": "` + env.Vhost + `"}`, "200", everyone},
+		"trash.show":       {deleted.Job, "", "200", viewers + "reader mover"},
+		"trash.empty":      {deleted.Job, "", "200", operators + "reader mover"},
 		"rules.list":       {"", "", "200", everyone},
 		"rules.run":        {"old", "", "404", operators + "administrator"},
 		"rules.pause":      {"old", "", "404", operators + "administrator"},

@@ -62,7 +62,7 @@ func TestAgentIsNotReadyWithoutItsManagementAPIAndSaysWhy(t *testing.T) {
 func TestWithoutStreamsOneReplicaWorksAndSaysWhatItLacks(t *testing.T) {
 	t.Parallel()
 	env := testenv.New(t)
-	user := env.NewUser("management", `^warrener\.(control|commands|events|lock\..*)$`, ".*", ".*")
+	user := env.NewUser("management", `^warrener\.(control|commands|events|(lock|trash|to)\..*)$`, ".*", ".*")
 	asUser := func(config *agent.Config) { config.AmqpURL, config.Grants = user.AMQPURL, env.User+":admin" }
 	active, standby := agenttest.Start(t, env, asUser), agenttest.Start(t, env, asUser)
 	c, queue := newCaller(t, env.AMQPURL, ""), env.Queue("a", "b", "c")
