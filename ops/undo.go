@@ -93,6 +93,15 @@ func (o *operation) sendBack(ctx context.Context, home *Messages, vhost, queue s
 	if _, err := t.to.ToQueue(ctx, queue, queue); err != nil {
 		return protocol.Counts{}, withWayOn(err)
 	}
+	// A login that may use only this queue and Warrener's own names can delete, and so must be able to undo that.
+	err = t.to.RehearseQueue(ctx, queue, false)
+	lacksDefaultExchange := errors.Is(err, protocol.CodeForbidden)
+	if lacksDefaultExchange {
+		_, err = t.to.ExchangeTo(ctx, queue, "")
+	}
+	if err != nil {
+		return protocol.Counts{}, err
+	}
 	conn, err := t.to.Conn(ctx)
 	if err != nil {
 		return protocol.Counts{}, err
@@ -103,6 +112,9 @@ func (o *operation) sendBack(ctx context.Context, home *Messages, vhost, queue s
 		to, err := t.to.ToQueue(ctx, queue, key)
 		if err != nil {
 			return scan.Step{}, err
+		}
+		if lacksDefaultExchange {
+			to.Exchange = t.to.Names.To(queue)
 		}
 		if dropsCycles && to.MayDeadLetter {
 			out.HideDeaths()

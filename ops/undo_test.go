@@ -271,6 +271,21 @@ func TestUndoingMovesTakesBackOnlyTheirOwnCopiesAsTheyWere(t *testing.T) {
 	})
 }
 
+func TestALoginWithOneQueueAndWarrenersNamesDeletesAndUndoes(t *testing.T) {
+	r := oneType(t, testenv.Classic)
+	queue := r.filled(2, nil)
+	own := `^(warrener\..*|` + queue + ")$"
+	_, refused := newRig(t, r.Env, r.NewUser("management", "^$", own, own).AMQPURL).trash(queue, protocol.DeleteRequest{Selection: all})
+	if !protocol.AsError(refused.wantCode(protocol.CodeForbidden).err).OffersPermanent {
+		t.Errorf("a login that may declare nothing got %v", refused.err)
+	}
+	user := newRig(t, r.Env, r.NewUser("management", `^warrener\.`, own, own).AMQPURL)
+	job, deleted := user.trash(queue, protocol.DeleteRequest{Selection: all})
+	deleted.want(2, 0)
+	user.undo(job, nil).want(2, 0)
+	r.wantNumbers(queue, []int{0, 1})
+}
+
 func TestOnlyAReaderOfTheSourceGetsAtItsTrash(t *testing.T) {
 	eachType(t, func(t *testing.T, r *rig) {
 		source, elsewhere := r.Name(strings.Repeat("long", 58)), r.Queue()

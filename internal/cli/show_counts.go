@@ -11,6 +11,9 @@ import (
 // showCounts says what a call did, or in a dry run would do.
 func showCounts(say func(format string, args ...any), c call, counts protocol.Counts) {
 	say("%s", display.Headline(c.spec, c.place(), counts))
+	if c.spec.Target == protocol.TargetJob && counts.Complete {
+		counts.Remaining = nil // It would be read as the depth of the job's own queue.
+	}
 	for _, detail := range display.Details(counts) {
 		say("%10s  %s", display.Number(detail.Count), detail.Fate)
 	}

@@ -25,7 +25,7 @@ func (s *session) showTrash(listed []protocol.Trash) {
 // offerUndo gives the command that reverses what a call has just done, if there is one.
 func (s *session) offerUndo(c call, counts protocol.Counts) {
 	job := protocol.Job{Method: c.spec.Name, Target: c.target, Result: &counts}
-	if !s.JSON && !counts.DryRun && counts.Job != "" && display.CanUndo(job) {
+	if !s.JSON && !counts.DryRun && counts.Job != "" && display.CanUndo(job) && !s.client.Names().IsTrash(c.target) {
 		s.note("To undo this: %s", s.nextCommand(protocol.JobsUndo.Verb, counts.Job))
 	}
 }
