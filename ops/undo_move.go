@@ -54,7 +54,8 @@ func (m *Messages) takeBack(ctx context.Context, call Call, request protocol.Und
 		})
 	})
 	if err == nil && job.Result != nil && counts.Chosen() < job.Result.Removed {
-		counts.Hint = fmt.Sprintf("The job moved %d; the other %d have been consumed, moved on or taken back before.", job.Result.Removed, job.Result.Removed-counts.Chosen())
+		counts.Hint = fmt.Sprintf("Not found in %s: %d of the %d that the job moved. They have been consumed, moved on or taken back before.",
+			call.Target, job.Result.Removed-counts.Chosen(), job.Result.Removed)
 	}
 	return counts, err
 }
