@@ -151,7 +151,7 @@ func TestAnIncidentByKeyboardTakesOnlyThePreviewedMessagesInChromium(t *testing.
 	if address := b.read("location.href"); strings.Contains(address, "token") {
 		t.Errorf("the token stays in the address %s", address)
 	}
-	const previewed, jobDone = ".listed code:first-child", "done"
+	const previewed, jobDone = ".listed code:first-child", "All jobs"
 	for _, kind := range []string{testenv.Classic, testenv.Quorum} {
 		work, errors := env.Queue(), env.QueueWith(amqp.Table{amqp.QueueTypeArg: kind})
 		env.Publish("", errors, order("a", work, "timeout"), order("b", work, "no stock"), order("c", work, "timeout"),
@@ -160,7 +160,8 @@ func TestAnIncidentByKeyboardTakesOnlyThePreviewedMessagesInChromium(t *testing.
 		b.await("Group by")
 		env.Publish("", errors, order("early", work, "timeout"))
 
-		b.do(chromedp.KeyEvent("/"), chromedp.KeyEvent("TIMEOUT"+kb.Enter))
+		// The library types a character even if its key was intercepted.
+		b.do(chromedp.KeyEvent("/" + kb.Backspace + "TIMEOUT" + kb.Enter))
 		b.await("2 of 5 messages")
 		b.press("Requeue group: timeout", kb.Enter)
 		b.await("Requeue 2 messages?")
@@ -218,7 +219,7 @@ func TestMarkupStaysTextAndPagesFitAPhoneInChromium(t *testing.T) {
 	inspect()
 	for _, step := range [][3]string{
 		{".message a", "", "Headers"}, {"a", "Edit and retry", "Send to"}, {"button.primary", "", "Requeue 1 message?"},
-		{"button.primary", "", "done"}, {"nav a", "Jobs", "Requeue"},
+		{"button.primary", "", "All jobs"}, {"nav a", "Jobs", "Requeue"},
 	} {
 		b.click(step[0], step[1], step[2])
 		inspect()

@@ -34,7 +34,8 @@ func Run(ctx context.Context, connected *client.Client, site *doctor.Site, liste
 	if err != nil {
 		return err
 	}
-	c := &console{client: connected, readings: readings{client: connected, setup: setup}, warnings: newWarnings(site)}
+	c := &console{client: connected, warnings: newWarnings(site)}
+	c.readings.sources = sources{connected, setup, c.warnings}
 	defer c.readings.close()
 	defer c.warnings.close()
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", listen)

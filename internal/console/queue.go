@@ -18,7 +18,7 @@ const (
 	shortReading = 700 * time.Millisecond
 )
 
-var queueTemplate = parse("status.html", "queue.html")
+var queueTemplate = parse("status.html", "warnings.html", "queue.html")
 
 type queuePage struct {
 	question

@@ -60,4 +60,5 @@ func TestAWarningStandsBesideItsQueue(t *testing.T) {
 		t.Errorf("there are warnings beside %q", warned)
 	}
 	list.one(`.warning pre:contains("rabbitmqctl")`)
+	list.follow(losing).one(`.warning pre:contains("rabbitmqctl")`)
 }

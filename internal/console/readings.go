@@ -15,10 +15,16 @@ import (
 // queuesKept bounds the disk space that readings take.
 const queuesKept = 8
 
+// sources are what it takes to read a queue.
+type sources struct {
+	client   *client.Client
+	setup    reading.Setup
+	warnings *warnings
+}
+
 // readings are those of the queues that were opened last, one for each.
 type readings struct {
-	client *client.Client
-	setup  reading.Setup
+	sources
 
 	mutex  sync.Mutex
 	latest []*openQueue // least recently used first
@@ -27,8 +33,7 @@ type readings struct {
 // openQueue is what the console holds of one queue.
 type openQueue struct {
 	location
-	client *client.Client
-	setup  reading.Setup
+	sources
 	ctx    context.Context // ends when the console lets go of the queue
 	cancel context.CancelFunc
 	work   sync.WaitGroup
@@ -45,6 +50,7 @@ type saved struct {
 	Taken    time.Time
 	Counts   protocol.Counts
 	Accepted protocol.Run
+	Warnings []warning
 	since
 }
 
@@ -69,7 +75,7 @@ func (r *readings) open(queue location) *openQueue {
 		opened = r.latest[i]
 		r.latest = slices.Delete(r.latest, i, i+1)
 	} else {
-		opened = &openQueue{location: queue, client: r.client, setup: r.setup}
+		opened = &openQueue{location: queue, sources: r.sources}
 		opened.ctx, opened.cancel = context.WithCancel(context.Background())
 	}
 	r.latest = append(r.latest, opened)
@@ -164,6 +170,8 @@ func (q *openQueue) take(accepted protocol.Run, report func(protocol.Counts)) (_
 	if err != nil {
 		return nil, nil, err
 	}
+	warned := make(chan []warning, 1)
+	go func() { warned <- q.warnings.of(q.ctx, q.location) }()
 	busy, err = unlessBusy(q.location, before.jobs, func() (err error) {
 		taken.Counts, err = client.Call(q.ctx, q.client, protocol.MessagesExport, q.Queue,
 			protocol.ScanRequest{Scope: q.scope(), Run: accepted}, client.OnPage(taken.Add), client.OnProgress(report))
@@ -174,7 +182,7 @@ func (q *openQueue) take(accepted protocol.Run, report func(protocol.Counts)) (_
 		_ = taken.Close()
 		return nil, busy, err
 	}
-	taken.since = before.asStart(taken.Counts)
+	taken.since, taken.Warnings = before.asStart(taken.Counts), <-warned
 	return taken, nil, nil
 }
 

@@ -23,7 +23,9 @@ if (all) {
 addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.target.matches("input:not([type=checkbox])")) return;
   event.preventDefault();
-  document.querySelector("[name=q][type=search]")?.select();
+  const box = document.querySelector("[name=q][type=search]");
+  box?.focus();
+  box?.select();
 });
 
 // The status is a reading's progress, or else its age and the queue's depth. Asking for it reads no queue.
