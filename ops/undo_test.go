@@ -209,7 +209,7 @@ func TestADeleteThatTheTrashCouldNotKeepIsRefusedAndNamesPermanent(t *testing.T)
 }
 
 func TestAnUndoStopsAtAFullOrMissingQueueAndGoesOnLater(t *testing.T) {
-	eachType(t, func(t *testing.T, r *rig) {
+	eachType(t, func(_ *testing.T, r *rig) {
 		queue := r.filled(5, nil)
 		job, deleted := r.trash(queue, protocol.DeleteRequest{Selection: all})
 		deleted.want(5, 0)
