@@ -121,6 +121,32 @@ func TestAMoveElsewhereSendsMatchesThereAndRotatesTheRestHere(t *testing.T) {
 	})
 }
 
+func TestADrainWhoseLinkIsCutCarriesOnInOrder(t *testing.T) {
+	t.Parallel()
+	const messages = 300
+	p := newTwoPlaces(t, testenv.New(t))
+	source, target := p.near.Queue(), p.far.Queue()
+	p.near.Fill(source, messages, 512)
+	p.link.OnAccept(func(conn *testenv.ProxyConn) { conn.CutAfter(testenv.ToServer, messages*512/2) })
+
+	first, err := p.try(source, toFar(target))
+	if !errors.Is(err, protocol.CodeBrokerUnavailable) || !strings.Contains(err.Error(), `broker "far"`) || first.Removed+first.InDoubt == 0 {
+		t.Fatalf("got %+v, %v", first, err)
+	}
+	p.link.OnAccept(nil)
+	p.move(source, toFar(target))
+
+	arrived, next := p.far.Drain(target), 0
+	for _, delivery := range arrived {
+		if delivery.MessageId == strconv.Itoa(next) {
+			next++
+		}
+	}
+	if next != messages || len(arrived) > messages+first.InDoubt {
+		t.Errorf("%d arrived and %d of those in order, after %+v", len(arrived), next, first)
+	}
+}
+
 func TestAMovedDeadLetterIsRequeuedOnlyWhereItFailedUnlessItWasAdopted(t *testing.T) {
 	t.Parallel()
 	p := newTwoPlaces(t, testenv.New(t))
@@ -139,6 +165,12 @@ func TestAMovedDeadLetterIsRequeuedOnlyWhereItFailedUnlessItWasAdopted(t *testin
 	}
 	p.move("dlq", protocol.MoveRequest{Scope: protocol.Scope{Vhost: p.far.Vhost}, Selection: everything, ToVhost: p.near.Vhost, ToQueue: "dlq"})
 	p.requeue(p.near, "dlq")
+	fail(p.near)
+
+	undone, err := client.Call(t.Context(), p.client, protocol.JobsUndo, p.move("dlq", toFar("dlq")).Job, protocol.UndoRequest{})
+	if requeued := p.requeue(p.near, "dlq"); err != nil || requeued.Removed != 1 {
+		t.Fatalf("the undo gave %+v, %v, and the requeue %+v", undone, err, requeued)
+	}
 	fail(p.near)
 
 	adopting := toFar("dlq")
@@ -164,6 +196,7 @@ func TestTheOtherBrokerIsCheckedAsThisOneIs(t *testing.T) {
 	p.far.Declare(protocol.DefaultNames.Commands(), nil)
 
 	p.wantFailure(source, toFar("absent"), protocol.CodeQueueNotFound, `on broker "far"`)
+	p.wantFailure(source, protocol.MoveRequest{Selection: everything, ToVhost: p.far.Vhost + "-gone", ToQueue: open}, protocol.CodeQueueNotFound, "-gone")
 	p.wantFailure(source, through("amq.topic"), protocol.CodeUnroutable, `on broker "far"`)
 	p.wantFailure(source, toFar(protocol.DefaultNames.Commands()), protocol.CodeForbidden, "the agent's own")
 	p.wantFailure(source, protocol.MoveRequest{Selection: everything, ToBroker: "other", ToQueue: open}, protocol.CodeBadRequest, "far, self")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -114,6 +115,9 @@ func (o *operation) sendTo(ctx context.Context, to *Messages, vhost string) erro
 	o.OnClose(link.Close)
 	o.target, o.use, o.task.To = target{messages: to, link: link}, to.use(o.call, o.dryRun), link
 	far, err := link.Conn(ctx)
+	if errors.Is(err, protocol.CodeForbidden) && strings.HasSuffix(err.Error(), " not found") { // RabbitMQ has one code for both.
+		err = protocol.Errorf(protocol.CodeQueueNotFound, "vhost %q does not exist", vhost).WithHint("`to_vhost` names the destination's vhost")
+	}
 	if err != nil {
 		return link.Blame(err)
 	}

@@ -106,6 +106,7 @@ func (s *session) routeHint(err error) string {
 	}
 	refusedOwnLogin := errors.Is(err, protocol.CodeForbidden) || errors.Is(err, protocol.CodeManagementUnavailable)
 	switch {
+	case strings.HasPrefix(protocol.AsError(err).Message, "on broker "): // That login is the configuration file's.
 	case s.verb.agentOnly && errors.Is(err, client.CodeNoAgent):
 		return fmt.Sprintf("only an agent answers `warrener %s`; the verbs on queues also work without one, and then leave no job behind", s.verb.words)
 	case refusedOwnLogin && !s.client.UsesAgent() && !s.Direct:

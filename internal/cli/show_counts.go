@@ -54,7 +54,11 @@ func shortfall(c call, counts protocol.Counts) error {
 		err := protocol.Errorf(codePartial, "%s skipped and left in place: %s",
 			display.Messages(skipped), display.Words(strings.Join(display.LargestFirst(counts.Skipped), ", ")))
 		if slices.ContainsFunc(liftedByToQueue, func(reason string) bool { return counts.Skipped[reason] > 0 }) {
-			return err.WithHint("--to-queue names the queue for messages whose origin is unknown, gone or in another vhost")
+			hint := "--to-queue names the queue for messages whose origin is unknown, gone or in another vhost"
+			if counts.Skipped[protocol.SkippedForeignOrigin] > 0 {
+				hint += "\nif a move brought them and this vhost has taken over, move the queue to itself with --adopt-origins --keep-routing-key"
+			}
+			return err.WithHint("%s", hint)
 		}
 		if counts.Skipped[protocol.SkippedUntrashable] > 0 {
 			return err.WithHint("RabbitMQ would not take a copy of them for the trash; --permanent does without one")
