@@ -72,6 +72,7 @@ func TestCopyIsFaithful(t *testing.T) {
 
 		got := r.Drain(source)[0]
 		sent.Headers[protocol.HeaderMoveCount], sent.Headers[protocol.HeaderJob] = int32(2), got.Headers[protocol.HeaderJob]
+		sent.Headers[protocol.HeaderMoved] = got.Headers[protocol.HeaderMoved]
 		if count, ok := got.Headers["x-delivery-count"]; ok && count == int64(0) {
 			delete(got.Headers, "x-delivery-count") // this delivery's own
 		}

@@ -53,7 +53,7 @@ func TestAMoveElsewhereNeverLeadsARequeueToANamesake(t *testing.T) {
 		"it failed again there":               {diesThere("work", "rejected"), "work"},
 		"it failed there, and was then moved": {diesThere("work", "rejected").movedTo("dlq"), "work"},
 	}) {
-		if got := test.found.fate(&origin.Finder{Topology: shop()}); got != test.want {
+		if got := test.fate(&origin.Finder{Topology: shop()}); got != test.want {
 			t.Errorf("%s: got %q, want %q", name, got, test.want)
 		}
 	}
