@@ -114,7 +114,7 @@ func TestJobsAreFilteredAndAMistakeKeepsTheForm(t *testing.T) {
 			t.Errorf("%q gives %q, want %q", filters, got, want)
 		}
 	}
-	mistake := jobs.submit("queue", first, "since", "soonish").wantFailure(protocol.CodeBadRequest, "“From”")
+	mistake := jobs.submit("queue", first, "since", "soonish").wantFailure(protocol.CodeBadRequest, "Since must be a time")
 	if mistake.value("queue") != first || mistake.value("since") != "soonish" {
 		t.Errorf("the form lost its values: %s", mistake.source)
 	}

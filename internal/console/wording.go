@@ -15,7 +15,7 @@ var onThePage = map[string]string{
 	"patch": "the patch", "body": "the body", "reason": "the reason", "permanent": "“Delete for good”",
 	"rate": "“Messages a second”", "max_destination_depth": "“Wait while a destination holds”", "canary": "a trial",
 	"jobs.list": "the Jobs page", "jobs.get": "the job's page", "jobs.cancel": "its “Cancel job” button", "jobs.undo": "the job's “Undo” button",
-	"queues.list": "the Queues page", "trash.list": "the Trash page", "rules.list": "the Rules page", "since": "“From”", "until": "“To”",
+	"queues.list": "the Queues page", "trash.list": "the Trash page", "rules.list": "the Rules page", "since": "“Since”", "until": "“Until”",
 }
 
 var (
