@@ -3,8 +3,11 @@ package archive
 import (
 	"bytes"
 	"encoding/base64"
+	"encoding/binary"
+	"math/bits"
 	"strconv"
 	"time"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -94,24 +97,41 @@ func (c *cursor) advance(length int) (passed []byte) {
 }
 
 // stringEnd is the index after the string that starts at start. It is past the text's end if the string has none.
+// A body in JSON has an escaped quote every few bytes, so this passes over eight bytes at a time, those quotes included.
 func stringEnd(text []byte, start int) int {
-	for i := start + 1; ; {
-		found := bytes.IndexByte(text[i:], '"')
-		if found < 0 {
-			return len(text) + 1
+	for i := start + 1; i < len(text); i++ {
+		for before := uint64(0); i+8 <= len(text); i += 8 {
+			word := binary.LittleEndian.Uint64(text[i:])
+			backslashes := bytesEqual(word, '\\')
+			// A quote is certain to be escaped if it follows just one backslash.
+			escaped := (backslashes<<8 | before>>56) &^ (backslashes<<16 | before>>48)
+			if doubtful := bytesEqual(word, '"') &^ escaped; doubtful != 0 {
+				i += bits.TrailingZeros64(doubtful) / 8
+				break
+			}
+			before = backslashes
 		}
-		i += found + 1
-		backslashes := 0
-		for text[i-2-backslashes] == '\\' {
-			backslashes++
-		}
-		if backslashes%2 == 0 {
-			return i
+		if i < len(text) && text[i] == '"' {
+			first := i
+			for text[first-1] == '\\' {
+				first--
+			}
+			if (i-first)%2 == 0 {
+				return i + 1
+			}
 		}
 	}
+	return len(text) + 1
 }
 
-// text decodes a string, which nil stands for an empty one of. It gives last if that is the same, to spare a copy.
+// bytesEqual has the top bit set in each of the word's bytes that is char.
+func bytesEqual(word uint64, char byte) uint64 {
+	const ones, lowBits = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
+	differences := word ^ uint64(char)*ones
+	return ^(differences&lowBits + lowBits | differences | lowBits)
+}
+
+// text decodes a string, and takes nil for an empty one. It gives last if that is the same, to spare a copy.
 func (c *cursor) text(quoted []byte, last string) string {
 	if quoted == nil {
 		return ""
@@ -130,8 +150,25 @@ func (c *cursor) text(quoted []byte, last string) string {
 	return string(text)
 }
 
+// unquote undoes escaped quotes itself, eight bytes at a time. It leaves the string to the library from any other escape on.
 func (c *cursor) unquote(quoted []byte) []byte {
-	text, err := jsontext.AppendUnquote(make([]byte, 0, len(quoted)), quoted)
+	text, read, written := make([]byte, len(quoted)), 1, 0
+	for read+9 < len(quoted) {
+		word := binary.LittleEndian.Uint64(quoted[read:])
+		binary.LittleEndian.PutUint64(text[written:], word)
+		plain := bits.TrailingZeros64(bytesEqual(word, '\\')) / 8
+		read, written = read+plain, written+plain
+		if plain == 8 {
+			continue
+		} else if quoted[read+1] != '"' {
+			break
+		}
+		text[written], read, written = '"', read+2, written+1
+	}
+	for written > 0 && !utf8.RuneStart(quoted[read]) {
+		read, written = read-1, written-1
+	}
+	text, err := jsontext.AppendUnquote(text[:written], append(append(make([]byte, 0, 16), '"'), quoted[read:]...))
 	c.failIf(err != nil)
 	return text
 }

@@ -61,7 +61,7 @@ func TestADeleteIsFoundLookedIntoAndUndone(t *testing.T) {
 		t.Errorf("the vhost's queues are %q", listed)
 	}
 
-	trash := v.get("/trash").click(`.entry a:contains("`+queue+`")`).want(http.StatusOK, "2 messages in the trash")
+	trash := v.get("/trash").click(`.entry:contains("`+env.Vhost+`") a`).want(http.StatusOK, "2 messages in the trash")
 	if found := texts(trash.submit("q", "TWO").Find(".trashed pre")); !slices.Equal(found, []string{markup}) {
 		t.Errorf("a search of the trash found %q", found)
 	}

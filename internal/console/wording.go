@@ -25,6 +25,7 @@ var (
 		"add `force` to accept that", "you can accept that with the button below",
 		"add `force` to look all the same", "look all the same with the button below",
 		"send the command with `dry_run` for a new plan", "press “Preview again”",
+		"send a new command for the rest", "go back to the queue for the rest",
 		"the plan is", "the preview is", "group_by[0]", "the grouping",
 	)
 )

@@ -8,6 +8,8 @@ import (
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
+
+	"github.com/warrener/warrener/protocol"
 )
 
 // column is one expression of group_by.
@@ -15,8 +17,17 @@ type column struct {
 	program       cel.Program
 	bare, operand string // its source as an argument, and to the left of ==
 
+	// shortcut, for a column of the default summary, gives the value without CEL, which would take most of the time.
+	shortcut func(protocol.Origin) string
+
 	// What the messages so far have shown decides how plain a group's where can be.
 	needsOrNull, hasHugeDouble bool
+}
+
+var shortcuts = map[string]func(protocol.Origin) string{
+	"origin.queue":          func(o protocol.Origin) string { return o.Queue },
+	"origin.reason":         func(o protocol.Origin) string { return o.Reason },
+	"pattern(origin.error)": func(o protocol.Origin) string { return pattern(o.Error) },
 }
 
 func newColumn(parameter, source string, in *scope) (*column, error) {
@@ -24,13 +35,16 @@ func newColumn(parameter, source string, in *scope) (*column, error) {
 	if err != nil {
 		return nil, withAdvice(err, source)
 	}
-	c := &column{bare: parsed.embed(0), operand: parsed.embed(operators.Precedence(operators.Equals))}
+	c := &column{bare: parsed.embed(0), operand: parsed.embed(operators.Precedence(operators.Equals)), shortcut: shortcuts[source]}
 	c.program, err = parsed.plan(in)
 	return c, err
 }
 
 // value is null where the expression fails, and nil where it runs out of budget.
 func (c *column) value(in *scope) ref.Val {
+	if c.shortcut != nil && in.message.Origin() != nil {
+		return types.String(c.shortcut(*in.message.Origin()))
+	}
 	result, _, _ := c.program.Eval(in)
 	switch result.(type) {
 	case nil:
