@@ -103,19 +103,22 @@ func TestADownloadIsAnExportOfWhatIsSelected(t *testing.T) {
 	all := v.get(v.queuePath(`a "b"/c`))
 
 	for want, file := range map[string]*page{
-		"red 1,red 3,": all.submit("q", "red").follow("Download"),
-		"blue 2,":      all.press("Download", all.ticks("blue")...),
-		"red 1,":       all.click(".message a").follow("Download"),
+		"red 1,red 3": all.submit("q", "red").follow("Download"),
+		"blue 2":      all.press("Download", all.ticks("blue")...),
+		"red 1":       all.click(".message a").follow("Download"),
 	} {
-		got := ""
+		var bodies []string
 		for line := range strings.Lines(file.source) {
 			var m struct {
 				Version int `json:"warrener_export"`
 				Body    string
 			}
 			check(t, json.Unmarshal([]byte(line), &m))
-			got += strings.Repeat(m.Body+",", m.Version)
+			if m.Version == 1 {
+				bodies = append(bodies, m.Body)
+			}
 		}
+		got := strings.Join(bodies, ",")
 		if name := file.header.Get("Content-Disposition"); got != want || name != "attachment; filename=a_b_c.ndjson" {
 			t.Errorf("got %q as %s, want %q", got, name, want)
 		}

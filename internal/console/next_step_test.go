@@ -14,7 +14,7 @@ func TestAGroupOffersOnlyStepsThatWork(t *testing.T) {
 	env := testenv.New(t)
 	v := visit(t, env)
 	env.Declare("log", amqp.Table{"x-queue-type": "stream"})
-	env.Reject(env.QueueWith(amqp.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "log"}, "a"), 1)
+	env.Publish("", "log", failedIn(env.Queue(), "timeout", "a"))
 	env.WaitStream("log", 1)
 	orphans := env.Queue()
 	env.Publish("", orphans, amqp.Publishing{Headers: amqp.Table{"rbs2-source-queue": "gone"}})

@@ -3,6 +3,7 @@ package console
 import (
 	"context"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -77,12 +78,7 @@ func (p queuePage) Chart() *chart { return newChart(p.question, p.Answer.Histogr
 
 // CanRequeue reports whether any of the matches may have a place to go back to.
 func (p queuePage) CanRequeue() bool {
-	for _, group := range p.Answer.Summary.Groups {
-		if display.CanRequeue(group) {
-			return true
-		}
-	}
-	return p.Answer.Summary.Other > 0
+	return p.Answer.Summary.Other > 0 || slices.ContainsFunc(p.Answer.Summary.Groups, display.CanRequeue)
 }
 
 // Requeue is what the buttons that send messages back are called.
