@@ -108,5 +108,6 @@ type RuleQueueRun struct {
 	RuleCounts
 	NextDue  *Time  `json:"next_due,omitempty" help:"When the first of the waiting messages is due."`
 	Complete bool   `json:"complete" help:"False if the run did not read the whole queue."`
+	Hint     string `json:"hint,omitempty" help:"What the messages showed to be wrong with the rule's filter."`
 	Error    *Error `json:"error,omitempty"`
 }

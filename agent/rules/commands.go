@@ -17,7 +17,7 @@ import (
 // The routing keys of events, whose body is a protocol.Rule.
 const eventPaused, eventResumed = "rule.paused", "rule.resumed"
 
-// runLength is for how long a person's run starts jobs. The agent does the rest in its own time.
+// runLength is about how long a person's run takes at most. The agent does the rest in its own time.
 const runLength = 15 * time.Second
 
 // List implements service.Rules.
@@ -185,7 +185,7 @@ func (r *Rules) runOn(ctx context.Context, file *config.Config, queue watch.Queu
 		result.Matched = max(result.Matched, earlier.Matched)
 		addDone(&result.RuleCounts, earlier)
 		if err != nil {
-			result.Error = protocol.AsError(err)
+			result.Error = unforceable(err)
 		}
 		if result.Error != nil || !p.backlog {
 			break

@@ -95,16 +95,21 @@ func (r *Rules) Lead(ctx context.Context) {
 		return
 	}
 	r.untidy.Store(true)
-	var expired time.Time
+	var expired, failed time.Time
 	for sleep.For(ctx, tidyInterval) == nil {
 		var err error
-		if r.untidy.Swap(false) && r.forgetQueues(ctx) != nil {
+		now := time.Now()
+		if now.Sub(failed) > expiryInterval && r.untidy.Swap(false) {
+			err = r.forgetQueues(ctx)
+		}
+		if err != nil {
+			failed = now
 			r.untidy.Store(true)
 		}
-		if now := time.Now(); now.Sub(expired) > expiryInterval {
+		if now.Sub(expired) > expiryInterval {
 			expired = now
 			if ids := r.book.expired(now); ids != nil {
-				err = r.write(ctx, change{Forget: ids})
+				err = errors.Join(err, r.write(ctx, change{Forget: ids}))
 			}
 		}
 		if all, due := r.book.restatement(); due {

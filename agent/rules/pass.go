@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"regexp"
 	"slices"
 	"time"
 
@@ -113,8 +114,18 @@ func (p *pass) unreadable(ctx context.Context) error {
 	return p.record(ctx, change{})
 }
 
+// offersForce matches the start of a hint that offers force, which a rule does not have, before it names the mend.
+var offersForce = regexp.MustCompile("^add `force` [^;,]*[;,] (or )?")
+
+// unforceable is an error as it holds for a rule.
+func unforceable(err error) *protocol.Error {
+	failure := *protocol.AsError(err)
+	failure.Hint, failure.Forceable = offersForce.ReplaceAllString(failure.Hint, ""), false
+	return &failure
+}
+
 func describe(err error) string {
-	failure := protocol.AsError(err)
+	failure := unforceable(err)
 	if failure.Hint == "" {
 		return failure.Message
 	}
@@ -198,6 +209,7 @@ func (p *pass) work(ctx context.Context, rule *config.Rule, a *agenda) error {
 	}
 	s := a.standing(time.Now())
 	p.result.Matched, p.result.Waiting, p.result.Skipped = a.matched, s.Waiting, maps.Clone(s.Skipped)
+	p.result.Hint = p.read.filters[slices.Index(p.read.covered, rule)].Hint()
 	p.result.NextDue = protocol.At(earliest(s.RetryDue, s.FinalDue))
 	return nil
 }
@@ -205,9 +217,12 @@ func (p *pass) work(ctx context.Context, rule *config.Rule, a *agenda) error {
 // choose returns the messages for the next job, which are the first of those due.
 func (p *pass) choose(rule *config.Rule, a *agenda, action string) (chosen []known, trial bool) {
 	due, now, held := a.due[action], time.Now(), p.book.restraints(rule.Name)
-	most := maxJobMessages
+	most, length := maxJobMessages, jobLength
+	if p.order != nil {
+		length = min(length, max(p.order.until.Sub(now), 0))
+	}
 	if rule.Rate > 0 && action != protocol.ActionDelete {
-		most = int(min(rule.Rate*jobLength.Seconds()+1, maxJobMessages))
+		most = int(min(rule.Rate*length.Seconds()+1, maxJobMessages))
 	}
 	switch {
 	case p.dryRun():

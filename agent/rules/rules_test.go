@@ -33,14 +33,19 @@ type rig struct {
 }
 
 func newRig(t *testing.T, env *testenv.Env, rule string) *rig {
-	r := &rig{Env: env, t: t, file: filepath.Join(t.TempDir(), "config.yaml"), attempts: map[string][]time.Time{}}
+	r := &rig{Env: env, t: t, attempts: map[string][]time.Time{}}
 	env.Declare("work", amqp.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "dlq"})
 	env.Declare("dlq", nil)
 	env.Declare("parked", nil)
-	if err := os.WriteFile(r.file, []byte("rules: [{name: r, queues: ^dlq$, every: 1s, "+rule+"}]"), 0o600); err != nil {
-		t.Fatal(err)
-	}
+	r.configure(rule)
 	return r
+}
+
+func (r *rig) configure(rule string) {
+	r.file = filepath.Join(r.t.TempDir(), "config.yaml")
+	if err := os.WriteFile(r.file, []byte("rules: [{name: r, queues: ^dlq$, every: 1s, "+rule+"}]"), 0o600); err != nil {
+		r.t.Fatal(err)
+	}
 }
 
 func (r *rig) start(changes ...func(*agent.Config)) *agenttest.Agent {
@@ -202,6 +207,24 @@ func TestAFailingRuleSaysWhyAndRecovers(t *testing.T) {
 
 	r.WantBodies("missing", "a")
 	awaitMetric(t, a, `warrener_rule_failing{rule="r"} 0`)
+}
+
+func TestARuleReportsALookThatIsNotFreeAndOffersNoForce(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	env.Declare("dlq", amqp.Table{"x-queue-type": "quorum", "x-delivery-limit": int32(0)})
+	env.Publish("", "dlq", testenv.Messages("a")...)
+	r := &rig{Env: env, t: t}
+	r.configure("delete: true")
+	a := r.start()
+
+	rule := awaitRule(t, a, "fail", func(rule protocol.Rule) bool { return rule.State == protocol.RuleFailing })
+	refusal := call(t, a, protocol.RulesRun, "r", protocol.RuleRunRequest{}).Queues[0].Error
+
+	if !strings.Contains(rule.Error, "delivery") || strings.Contains(rule.Error, "`force`") || refusal == nil || refusal.Forceable {
+		t.Errorf("got %q and %+v", rule.Error, refusal)
+	}
+	r.WaitDepth("dlq", 1)
 }
 
 func TestARuleReachesMessagesPastTheHoldBudget(t *testing.T) {

@@ -50,6 +50,9 @@ func (s *session) showRuleRun(run *protocol.RuleRun) {
 		if len(q.Skipped) > 0 {
 			s.say("%s: %s", display.OneLine(q.Queue), skippedByRule(q.Skipped))
 		}
+		if q.Hint != "" {
+			s.label("hint", q.Hint)
+		}
 		if !q.Complete && q.Error == nil {
 			s.note("%s was read only in part. The agent comes to the rest by itself.", display.OneLine(q.Queue))
 		}
