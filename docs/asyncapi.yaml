@@ -1975,6 +1975,7 @@ components:
                 description: When the first of the waiting messages is due.
                 format: date-time
               complete: {type: boolean, description: False if the run did not read the whole queue.}
+              hint: {type: string, description: What the messages showed to be wrong with the rule's filter.}
               error:
                 type: ["null", object]
                 properties:
