@@ -174,20 +174,21 @@ func runPage(t *testing.T, p page) {
 		seed(broker.env)
 	}
 	withStaging := strings.Contains(read(t, p.path), "broker staging")
-	script := read(t, "testdata/manual.sh")
+	var script strings.Builder
+	script.WriteString(read(t, "testdata/manual.sh"))
 	var ran []block
 	for _, b := range p.blocks {
 		_, isTheFile := b.marks["config"]
 		version, _ := strconv.Atoi(b.marks["rabbitmq"]) // without the mark, 0
 		if isTheFile {
-			script += fmt.Sprintf("cp %q \"$WARRENER_CONFIG_FILE\"\n", write(t, "config.yaml", broker.configuration(b.code, withStaging)))
+			fmt.Fprintf(&script, "cp %q \"$WARRENER_CONFIG_FILE\"\n", write(t, "config.yaml", broker.configuration(b.code, withStaging)))
 		} else if b.isProgram() && broker.env.Major() >= version {
-			script += fmt.Sprintf("echo '%s%d'\n%s", blockStart, b.line, broker.localised(runnable(b)))
+			fmt.Fprintf(&script, "echo '%s%d'\n%s", blockStart, b.line, broker.localised(runnable(b)))
 			ran = append(ran, b)
 		}
 	}
 
-	screen, err := onTerminal(t, script, readersEnvironment(t, broker, broker.configuration("", withStaging)))
+	screen, err := onTerminal(t, script.String(), readersEnvironment(t, broker, broker.configuration("", withStaging)))
 
 	screen = broker.asInTheManual(screen)
 	t.Log(screen)
@@ -275,10 +276,10 @@ func TestManualsOutputMustBePrintedInItsOrder(t *testing.T) {
 	const printed = "Moved 40 messages.\n      40  to orders\njob k3v7 done\n"
 	for shown, missing := range map[string]string{
 		"Moved 40 messages.\n\n…\njob … done\n": "",
-		"40 to orders\n":                        "",
-		"Moved 41 messages.\n":                  "Moved 41 messages.\n",
-		"Moved 40\n":                            "Moved 40\n",
-		"job … done\n40 to orders\n":            "40 to orders\n",
+		"40 to orders\n":             "",
+		"Moved 41 messages.\n":       "Moved 41 messages.\n",
+		"Moved 40\n":                 "Moved 40\n",
+		"job … done\n40 to orders\n": "40 to orders\n",
 	} {
 		wantEqual(t, shown, firstMissing(shown, printed), missing)
 	}
