@@ -36,7 +36,8 @@ func (m *Messages) forward(ctx context.Context, call Call, request protocol.Move
 		if err != nil {
 			return protocol.Counts{}, err
 		}
-		f := &forward{transfer: t, request: request, mover: origin.Mover{Job: call.ID, Crossing: op.target.crossing, Adopts: request.AdoptOrigins}}
+		mover := origin.Mover{Job: call.ID, Crossing: op.target.crossing, Adopts: request.AdoptOrigins, Persists: t.persists()}
+		f := &forward{transfer: t, request: request, mover: mover}
 		if err := f.checkDestination(ctx); err != nil {
 			return protocol.Counts{}, t.to.Blame(err)
 		}

@@ -52,11 +52,14 @@ func newTransfer(ctx context.Context, op *operation, removes bool, changes proto
 	return t, nil
 }
 
+// persists reports whether every copy is made persistent: a quorum queue had it on disk whatever it said.
+func (t *transfer) persists() bool { return t.source.Type == mgmt.Quorum }
+
 // finish makes the changes that every outgoing copy gets. With a reason to skip it or an error, it must not be sent.
 func (t *transfer) finish(out *message.Copy) (skip string, err error) {
 	skip, err = t.editor.Apply(out)
-	if t.source.Type == mgmt.Quorum {
-		out.DeliveryMode = amqp.Persistent // a quorum queue had it on disk whatever it said
+	if t.persists() {
+		out.DeliveryMode = amqp.Persistent
 	}
 	t.to.Disarm(out)
 	out.Headers[protocol.HeaderJob] = t.call.ID

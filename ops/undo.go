@@ -64,6 +64,8 @@ func (m *Messages) restore(ctx context.Context, call Call, request protocol.Undo
 	case err != nil:
 	case counts.Scanned == 0:
 		counts.Hint = "The job's trash is empty: it has been undone or emptied before."
+	case expired:
+		counts.Hint = "The trash's time was up at " + kept.UndoUntil.Format(time.RFC3339) + ", so the job's first messages may have expired from it."
 	case kept.Method != protocol.MessagesDelete.Name:
 		counts.Hint = "These are the originals. Their edited copies stay where the job sent them."
 	}
@@ -107,7 +109,7 @@ func (o *operation) sendBack(ctx context.Context, home *Messages, vhost, queue s
 		return protocol.Counts{}, err
 	}
 	dropsCycles := !conn.AtLeast(4, 0)
-	return t.run(ctx, func(ctx context.Context, taken *message.Message) (scan.Step, error) {
+	counts, err := t.run(ctx, func(ctx context.Context, taken *message.Message) (scan.Step, error) {
 		out, key := asBefore(taken)
 		to, err := t.to.ToQueue(ctx, queue, key)
 		if err != nil {
@@ -122,6 +124,7 @@ func (o *operation) sendBack(ctx context.Context, home *Messages, vhost, queue s
 		t.to.Disarm(&out)
 		return t.send(ctx, to, out)
 	})
+	return counts, withWayOn(err)
 }
 
 // wayBack is the rights and the locks for the one queue that an undo fills. The caller
@@ -135,9 +138,13 @@ func (wayBack) Lock(ctx context.Context, _, _ string) (context.Context, func(), 
 	return ctx, func() {}, nil
 }
 
+// withWayOn replaces the advice that is meant for a move, whose options an undo does not have.
 func withWayOn(err error) error {
-	if cause := protocol.AsError(err); cause.Code == protocol.CodeQueueNotFound {
-		return cause.WithHint("declare the queue again, and repeat the undo; nothing was moved")
+	switch {
+	case errors.Is(err, protocol.CodeQueueNotFound):
+		return protocol.AsError(err).WithHint("declare the queue again, and repeat the undo")
+	case errors.Is(err, protocol.CodeDestinationFull):
+		return protocol.AsError(err).WithHint("let it drain or raise its limit, and repeat the undo")
 	}
 	return err
 }

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 
+	amqp "github.com/rabbitmq/amqp091-go"
+
 	"github.com/warrener/warrener/ops/message"
 	"github.com/warrener/warrener/ops/origin"
 	"github.com/warrener/warrener/protocol"
@@ -64,7 +66,8 @@ func (m *Messages) takeBack(ctx context.Context, call Call, request protocol.Und
 func beforeMove(moved *message.Message, via string) (out message.Copy, key string) {
 	out = moved.Copy()
 	out.Uncount(protocol.HeaderMoveCount)
-	exchange, key := origin.Unmove(out.Headers)
+	out.ShowDeaths()
+	exchange, key := origin.Unmove((*amqp.Publishing)(&out))
 	// Unless it is from a requeue, this one was recorded by a rotation in the destination.
 	if out.Headers[protocol.HeaderOriginalExchange] == via && out.Headers[protocol.HeaderRequeueCount] == nil {
 		delete(out.Headers, protocol.HeaderOriginalExchange)

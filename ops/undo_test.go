@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrener/warrener/internal/testenv"
@@ -63,12 +62,13 @@ func (r *rig) trashQueues() (names []string) {
 type seen struct {
 	Checksum, Exchange, Key, Expiration string
 	Origin                              *protocol.Origin
+	ShowsDeaths                         bool
 }
 
 func (r *rig) see(queue string) (all []seen) {
 	r.t.Helper()
 	for _, m := range r.list(queue, 1000) {
-		all = append(all, seen{m.Checksum, m.Exchange, m.RoutingKey, m.Properties.Expiration, m.Origin})
+		all = append(all, seen{m.Checksum, m.Exchange, m.RoutingKey, m.Properties.Expiration, m.Origin, m.Headers["x-death"] != nil})
 	}
 	return all
 }
@@ -209,16 +209,22 @@ func TestADeleteThatTheTrashCouldNotKeepIsRefusedAndNamesPermanent(t *testing.T)
 }
 
 func TestAnUndoStopsAtAFullOrMissingQueueAndGoesOnLater(t *testing.T) {
-	eachType(t, func(_ *testing.T, r *rig) {
+	eachType(t, func(t *testing.T, r *rig) {
 		queue := r.filled(5, nil)
 		job, deleted := r.trash(queue, protocol.DeleteRequest{Selection: all})
 		deleted.want(5, 0)
 		r.API(http.MethodDelete, "queues/"+r.Vhost+"/"+queue, nil)
 		r.undo(job, nil).wantCode(protocol.CodeQueueNotFound)
 		r.Declare(queue, amqp.Table{amqp.QueueMaxLenArg: 3})
-		r.undo(job, nil).wantCode(protocol.CodeDestinationFull)
+		if hint := protocol.AsError(r.undo(job, nil).wantCode(protocol.CodeDestinationFull).err).Hint; !strings.HasSuffix(hint, "repeat the undo") {
+			t.Errorf("the hint is %q", hint)
+		}
 		r.wantNumbers(queue, []int{0, 1, 2})
-		r.undo(job, nil).want(2, 0)
+		late := r.about(job, nil)
+		late.Earlier.Trash.UndoUntil.Time = time.Now()
+		if rest := r.outcome(r.messages.Undo(t.Context(), late, protocol.UndoRequest{})).want(2, 0); !strings.Contains(rest.Hint, "may have expired") {
+			t.Errorf("an undo after the deadline has the hint %q", rest.Hint)
+		}
 		r.wantNumbers(queue, []int{3, 4})
 	})
 }
@@ -244,7 +250,8 @@ func TestUndoingAnEditRestoresTheOriginalsOfWhatWasSent(t *testing.T) {
 
 func TestUndoingMovesTakesBackOnlyTheirOwnCopiesAsTheyWere(t *testing.T) {
 	eachType(t, func(t *testing.T, r *rig) {
-		route, parked, further := r.oddMessages(), r.Queue(), r.Queue()
+		route, parked := r.oddMessages(), r.Queue()
+		r.Publish("", route.DLQ, amqp.Publishing{Body: []byte("transient"), DeliveryMode: amqp.Transient})
 		move := func(from, to string, selection protocol.Selection) *protocol.Job {
 			call := r.job(protocol.MessagesMove.Spec, from)
 			moved := r.outcome(r.messages.Move(t.Context(), call, protocol.MoveRequest{Selection: selection, ToQueue: to})).ok()
@@ -253,21 +260,21 @@ func TestUndoingMovesTakesBackOnlyTheirOwnCopiesAsTheyWere(t *testing.T) {
 		before := r.see(route.DLQ)
 		move(route.DLQ, parked, protocol.Selection{Limit: 1})
 		second := move(route.DLQ, parked, all)
-		inParking := r.see(parked)
-		third := move(parked, further, all)
-		r.undo(third.Job, third).want(5, 0)
-		r.wantSeen(parked, inParking)
 
-		r.holding(1, 1<<20) // A rotation replaces x-warrener-job.
+		// A rotation replaces x-warrener-job. It comes before any look, since one that holds more changes a quorum queue's order.
+		r.holding(1, 1<<20)
 		if rotated := r.summary(parked, protocol.Run{Rotate: true}).ok(); rotated.Rotated == 0 {
 			t.Fatal("nothing was rotated")
 		}
 		r.holding(1000, 1<<20)
-		r.undo(second.Job, second).want(4, 1)
+		inParking := r.see(parked)
+		third := move(parked, route.Work, all)
+		r.undo(third.Job, third).want(6, 0)
+		r.wantSeen(parked, inParking)
+
+		r.undo(second.Job, second).want(5, 1)
 		r.undo(second.Job, second).want(0, 1)
-		if diff := cmp.Diff(before[1:], r.see(route.DLQ), cmpopts.SortSlices(func(a, b seen) bool { return a.Checksum < b.Checksum })); diff != "" {
-			t.Errorf("(-before +after):\n%s", diff)
-		}
+		r.wantSeen(route.DLQ, before[1:])
 	})
 }
 

@@ -75,6 +75,14 @@ func (c *Copy) HideDeaths() {
 	}
 }
 
+// ShowDeaths undoes HideDeaths.
+func (c *Copy) ShowDeaths() {
+	if _, hidden := c.Headers[protocol.HeaderOriginalDeath]; hidden {
+		c.Headers["x-death"] = origin.Deaths(c.Headers)
+		delete(c.Headers, protocol.HeaderOriginalDeath)
+	}
+}
+
 // RememberExchange records the exchange that the copy is not going through, unless one is recorded.
 func (c *Copy) RememberExchange(exchange string) {
 	if _, ok := c.Headers[protocol.HeaderOriginalExchange].(string); !ok {

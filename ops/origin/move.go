@@ -3,6 +3,7 @@ package origin
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -17,6 +18,8 @@ type Mover struct {
 	Crossing Crossing
 	// Adopts says that the destination's queues stand for those of the same names in which the messages failed.
 	Adopts bool
+	// Persists says that every copy is persistent, whatever its original said.
+	Persists bool
 
 	// Most messages get the same header as the one before, and share it.
 	last       moveRecord
@@ -33,6 +36,9 @@ func (m *Mover) Record(delivery *amqp.Delivery, source string, to []string, out 
 	previous, now := parseMove(before), arrivalIn(delivery, source)
 	record := moveRecord{job: m.Job, at: time.Now().Unix(), found: now, to: joinQueues(to), earlier: recentMoves(before)}
 	record.lastExchange, record.lastKey = now.exchange, now.key
+	if m.Persists && delivery.DeliveryMode != amqp.Persistent {
+		record.mode = strconv.Itoa(int(delivery.DeliveryMode))
+	}
 	if previous.leadsTo(source) {
 		record.at, record.found, record.home = previous.at, previous.found, previous.home
 	} else if previous.home != (home{}) {
@@ -56,12 +62,16 @@ func MovedBy(headers amqp.Table) string { return lastMove(headers).job }
 // MovedFrom is the queue in which a move first found the message with these headers, or empty.
 func MovedFrom(headers amqp.Table) string { return lastMove(headers).found.queue }
 
-// Unmove takes the record of the last move out of a copy's headers, and tells how the message had come to the queue that it was moved from.
-func Unmove(out amqp.Table) (exchange, key string) {
-	record := lastMove(out)
-	delete(out, protocol.HeaderMoved)
+// Unmove takes the record of the last move out of a copy, gives the copy the delivery mode that it had before,
+// and tells how the message had come to the queue that it was moved from.
+func Unmove(out *amqp.Publishing) (exchange, key string) {
+	record := lastMove(out.Headers)
+	delete(out.Headers, protocol.HeaderMoved)
 	if record.earlier != "" {
-		out[protocol.HeaderMoved] = record.earlier
+		out.Headers[protocol.HeaderMoved] = record.earlier
+	}
+	if mode, err := strconv.ParseUint(record.mode, 10, 8); err == nil {
+		out.DeliveryMode = uint8(mode)
 	}
 	return record.lastExchange, record.lastKey
 }

@@ -28,7 +28,9 @@ type moveRecord struct {
 	to    string // as joinQueues gives it
 	// lastExchange and lastKey are how the message had come to the queue that this move took it from.
 	lastExchange, lastKey string
-	earlier               string
+	// mode is the delivery mode that the message had, in digits, if the move changed it.
+	mode    string
+	earlier string
 }
 
 func (r moveRecord) String() string {
@@ -48,6 +50,7 @@ func (r moveRecord) String() string {
 	add("job", r.job, true)
 	add("last-exchange", r.lastExchange, r.lastExchange != r.found.exchange)
 	add("last-key", r.lastKey, r.lastKey != r.found.key)
+	add("mode", r.mode, r.mode != "")
 	if r.earlier != "" {
 		out.WriteString(" " + r.earlier)
 	}
@@ -88,6 +91,8 @@ func parseMove(header string) (r moveRecord) {
 			r.lastExchange = value
 		case "last-key":
 			r.lastKey = value
+		case "mode":
+			r.mode = value
 		}
 	}
 	if r.found.queue == "" || protocol.CheckName("the queue", r.found.queue) != nil || protocol.CheckName("the exchange", r.found.exchange) != nil {

@@ -68,7 +68,7 @@ func TestUnmoveRestoresTheRecordAndTheRouteWhateverTheirBytes(t *testing.T) {
 		wantEqual(t, "job and source", []string{origin.MovedBy(moved.headers), origin.MovedFrom(moved.headers)}, []string{"j", odd})
 
 		back := moved.with(nil).headers
-		exchange, key := origin.Unmove(back)
+		exchange, key := origin.Unmove(&amqp.Publishing{Headers: back})
 
 		wantEqual(t, "route", []string{exchange, key}, []string{message.exchange, message.key})
 		if moves <= 4 {
