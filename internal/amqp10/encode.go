@@ -13,8 +13,9 @@ import (
 )
 
 var (
-	errBadEnvelope  = errors.New("amqp10.sections is not as list or export gave it")
-	errNestedHeader = errors.New("an AMQP 1.0 message can have a table or an array only in a header whose name begins with x-")
+	errBadEnvelope   = errors.New("amqp10.sections is not as list or export gave it")
+	errNestedHeader  = errors.New("an AMQP 1.0 message can have a table or an array only in a header whose name begins with x-")
+	errRoutingHeader = errors.New("an x-cc header would send an AMQP 1.0 message to further queues")
 )
 
 // Encode joins an envelope and a copy of its view into a message. What the copy has as the view had it stays byte for byte.
@@ -165,9 +166,9 @@ func (m *headerMerge) mergeAnnotations(annotations section) {
 		}
 		name, before, shown := annotationAsHeader(key.text(), item)
 		if !shown {
-			m.annotations.add(key, item)
+			m.addAnnotation(key, item)
 		} else if _, _, same := m.current(name, before); same {
-			m.annotations.add(key, item)
+			m.addAnnotation(key, item)
 			m.placed[name] = true
 		}
 	})
@@ -212,13 +213,21 @@ func (m *headerMerge) addNew() {
 		switch field := m.headers[name]; {
 		case m.placed[name] || strings.HasPrefix(name, "\x00"): // Those with a zero byte only pass through Warrener.
 		case name == deathsHeader:
-			m.annotations.add(symbol(deathsAnnotation), deathsAsAnnotation(field))
+			m.addAnnotation(symbol(deathsAnnotation), deathsAsAnnotation(field))
 		case strings.HasPrefix(name, "x-"):
-			m.annotations.add(symbol(name), m.encode(field))
+			m.addAnnotation(symbol(name), m.encode(field))
 		default:
 			m.addApplication(name, field)
 		}
 	}
+}
+
+// addAnnotation refuses the one by which the broker routes, since only the copy's address has been checked.
+func (m *headerMerge) addAnnotation(key, item value) {
+	if key.text() == ccAnnotation {
+		m.err = errRoutingHeader
+	}
+	m.annotations.add(key, item)
 }
 
 func (m *headerMerge) addApplication(name string, field any) {

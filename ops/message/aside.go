@@ -1,7 +1,6 @@
 package message
 
 import (
-	"maps"
 	"strconv"
 	"time"
 
@@ -43,12 +42,15 @@ func (m *Message) undoSetAside() {
 	if diedIn, _ := m.NewestDeath()["queue"].(string); queue == "" || queue != m.Queue && queue != diedIn {
 		return
 	}
+	// Any publisher can write such a record, so no other header comes out of it: a BCC would send a copy to further queues.
+	hidden, _ := record["headers"].(amqp.Table)
 	for _, name := range deadLetterHeaders {
 		delete(m.Headers, name)
+		if value, found := hidden[name]; found {
+			m.Headers[name] = value
+		}
 	}
 	delete(m.Headers, protocol.HeaderAside)
-	hidden, _ := record["headers"].(amqp.Table)
-	maps.Copy(m.Headers, hidden)
 	m.aside = queue
 	m.Expiration, _ = record["expiration"].(string)
 }
