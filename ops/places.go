@@ -127,8 +127,12 @@ func (o *operation) sendTo(ctx context.Context, to *Messages, vhost string) erro
 		if err != nil {
 			return err
 		}
-		if clusterName(near) != clusterName(far) || !o.isSeenBy(ctx, near, to.config.Management) {
-			crossing.FromBroker, crossing.ToBroker = clusterName(near), clusterName(far)
+		switch here, there := clusterName(near), clusterName(far); {
+		case here != there:
+			crossing.FromBroker, crossing.ToBroker = here, there
+		case !o.isSeenBy(ctx, near, to.config.Management):
+			// Where two clusters share a name a third may too, and must not pass for the messages' home.
+			crossing.FromBroker, crossing.ToBroker = fmt.Sprint(here, " at ", near.RemoteAddr()), fmt.Sprint(there, " at ", far.RemoteAddr())
 		}
 	}
 	if crossing.FromBroker != "" || vhost != o.Vhost {
@@ -137,9 +141,12 @@ func (o *operation) sendTo(ctx context.Context, to *Messages, vhost string) erro
 	return nil
 }
 
+// maxClusterName leaves room for an address in the name that a move records.
+const maxClusterName = protocol.MaxName - 100
+
 func clusterName(conn *broker.Conn) string {
 	name, _ := conn.Properties["cluster_name"].(string)
-	return cmp.Or(name[:min(len(name), protocol.MaxName)], "another broker")
+	return cmp.Or(name[:min(len(name), maxClusterName)], "another broker")
 }
 
 // isSeenBy reports whether an API shows what is made in the source's vhost. Neither an address nor
