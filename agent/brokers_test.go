@@ -27,7 +27,8 @@ type twoPlaces struct {
 	agent     *agenttest.Agent
 	client    *client.Client
 	link      *testenv.Proxy
-	// farURL is the file with the URL of "far". The broker "self" is the agent's own vhost.
+	// farURL is the file with the URL of "far", and of "stranger", which uses that login for the management API too.
+	// The broker "self" is the agent's own vhost.
 	farURL string
 }
 
@@ -37,8 +38,11 @@ func newTwoPlaces(t *testing.T, near *testenv.Env, changes ...func(*agent.Config
 	p.far.QueueType, p.link = near.QueueType, testenv.NewProxy(t, p.far.AMQPURL)
 	p.write(p.farURL, p.link.URL)
 	file := filepath.Join(folder, "config.yaml")
-	p.write(file, fmt.Sprintf("brokers:\n  far: {amqp_url_file: %q, management_url: %q}\n  self: {amqp_url: %q, management_url: %[2]q}\n",
-		p.farURL, near.ManagementURL, testenv.NewProxy(t, near.AMQPURL).URL))
+	_, managementAddress, _ := strings.Cut(near.ManagementURL, "@")
+	p.write(file, fmt.Sprintf(`brokers:
+  far: {amqp_url_file: %q, management_url: %q}
+  self: {amqp_url: %q, management_url: %[2]q}
+  stranger: {amqp_url_file: %[1]q, management_url: %[4]q}`, p.farURL, near.ManagementURL, testenv.NewProxy(t, near.AMQPURL).URL, "http://"+managementAddress))
 	p.agent = agenttest.Start(t, near, append(changes, func(config *agent.Config) { config.ConfigFile = file })...)
 	p.client = p.agent.Client
 	return p
@@ -116,6 +120,14 @@ func TestAMoveElsewhereSendsMatchesThereAndRotatesTheRestHere(t *testing.T) {
 			}
 			p.far.WantBodies("q", thirds[i]...)
 		}
+		// The vhost of that name on the other broker is another one.
+		listed, err := client.Call(t.Context(), p.client, protocol.JobsList, "", protocol.JobsRequest{Scope: protocol.Scope{Vhost: p.far.Vhost}, Queue: "q"})
+		if err != nil || len(listed.Jobs) != 1 || listed.Jobs[0].ToBroker != "" {
+			t.Errorf("the jobs at the destination are %+v, %v", listed.Jobs, err)
+		}
+		if audited := fmt.Sprintf(`"to_queue":"q","to_vhost":%q,"to_broker":"far"`, p.far.Vhost); !strings.Contains(p.agent.Log(), audited) {
+			t.Errorf("no audit line has %s", audited)
+		}
 		env.WantBodies("q", thirds[2]...)
 		testenv.Eventually(t, "the connections to the other broker to close", func() bool { return len(p.link.Conns()) == 0 })
 	})
@@ -184,6 +196,34 @@ func TestAMovedDeadLetterIsRequeuedOnlyWhereItFailedUnlessItWasAdopted(t *testin
 	fail(p.far)
 	p.requeue(p.far, "dlq")
 	p.far.WantBodies("work", "live")
+}
+
+func TestAThirdClusterOfTheSameNameDoesNotPassForHome(t *testing.T) {
+	t.Parallel()
+	p := newTwoPlaces(t, testenv.New(t))
+	declareWork(p.near)
+	declareWork(p.far)
+	// A login that sees one vhost alone makes it look like another cluster with this one's name.
+	request := toFar("dlq")
+	request.ToBroker = "stranger"
+	far, home := p.far.NewUser("management", ".*", ".*", ".*").AMQPURL, p.near.NewUser("management", ".*", ".*", ".*").AMQPURL
+	for url, requeued := range map[string]int{home: 1, testenv.NewProxy(t, home).URL: 0} {
+		p.near.Publish("", "work", testenv.Messages("order")...)
+		p.near.Reject("work", 1)
+		p.near.WaitDepth("dlq", 1)
+		p.write(p.farURL, far)
+		p.move("dlq", request)
+		onward := request
+		onward.Vhost = p.far.Vhost
+		p.write(p.farURL, url)
+		p.move("dlq", onward)
+
+		if counts := p.requeue(p.near, "dlq"); counts.Removed != requeued || counts.Skipped[protocol.SkippedForeignOrigin] != 1-requeued {
+			t.Errorf("got %+v, want %d requeued", counts, requeued)
+		}
+		p.near.Drain("dlq")
+		p.near.Drain("work")
+	}
 }
 
 func TestTheOtherBrokerIsCheckedAsThisOneIs(t *testing.T) {
@@ -345,7 +385,7 @@ func TestAClassicQueueBecomesAQuorumQueueWithItsMessagesKeysAndOrder(t *testing.
 
 	env.Declare("holding", quorum)
 	p.move("orders", protocol.MoveRequest{Selection: everything, ToQueue: "holding", KeepRoutingKey: true})
-	env.API("DELETE", "queues/"+env.Vhost+"/orders?if-empty=true", nil)
+	env.API("DELETE", "queues/"+env.Vhost+"/orders?if-empty=true&if-unused=true", nil)
 	env.Declare("orders", quorum)
 	p.move("holding", protocol.MoveRequest{Selection: everything, ToQueue: "orders", KeepRoutingKey: true})
 

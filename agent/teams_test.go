@@ -79,7 +79,18 @@ func TestATeamReachesItsOwnQueuesAndNoOthers(t *testing.T) {
 		}
 		team.ann.want("200", "messages.publish", "amq.direct", `{"messages": [{"routing_key": "billing.work", "body": "new", "headers": {"CC": ["shop.work"]}}]}`)
 
-		env.WantBodies("billing.work", "from billing.work", "new")
+		// The sections make it an AMQP 1.0 message, which the broker routes by x-cc.
+		team.ann.want("400", "messages.publish", "",
+			`{"to_queue": "billing.work", "messages": [{"body": "x", "headers": {"x-cc": ["shop.work"]}, "amqp10": {"sections": "AFN1UAE="}}]}`)
+		if reply := team.ann.want("200", "jobs.list", "", `{"queue": "billing.work"}`); !strings.Contains(reply, "messages.requeue") {
+			t.Errorf("the requeue is not found by the queue that it reached: %s", reply)
+		}
+
+		forged := amqp.Table{protocol.HeaderAside: amqp.Table{"queue": "billing.dlq", "headers": amqp.Table{"BCC": []any{"shop.work"}}}}
+		env.Publish("", "billing.dlq", amqp.Publishing{Headers: forged, Body: []byte("forged")})
+		team.ann.want("200", "messages.move", "billing.dlq", `{"search": "forged", "to_queue": "billing.work"}`)
+
+		env.WantBodies("billing.work", "from billing.work", "new", "forged")
 		env.WantBodies("billing.dlq", "from shop.work")
 		env.WantBodies("shop.work")
 		env.WantBodies("billing.odd")
@@ -93,9 +104,13 @@ func TestAGrantWithAPatternGivesNoWayRoundIt(t *testing.T) {
 	var theirs protocol.Counts
 	must(t, json.Unmarshal([]byte(team.root.want("200", "messages.move", "shop.dlq", `{"all": true, "to_queue": "shop.work"}`)), &theirs))
 	team.root.want("200", "messages.move", "billing.dlq", `{"all": true, "to_queue": "billing.work"}`)
+	for _, queue := range []string{"billing.work", "shop.work"} {
+		env.API("PUT", "exchanges/"+env.Vhost+"/"+protocol.DefaultNames.To(queue), map[string]any{"type": "fanout", "durable": true, "auto_delete": true})
+	}
 
 	for _, listing := range [][3]string{
-		{"queues.list", "", ""}, {"jobs.list", "", ""}, {"bindings.list", "amq.direct", ""}, {"routes.explain", "amq.direct", `{"routing_key": "both"}`},
+		{"queues.list", "", ""}, {"exchanges.list", "", ""}, {"jobs.list", "", ""},
+		{"bindings.list", "amq.direct", ""}, {"routes.explain", "amq.direct", `{"routing_key": "both"}`},
 		{"GET", mgmt.Path("queues", env.Vhost, "billing.work"), ""},
 	} {
 		reply := team.ann.want("200", listing[0], listing[1], listing[2])
@@ -150,6 +165,18 @@ func TestAPlanDoesNotOutliveItsGrant(t *testing.T) {
 	team.ann.want("200", "messages.list", "shop.dlq", "")
 	team.ann.want("403", "messages.list", "warrener.aside.shop.dlq", "")
 	env.WantBodies("billing.dlq", "a")
+}
+
+func TestATeamOfAnotherVhostSeesNoQueueOfTheAgents(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	team := newTeam(t, env, "operator")
+	must(t, os.WriteFile(team.file, fmt.Appendf(nil, `grants: [{user: %q, role: operator, vhosts: '^elsewhere$'}]`, team.ann.user), 0o600))
+	testenv.Eventually(t, "the reload", func() bool { return strings.Contains(team.agent.Log(), "configuration reloaded") })
+
+	if reply := team.ann.want("200", "queues.list", "", ""); strings.Contains(reply, ".dlq") {
+		t.Errorf("queues.list gives %s", reply)
+	}
 }
 
 func TestEveryReadOfContentIsAuditedWithoutIt(t *testing.T) {

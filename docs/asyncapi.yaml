@@ -1110,7 +1110,7 @@ components:
         vhost: {type: string, description: 'The virtual host, if not the agent''s.'}
         state: {type: string, description: 'Only jobs in this state: running, done, failed, cancelled or interrupted.'}
         caller: {type: string, description: 'Only the jobs of this user, or of rule:NAME.'}
-        queue: {type: string, description: Only jobs that name this queue as their source or destination.}
+        queue: {type: string, description: Only jobs that took messages from this queue or sent some to it.}
         since: {type: string, description: 'Only jobs that started then or later, such as 2h, yesterday, 14:30 or 2027-01-02 03:00.'}
         until: {type: string, description: Only jobs that started then or earlier. A date includes its whole day.}
         limit: {type: integer, description: 'At most this many (default 50, at most 1000).'}

@@ -115,7 +115,7 @@ type JobsRequest struct {
 	Scope
 	State  JobState `json:"state,omitempty" help:"Only jobs in this state: running, done, failed, cancelled or interrupted."`
 	Caller string   `json:"caller,omitempty" nonzero:"" help:"Only the jobs of this user, or of rule:NAME."`
-	Queue  string   `json:"queue,omitempty" nonzero:"" help:"Only jobs that name this queue as their source or destination."`
+	Queue  string   `json:"queue,omitempty" nonzero:"" help:"Only jobs that took messages from this queue or sent some to it."`
 	Since  Moment   `json:"since,omitempty" nonzero:"" help:"Only jobs that started then or later, such as 2h, yesterday, 14:30 or 2027-01-02 03:00."`
 	Until  Moment   `json:"until,omitempty" nonzero:"" help:"Only jobs that started then or earlier. A date includes its whole day."`
 	Limit  int      `json:"limit,omitempty" nonzero:"" help:"At most this many (default 50, at most 1000)."`

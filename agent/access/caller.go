@@ -107,9 +107,10 @@ func (c *Caller) SeesVhost(vhost string) bool {
 	return c.grantedIn(protocol.RoleViewer, vhost) || c.permissionIn(vhost) != nil
 }
 
-// SeesQueue reports whether listings may name a queue. Where a grant says which queues are the caller's, they leave out the rest.
+// SeesQueue reports whether listings may name a queue. If grants say which queues are the caller's, they leave out the rest,
+// also in the agent's vhost, to which a team has access only for sending commands.
 func (c *Caller) SeesQueue(vhost, queue string) bool {
-	if c.grantedIn(protocol.RoleViewer, vhost) {
+	if c.role != "" || len(c.limited) > 0 {
 		return c.MayRead(vhost, queue) == nil
 	}
 	return c.permissionIn(vhost) != nil

@@ -1,7 +1,9 @@
 package jobs
 
 import (
+	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 	"unique"
@@ -45,11 +47,30 @@ type record struct {
 	guessed  bool          // ended by another replica than its owner
 }
 
-// subject is what decides who may see a job.
-type subject struct{ caller, method, vhost, target, queue, toQueue string }
+// subject is what decides who may see a job, and which filters find it. Jobs that are alike share one.
+type subject struct {
+	caller, method, vhost, target, queue, toQueue, toVhost, toBroker string
+	// reached has the queues that got its copies, each ended by a line break, which no queue's name can have.
+	reached string
+}
+
+func subjectOf(job *protocol.Job) unique.Handle[subject] {
+	var reached strings.Builder
+	if job.Result != nil {
+		for _, queue := range slices.Sorted(maps.Keys(job.Result.Destinations)) {
+			reached.WriteString(queue + "\n")
+		}
+	}
+	return unique.Make(subject{job.Caller, job.Method, job.Vhost, job.Target, job.Queue, job.ToQueue, job.ToVhost, job.ToBroker, reached.String()})
+}
 
 func (s subject) job() protocol.Job {
-	return protocol.Job{Caller: s.caller, Method: s.method, Vhost: s.vhost, Target: s.target, Queue: s.queue, ToQueue: s.toQueue}
+	counts := protocol.NewCounts()
+	counts.Reach(strings.FieldsFunc(s.reached, func(r rune) bool { return r == '\n' }))
+	return protocol.Job{
+		Caller: s.caller, Method: s.method, Vhost: s.vhost, Target: s.target, Queue: s.queue,
+		ToQueue: s.toQueue, ToVhost: s.toVhost, ToBroker: s.toBroker, Result: &counts,
+	}
 }
 
 // Verdict is what came of an entry.
@@ -140,7 +161,7 @@ func (x *Index) add(e *Entry) *record {
 	job := e.Job
 	r := &record{
 		Identity: e.Identity, id: e.ID, started: job.Started.UnixNano(), state: unique.Make(protocol.JobRunning),
-		subject: unique.Make(subject{job.Caller, job.Method, job.Vhost, job.Target, job.Queue, job.ToQueue}),
+		subject: subjectOf(job),
 	}
 	x.order, x.byID[r.id] = append(x.order, r), r
 	for _, key := range r.Keys() {
@@ -155,7 +176,7 @@ func (x *Index) update(r *record, change func(*protocol.Job)) {
 	job := *r.job
 	change(&job)
 	close(x.running[r])
-	r.job, x.running[r] = &job, make(chan struct{})
+	r.job, r.subject, x.running[r] = &job, subjectOf(&job), make(chan struct{})
 }
 
 func (x *Index) end(r *record, e *Entry, position int64) {
@@ -164,6 +185,7 @@ func (x *Index) end(r *record, e *Entry, position int64) {
 		delete(x.running, r)
 	}
 	r.position, r.job, r.state, r.guessed = position, e.Job, unique.Make(e.Job.State), e.Instance != e.Job.Instance
+	r.subject = subjectOf(e.Job)
 	switch {
 	case e.AllKeys:
 		x.free(r, r.Keys()...)

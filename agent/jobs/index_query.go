@@ -80,7 +80,7 @@ type Query struct {
 	State        protocol.JobState
 	Since, Until time.Time
 	Limit        int
-	// Wanted sees only a job's caller, method, vhost, target, queue and destination queue. It must not block.
+	// Wanted sees only a job's caller, its method, and where its messages came from and went. It must not block.
 	Wanted func(protocol.Job) bool
 }
 

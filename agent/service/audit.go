@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/warrener/warrener/agent/httpapi"
@@ -19,7 +20,7 @@ func (c *Command) showsContent() bool {
 }
 
 // audit logs one line for a command that changes something, shows what messages hold or was refused, and for a look
-// that republished messages. It leaves out the parameters, and the error texts that may quote them.
+// that republished messages. It leaves out selections and edits, and the error texts that may quote them.
 func (c *Command) audit(outcome Outcome, more ...any) {
 	counts := outcome.Counts
 	wrote := counts != nil && counts.Rotated+counts.Saved > 0
@@ -40,14 +41,26 @@ func (c *Command) audit(outcome Outcome, more ...any) {
 	if c.job != "" {
 		line = append(line, "job", c.job, "repeat", c.job != c.call.ID)
 	}
-	if reason := protocol.JobOf(c.request).Reason; reason != "" {
-		line = append(line, "reason", reason)
+	asked := protocol.JobOf(c.request)
+	if c.brokerAddress == "" {
+		asked.ToBroker = "" // It is no broker's name, and may be a URL with a password.
+	}
+	for _, field := range [...][2]string{
+		{"to_queue", asked.ToQueue}, {"to_exchange", *cmp.Or(asked.ToExchange, new(""))},
+		{"to_vhost", asked.ToVhost}, {"to_broker", asked.ToBroker}, {"reason", asked.Reason},
+	} {
+		if field[1] != "" {
+			line = append(line, field[0], field[1])
+		}
 	}
 	if c.options().DryRun {
 		line = append(line, "dry_run", true)
 	}
 	if counts != nil {
 		line = append(line, "matched", counts.Matched, "removed", counts.Removed, "published", counts.Published, "in_doubt", counts.InDoubt)
+	}
+	if counts != nil && counts.Permanent {
+		line = append(line, "permanent", true)
 	}
 	if counts != nil && len(counts.Edits) > 0 {
 		line = append(line, "edits_shown", len(counts.Edits))

@@ -3,6 +3,8 @@ package service
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -89,11 +91,20 @@ func (s *Service) listJobs(ctx context.Context, c *Command, request protocol.Job
 		return protocol.JobsResult{}, err
 	}
 	wanted := func(job protocol.Job) bool {
-		return isNamed(request.Vhost, job.Vhost) && isNamed(request.Caller, job.Caller) &&
-			(isNamed(request.Queue, job.Source()) || isNamed(request.Queue, job.ToQueue)) && c.caller.MaySeeJob(job)
+		return isNamed(request.Caller, job.Caller) && touches(job, request.Vhost, request.Queue) && c.caller.MaySeeJob(job)
 	}
 	found, err := s.config.Jobs.List(ctx, jobs.Query{State: request.WantedState(), Since: since, Until: until, Limit: limit, Wanted: wanted})
 	return protocol.JobsResult{Jobs: found}, err
+}
+
+// touches reports whether a job's source, or one of its destinations, passes both filters. A vhost means one of this broker.
+func touches(job protocol.Job, vhost, queue string) bool {
+	if isNamed(vhost, job.Vhost) && isNamed(queue, job.Source()) {
+		return true
+	}
+	destinations := slices.AppendSeq([]string{job.ToQueue}, maps.Keys(job.Result.Destinations))
+	return (vhost == "" || job.ToBroker == "" && isNamed(vhost, cmp.Or(job.ToVhost, job.Vhost))) &&
+		slices.ContainsFunc(destinations, func(name string) bool { return isNamed(queue, name) })
 }
 
 // isNamed reports whether a filter lets a name pass. Spaces around the filter may be the name's own, or come from pasting.

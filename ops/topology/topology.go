@@ -27,6 +27,10 @@ func (t Reader) Exchanges(ctx context.Context, call ops.Call, request protocol.L
 	if err != nil {
 		return protocol.ExchangesResult{}, err
 	}
+	all = slices.DeleteFunc(all, func(x protocol.Exchange) bool {
+		queue, namesQueue := strings.CutPrefix(x.Name, t.Names.To(""))
+		return namesQueue && !call.Rights.SeesQueue(x.Vhost, queue)
+	})
 	all = narrow(all, call, request, func(x protocol.Exchange) (vhost, name string) { return x.Vhost, x.Name })
 	exchanges, paging := page(all, request)
 	return protocol.ExchangesResult{Exchanges: exchanges, Paging: paging}, nil
