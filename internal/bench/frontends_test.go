@@ -35,28 +35,53 @@ func cliWalk(left, arrived float64, args ...string) contender {
 	return walk("CLI "+args[0], left, arrived, func(r *rig) { r.must(r.runCLI(args...)) })
 }
 
-var cliExport = named("CLI export", func(r *rig) {
-	file := filepath.Join(r.t.TempDir(), "messages.jsonl")
+var (
+	cliSummary                 = cliWalk(1, 0, "summary", source)
+	cliExport, cliImport       = exportAndImport("", "--agent")
+	directExport, directImport = exportAndImport(", no agent", "--direct")
+)
+
+var directMove = named("CLI move, no agent", func(r *rig) {
 	r.fill()
-	r.startAgent()
-	r.timeAll(func() { r.must(r.runCLI("export", source, file)) })
-	content, err := os.ReadFile(file)
-	r.must(err)
-	r.must(equal("messages", bytes.Count(content, []byte(`"checksum"`)), r.messages))
-	r.want(r.messages, 0)
+	r.timeAll(func() { r.must(r.runCLI("move", source, "--all", "--to-queue", target, "--yes", "--direct")) })
+	r.want(0, r.messages)
 })
 
-var cliImport = named("CLI import", func(r *rig) {
-	file := filepath.Join(r.t.TempDir(), "messages.jsonl")
+// exported fills the source and saves it.
+func (r *rig) exported() (file string) {
+	file = filepath.Join(r.t.TempDir(), "messages.jsonl")
 	r.fill()
-	r.startAgent()
-	r.must(r.runCLI("export", source, file))
-	r.timeAll(func() { r.must(r.runCLI("import", target, file)) })
-	r.want(r.messages, r.messages)
+	r.must(r.runCLI("export", source, file, "--direct"))
+	return file
+}
+
+func exportAndImport(suffix, way string) (exporting, importing contender) {
+	exporting = named("CLI export"+suffix, func(r *rig) {
+		file := filepath.Join(r.t.TempDir(), "messages.jsonl")
+		r.fill()
+		r.startAgent()
+		r.timeAll(func() { r.must(r.runCLI("export", source, file, way)) })
+		content, err := os.ReadFile(file)
+		r.must(err)
+		r.must(equal("messages", bytes.Count(content, []byte(`"checksum"`)), r.messages))
+		r.want(r.messages, 0)
+	})
+	importing = named("CLI import"+suffix, func(r *rig) {
+		file := r.exported()
+		r.startAgent()
+		r.timeAll(func() { r.must(r.runCLI("import", target, file, way)) })
+		r.want(r.messages, r.messages)
+	})
+	return exporting, importing
+}
+
+var fileSummary = named("CLI summary of a file", func(r *rig) {
+	file := r.exported()
+	r.timeAll(func() { r.must(r.runCLI("summary", "--file", file)) })
 })
 
 // browse starts a console and returns a way to load its pages.
-func (r *rig) browse() (open func(path string) error) {
+func (r *rig) browse() (open func(path string) []byte) {
 	r.startAgent()
 	jar, err := cookiejar.New(nil)
 	r.must(err)
@@ -64,20 +89,46 @@ func (r *rig) browse() (open func(path string) error) {
 	_, err = r.fetch(browser, http.MethodGet, entrance, "")
 	r.must(err)
 	root, _, _ := strings.Cut(entrance, "/?")
-	return func(path string) error {
-		_, err := r.fetch(browser, http.MethodGet, root+path, "")
-		return err
+	return func(path string) []byte {
+		page, err := r.fetch(browser, http.MethodGet, root+path, "")
+		r.must(err)
+		return page
 	}
 }
 
 var consoleQueues = named("Console, first page", func(r *rig) {
 	open := r.browse()
-	r.timeCalls(func() error { return open("/") })
+	r.measure(func() int {
+		const loads = 50
+		for range loads {
+			open("/")
+		}
+		return loads
+	})
 })
 
-var consoleQueue = named("Console, a queue's page", func(r *rig) {
+// readInConsole opens the source's page, and waits until that shows messages in place of a progress bar.
+func (r *rig) readInConsole(open func(path string) []byte) (path string) {
+	path = "/queue?vhost=" + r.env.Vhost + "&name=" + source
+	for loading := true; loading; {
+		loading = bytes.Contains(open(path), []byte("data-reading"))
+	}
+	return path
+}
+
+var consoleReading = named("Console, first reading", func(r *rig) {
 	r.fill()
 	open := r.browse()
-	r.timeAll(func() { r.must(open("/queue?vhost=" + r.env.Vhost + "&name=" + source)) })
+	r.timeAll(func() { r.readInConsole(open) })
+	r.want(r.messages, 0)
+})
+
+// consoleSearch asks what the console has not been asked before, and so has to go through every message.
+var consoleSearch = named("Console, a new search", func(r *rig) {
+	r.fill()
+	open := r.browse()
+	path := r.readInConsole(open)
+	r.awaitQuiet()
+	r.timeAll(func() { open(path + "&q=4711") })
 	r.want(r.messages, 0)
 })

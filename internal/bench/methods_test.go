@@ -46,8 +46,8 @@ var (
 	requeue = walk("Requeue", 0, 1, func(r *rig) {
 		call(r, protocol.MessagesRequeue, source, protocol.RequeueRequest{Selection: everything})
 	})
-	deleteByFilter = walk("Delete by filter", 0, 0, func(r *rig) {
-		call(r, protocol.MessagesDelete, source, protocol.DeleteRequest{Selection: protocol.Selection{Where: "body.n >= 0"}})
+	deleteByFilter = walk("Permanent delete by filter", 0, 0, func(r *rig) {
+		call(r, protocol.MessagesDelete, source, protocol.DeleteRequest{Selection: protocol.Selection{Where: "body.n >= 0"}, Permanent: true})
 	})
 	summary = walk("Summary", 1, 0, func(r *rig) {
 		r.must(equal("matches", call(r, protocol.MessagesSummary, source, protocol.SummaryRequest{}).Matched, r.messages))

@@ -29,8 +29,10 @@ import (
 // site is what all trials share.
 type site struct {
 	env              *testenv.Env
+	broker           *testenv.Broker
 	brokerPID        int
 	redisURL, binary string
+	cache            string // for the plans of direct work
 
 	declared stock // what the queues were last made for
 	intact   bool  // the source still holds that
@@ -41,7 +43,7 @@ func newSite(t *testing.T) *site {
 	binary := agenttest.Binary(t)
 	t.Setenv("RABBITMQ_ENABLED_PLUGINS", "rabbitmq_management,rabbitmq_shovel")
 	broker := testenv.StartBroker(t)
-	s := &site{env: broker.Env(t), brokerPID: broker.PID(), binary: binary, redisURL: testenv.StartRedis(t, "appendonly no").URL}
+	s := &site{env: broker.Env(t), broker: broker, brokerPID: broker.PID(), binary: binary, cache: t.TempDir(), redisURL: testenv.StartRedis(t, "appendonly no").URL}
 	t.Cleanup(broker.Kill) // quicker than deleting the vhost
 	return s
 }
@@ -110,7 +112,7 @@ func (r *rig) channel() *amqp.Channel {
 
 func (r *rig) command(args ...string) *exec.Cmd {
 	command := exec.CommandContext(r.t.Context(), r.binary, args...)
-	command.Env = append(os.Environ(), "WARRENER_AMQP_URL="+r.env.AMQPURL)
+	command.Env = append(os.Environ(), "WARRENER_AMQP_URL="+r.env.AMQPURL, "WARRENER_MANAGEMENT_URL="+r.env.ManagementURL, "XDG_CACHE_HOME="+r.cache)
 	command.Cancel = func() error { return command.Process.Signal(syscall.SIGTERM) }
 	return command
 }

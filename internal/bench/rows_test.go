@@ -34,26 +34,31 @@ func classic(messages int) load { return stocked(testenv.Classic, messages) }
 
 var queueTypes = []string{testenv.Classic, testenv.Quorum}
 
-// targets are the main rows, which take a few minutes.
+// targets are the main rows, which take under five minutes.
 func targets() (rows []row) {
 	for _, kind := range queueTypes {
-		deep, usual := stocked(kind, 100_000), stocked(kind, 40_000) // One dry run can plan all of the smaller.
+		deep, usual := stocked(kind, 100_000), stocked(kind, 30_000)
 		rows = append(rows,
 			versus(move, barePipeline, deep).reach(0.95, 1.1),
 			versus(move, shovel, deep).reach(0.75, 1.1).once(),
+			versus(move, oneAtATime, usual).once(),
 			versus(moveHalf, move, usual).reach(0.8, 0.95).once(),
 			versus(moveWithPlan, move, usual).reach(0.8, 0.95).once(),
-			versus(requeue, barePipeline, usual.deadFrom(1)).reach(0.9, 1).once(),
+			versus(moveToBroker, move, usual).reach(0.8, 0.95).once(),
+			versus(deleteToTrash, move, usual).reach(0.8, 0.95).once(),
 			row{work: move(usual.overAMQP10()), baseline: move(usual)}.reach(0.3, 0.6).once(),
-			versus(move, oneAtATime, usual).once())
+			versus(requeue, barePipeline, usual.deadFrom(1)).reach(0.9, 1).once())
 	}
+	large := classic(1500).sized(64 << 10)
 	return append(rows,
-		versus(listTen, httpGetTen, classic(10)).reach(0.6, 1),
-		versus(summary, httpGetAll, classic(10_000)).once(),
-		versus(search, summary, classic(10_000)).once(),
-		versus(moveWithPatch, move, classic(40_000)).once(),
-		versus(directMove, move, classic(40_000)).once(),
-		versus(shipItems, barePublisher(1), classic(20_000)).once())
+		versus(listTen, httpGetTen, classic(10)).reach(0.6, 1).once(),
+		versus(fileSummary, cliSummary, classic(40_000)).reach(4, 10).once(),
+		versus(consoleSearch, consoleReading, classic(50_000)).reach(10, 30).once(),
+		versus(cliExport, move, large).reach(0.4, 0.8).once(),
+		versus(cliImport, move, large).reach(0.4, 0.8).once(),
+		versus(shipItems, barePublisher(1), classic(20_000)).once(),
+		versus(shipItems, barePublisher(1), large).reach(0.5, 0.8).once(),
+		versus(shipLines, barePublisher(linesChunk), classic(100_000)).reach(0.5, 0.8).once())
 }
 
 // matrix varies one factor at a time, and times each row once.
@@ -79,7 +84,8 @@ func matrix() (rows []row) {
 			versus(copyAll, move, of(30_000)),
 			versus(rotatingSummary, move, of(100_000)),
 			versus(summary, bareRead, of(10_000)),
-			versus(shipLines, barePublisher(linesChunk), of(100_000)))
+			versus(undoDelete, move, of(30_000)),
+			versus(requeue, barePipeline, of(100_000).deadFrom(1)).reach(0.9, 1))
 	}
 	dead := classic(10_000).deadFrom(1).withHistory()
 	for _, sized := range []load{classic(30_000).sized(100), classic(1000).sized(64 << 10), classic(24).sized(4 << 20)} {
@@ -87,9 +93,15 @@ func matrix() (rows []row) {
 			versus(export, bareRead, sized),
 			versus(cliExport, bareRead, sized),
 			versus(cliImport, barePublisher(1), sized),
+			versus(directExport, move, sized),
+			versus(directImport, move, sized),
 			versus(shipItems, barePublisher(1), sized))
 	}
 	rows = append(rows,
+		versus(summary, httpGetAll, classic(10_000)),
+		versus(search, summary, classic(10_000)),
+		versus(moveWithPatch, move, classic(30_000)),
+		versus(directMove, move, classic(30_000)),
 		versus(moveByTopic, move, classic(30_000)),
 		versus(moveToDeadLettering, move, classic(30_000)),
 		versus(moveWatchingDepth, move, classic(30_000)),
@@ -100,11 +112,13 @@ func matrix() (rows []row) {
 		versus(purge, barePurge, classic(30_000)),
 		versus(deleteByFilter, bareDrain, classic(10_000)),
 		versus(summary, bareRead, dead),
-		versus(cliWalk(1, 0, "summary", source), summary, dead),
+		versus(cliSummary, summary, dead),
+		versus(fileSummary, cliSummary, dead),
 		versus(export, bareRead, dead),
 		versus(export, bareRead, dead.inMsgpack()),
 		versus(cliExport, bareRead, dead),
-		versus(consoleQueue, summary, dead),
+		versus(consoleReading, summary, dead),
+		versus(consoleSearch, consoleReading, dead),
 		versus(requeue, barePipeline, dead),
 		versus(requeue, oneAtATime, dead),
 		versus(requeue, barePipeline, dead.inMsgpack()),

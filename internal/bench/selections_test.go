@@ -21,11 +21,3 @@ var search = walk("Search", 1, 0, func(r *rig) {
 	found := call(r, protocol.MessagesList, source, protocol.ListRequest{Selection: protocol.Selection{Search: "in no message"}})
 	r.must(equal("messages searched", found.Scanned, r.messages))
 })
-
-var directMove = named("CLI move, no agent", func(r *rig) {
-	r.fill()
-	command := r.command("move", source, "--all", "--to-queue", target, "--yes", "--direct")
-	command.Env = append(command.Env, "WARRENER_MANAGEMENT_URL="+r.managementURL, "XDG_CACHE_HOME="+r.t.TempDir())
-	r.timeAll(func() { r.must(command.Run()) })
-	r.want(0, r.messages)
-})

@@ -71,8 +71,8 @@ var rotatingSummary = walk("Summary with rotate", 1, 0, func(r *rig) {
 	r.intact = false
 })
 
-var purge = walk("Delete all", 0, 0, func(r *rig) {
-	call(r, protocol.MessagesDelete, source, protocol.DeleteRequest{Selection: everything})
+var purge = walk("Permanent delete of all", 0, 0, func(r *rig) {
+	call(r, protocol.MessagesDelete, source, protocol.DeleteRequest{Selection: everything, Permanent: true})
 })
 
 var barePurge = named("Bare purge", func(r *rig) {
