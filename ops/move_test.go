@@ -223,6 +223,7 @@ func TestMoveIntoItsOwnSourceEnds(t *testing.T) {
 func TestChecksumsPickSingleMessages(t *testing.T) {
 	eachType(t, func(_ *testing.T, r *rig) {
 		queue := r.Queue("head", "twin", "twin", "twin", "tail")
+		r.Policy("many-looks", "^"+queue+"$", map[string]any{"delivery-limit": 100})
 		listed := r.list(queue, 10)
 		head, twin, tail := listed[0].Checksum, listed[1].Checksum, listed[4].Checksum
 		unknown := strings.Repeat("0", 64)

@@ -159,7 +159,7 @@ func TestPlanFilesArePrivateAndGoWhenTheyExpire(t *testing.T) {
 
 	process(t, folder)
 
-	if left, _ := os.ReadDir(folder); len(paths) != 3 || len(left) != 1 || left[0].Name() != mutexFile {
-		t.Errorf("of %v, %v are left", paths, left)
+	if left, _ := os.ReadDir(folder); len(paths) != 4 || len(left) != 2 || filepath.Ext(left[0].Name()) != keyFile || left[1].Name() != mutexFile {
+		t.Errorf("of %v, %v are left; want the job's record, which undo needs, and the mutex", paths, left)
 	}
 }

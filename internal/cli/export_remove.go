@@ -18,11 +18,11 @@ var checksumsPerDelete = 20_000
 // on disk, read as import would, so what cannot come back stays in the queue.
 func (f *exportFlags) remove(s *session, c call, counts *protocol.Counts) error {
 	if !f.Yes {
-		fate := "to the trash"
+		fate := "(they go to the trash)"
 		if f.Permanent {
-			fate = "for good"
+			fate = "(for good)"
 		}
-		if err := s.confirmChange(c, fmt.Sprintf("Delete the %s in the file from %s, %s", display.Messages(counts.Matched), c.target, fate)); err != nil {
+		if err := s.confirmChange(c, fmt.Sprintf("Delete the %s in the file from %s", display.Messages(counts.Matched), c.target), fate); err != nil {
 			return err
 		}
 	}

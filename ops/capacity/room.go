@@ -151,6 +151,7 @@ func (r *room) read(statistics mgmt.Backlog) {
 	case statistics.Sample == 0:
 		return
 	case r.estimates && r.describes(statistics):
+		held.messages += max(r.ready-statistics.Ready, 0) // These have come since.
 		r.reported, r.exactBytes = held, true
 	case later > 0:
 		r.reported = held.plus(r.addedSince(r.history[later-1]))
