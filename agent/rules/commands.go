@@ -40,7 +40,7 @@ func (r *Rules) List(ctx context.Context, mayRead func(vhost, queue string) bool
 // show adds up how a rule is doing in those of the queues that are its own.
 func (r *Rules) show(rule *config.Rule, queues []queueState) (shown protocol.Rule, hasQueues bool) {
 	shown = protocol.Rule{
-		Name: rule.Name, State: protocol.RuleActive, Queues: rule.Queues, Vhosts: rule.Vhosts, Where: rule.Where, Every: protocol.Duration(rule.Interval()),
+		Name: rule.Name, State: protocol.RuleActive, Queues: rule.Queues, Vhosts: rule.Vhosts, Where: rule.Selection().Where, Every: protocol.Duration(rule.Interval()),
 		Retry: rule.Retry, Rate: rule.Rate, After: rule.After, MoveTo: rule.MoveTo, Delete: rule.Delete, Skipped: map[string]int{},
 	}
 	held := r.book.restraints(rule.Name)
@@ -185,7 +185,7 @@ func (r *Rules) runOn(ctx context.Context, file *config.Config, queue watch.Queu
 		result.Matched = max(result.Matched, earlier.Matched)
 		addDone(&result.RuleCounts, earlier)
 		if err != nil {
-			result.Error = unforceable(err)
+			result.Error = protocol.AsError(err)
 		}
 		if result.Error != nil || !p.backlog {
 			break

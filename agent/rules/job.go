@@ -206,7 +206,7 @@ func (j *job) outcome(counts protocol.Counts, failure error) (c change) {
 		j.agenda.due[j.action] = j.agenda.due[j.action][done:]
 		later.Error, later.NotBefore = describe(failure), now.Add(j.rule.Interval()<<min(later.Failures, maxDoublings))
 		later.Failures++
-		j.result.Error = unforceable(failure)
+		j.result.Error = protocol.AsError(failure)
 		return c
 	case len(counts.Skipped) > 0 || done == 0:
 		// What stayed behind would do so again, and must not cause a job at every interval.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"maps"
-	"regexp"
 	"slices"
 	"time"
 
@@ -114,18 +113,8 @@ func (p *pass) unreadable(ctx context.Context) error {
 	return p.record(ctx, change{})
 }
 
-// offersForce matches the start of a hint that offers force, which a rule does not have, before it names the mend.
-var offersForce = regexp.MustCompile("^add `force` [^;,]*[;,] (or )?")
-
-// unforceable is an error as it holds for a rule.
-func unforceable(err error) *protocol.Error {
-	failure := *protocol.AsError(err)
-	failure.Hint, failure.Forceable = offersForce.ReplaceAllString(failure.Hint, ""), false
-	return &failure
-}
-
 func describe(err error) string {
-	failure := unforceable(err)
+	failure := protocol.AsError(err)
 	if failure.Hint == "" {
 		return failure.Message
 	}
@@ -145,8 +134,11 @@ func (p *pass) plan(ctx context.Context) ([]*agenda, error) {
 		p.state.ReadWhole = read.began
 	}
 	var agendas []*agenda
-	for _, rule := range read.covered {
+	for i, rule := range read.covered {
 		a := agendaOf(rule, messages, read.queue.Vhost, p.order != nil, now)
+		if read.filters[i].Needs(nil).Now { // Its answer can change while the queue does not.
+			a.later.Recheck = earliest(a.later.Recheck, now.Add(rule.Interval()))
+		}
 		if read.counts.Total == 0 {
 			a.later.Recheck = time.Time{}
 		}

@@ -75,7 +75,7 @@ func (r *Rules) newReading(file *config.Config, queue watch.Queue) *reading {
 	bodies := body.NewDecoder(file.Protobuf.Schemas())
 	for i := range file.Rules {
 		if rule := &file.Rules[i]; rule.Covers(r.config.Vhost, queue.Vhost, queue.Name) {
-			where, _ := filter.Compile(protocol.Selection{Where: rule.Where}, bodies) // The file's check has compiled it once.
+			where, _ := filter.Compile(rule.Selection(), bodies) // The file's check has compiled it once.
 			read.covered, read.filters = append(read.covered, rule), append(read.filters, where)
 		}
 	}

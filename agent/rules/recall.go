@@ -10,12 +10,8 @@ import (
 	"github.com/warrener/warrener/ops/plan"
 )
 
-const (
-	// likenessWindow is how soon after a requeue a message with the same body, and nothing better, is taken for the one sent.
-	likenessWindow = time.Hour
-	// clockSlack allows for times in whole seconds, from another machine.
-	clockSlack = 2 * time.Second
-)
+// likenessWindow is how soon after a requeue a message with the same body, and nothing better, is taken for the one sent.
+const likenessWindow = time.Hour
 
 // known is a message of a reading with its note, which is nil if the notebook has no room.
 type known struct {
@@ -232,7 +228,7 @@ func (r *recollection) inherit(m *known, before likeness) {
 	m.note.Requeues = max(m.requeues, before.requeuesOnReturn())
 	m.note.Guessed = m.note.Requeues > m.requeues && (!sure || before.Guessed)
 	if !before.Moved {
-		m.note.Failed = r.credible(m.failed, before.SentAt.Add(-clockSlack))
+		m.note.Failed = r.credible(m.failed, before.SentAt) // An earlier time is that of an earlier failure.
 		r.batches[batchKey{before.Rule, before.SentAt.UnixNano()}]++
 	}
 }

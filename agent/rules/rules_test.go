@@ -167,6 +167,34 @@ func TestAPauseOutlivesItsReplicaAndAPersonCanStillRunTheRule(t *testing.T) {
 	r.WantBodies("parked", "a", "b", "c", "d", "e")
 }
 
+func TestAPauseCancelsTheRulesJob(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, testenv.New(t), "move_to: parked, rate: 0.2")
+	r.Publish("", "dlq", testenv.Messages("a", "b", "c")...)
+	a := r.start()
+	testenv.Eventually(t, "a job to be under way", func() bool { return r.Depth("parked") > 0 })
+
+	call(t, a, protocol.RulesPause, "r", protocol.RulePauseRequest{})
+
+	rule := awaitRule(t, a, "record its job", func(rule protocol.Rule) bool { return rule.LastJob != "" })
+	if job := call(t, a, protocol.JobsGet, rule.LastJob, protocol.Scope{}); job.State != protocol.JobCancelled || rule.Error != "" {
+		t.Errorf("got %+v and %+v", job, rule)
+	}
+}
+
+func TestOnlyAFilterThatAsksTheTimeHasAnUnchangedQueueReadAgain(t *testing.T) {
+	t.Parallel()
+	for where, again := range map[string]bool{`text == "try again now"`: false, `origin.time > now`: true} {
+		r := newRig(t, testenv.New(t), "delete: true, where: '"+where+"'")
+		r.Publish("", "dlq", testenv.Messages("a")...)
+		r.WaitDepth("dlq", 1)
+
+		awaitRule(t, r.start(), "have a next run only if it needs one", func(rule protocol.Rule) bool {
+			return rule.LastRun != nil && (rule.NextRun != nil) == again
+		})
+	}
+}
+
 func TestARulePausesItselfInAnOutageAndResumesAfterATrial(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, testenv.New(t), "retry: [0s, 4s], move_to: parked")

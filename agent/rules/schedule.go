@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"regexp"
 	"time"
 
 	"github.com/warrener/warrener/internal/config"
@@ -14,9 +13,6 @@ const (
 	// skipIntervals is for how many of its intervals a rule leaves a skipped message alone.
 	skipIntervals = 60
 )
-
-// asksTheTime matches a filter whose answer can change while the queue does not.
-var asksTheTime = regexp.MustCompile(`(^|[^\w."'])now\b`)
 
 // step is what a rule will next do to a message and when, or else why it does nothing.
 type step struct {
@@ -66,9 +62,6 @@ type agenda struct {
 func agendaOf(rule *config.Rule, messages []known, vhost string, insist bool, now time.Time) *agenda {
 	a := &agenda{due: map[string][]known{}, later: standing{Skipped: map[string]int{}}}
 	rest := skipIntervals * rule.Interval()
-	if asksTheTime.MatchString(rule.Where) {
-		a.later.Recheck = now.Add(rule.Interval())
-	}
 	for _, m := range messages {
 		if m.rule != rule {
 			continue

@@ -154,6 +154,20 @@ func TestARetryWaitsFromTheLatestFailure(t *testing.T) {
 	}
 }
 
+func TestATimeOfFailureFromBeforeTheRetryIsNotBelieved(t *testing.T) {
+	w := newWorld(t, config.Rule{}, 0, time.Hour)
+	w.consume = func(d amqp.Delivery) (amqp.Delivery, bool) {
+		stale := w.now.Add(-2 * time.Second)
+		w.now = stale
+		w.fail(d)
+		w.now = stale.Add(time.Hour) // The consumer takes that long to fail.
+		return d, false
+	}
+	w.fail(amqp.Delivery{})
+	w.run(60)
+	w.want(1, 0, 0)
+}
+
 func TestAHealedMessageCostsItsTwinNoRetryWhereConsumersKeepHeaders(t *testing.T) {
 	w := newWorld(t, config.Rule{MoveTo: "parked"}, 0)
 	for i, consume := range append(slices.Repeat([]func(amqp.Delivery) (amqp.Delivery, bool){handles}, 40), rejects) {

@@ -2,14 +2,19 @@ package service
 
 import (
 	"context"
+	"regexp"
 
 	"github.com/warrener/warrener/agent/lock"
 	"github.com/warrener/warrener/ops/message"
 	"github.com/warrener/warrener/protocol"
 )
 
-var errNoLongerWanted = protocol.Errorf(protocol.CodeInterrupted, "the work was stopped, because its replica stopped or no longer has a reason to do it").
+// errNoLongerWanted is a cancellation and no interruption, since nobody has to see to the rest.
+var errNoLongerWanted = protocol.Errorf(protocol.CodeCancelled, "the work was stopped, because its rule was paused or its replica no longer runs the rules").
 	WithHint("what was done stays done")
+
+// offersForce matches the start of a hint that offers force before it names the mend.
+var offersForce = regexp.MustCompile("^add `force` [^;,]*[;,] (or )?")
 
 // Reading is a summary whose caller sees each message too.
 type Reading struct {
@@ -46,10 +51,15 @@ func (s *Service) Read(ctx context.Context, reading Reading) (result protocol.Su
 	return result, nil
 }
 
-// Call is Do for a part of the agent itself that wants only the outcome.
+// Call is Do for a part of the agent itself that wants only the outcome. Such a caller has no force, so its error offers none.
 func (s *Service) Call(ctx context.Context, request Request) Outcome {
 	var sink finalReply
 	s.Do(ctx, request, &sink)
+	if sink.outcome.Err != nil && sink.outcome.Err.Forceable {
+		refusal := *sink.outcome.Err
+		refusal.Hint, refusal.Forceable = offersForce.ReplaceAllString(refusal.Hint, ""), false
+		sink.outcome.Err = &refusal
+	}
 	return sink.outcome
 }
 

@@ -97,6 +97,9 @@ func TestAQueueWhoseLookIsNotFreeIsReportedAndNotRead(t *testing.T) {
 	r.await(a, "warrener_dead_letters", `{origin="other",queue="fragile",reason="other"} 3`)
 	r.WaitDepth("fragile", 3)
 	testenv.Eventually(t, "the log to give the cost", func() bool { return strings.Contains(a.Log(), "is not free") })
+	if strings.Contains(a.Log(), "`force`") {
+		t.Error("the log offers force, which a watch does not have")
+	}
 }
 
 func TestAQueueDeeperThanTheHoldBudgetHasAnHonestTotal(t *testing.T) {

@@ -3,6 +3,8 @@ package cli
 import (
 	"encoding/json"
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -77,7 +79,13 @@ func TestUninstallRemovesAllOfWarrenersAndNothingElse(t *testing.T) {
 	declareExchange(separate, "warrener.control", amqp.ExchangeTopic)
 	before := namesIn(t, home, served, separate)
 
-	running := agenttest.Start(t, home, func(config *agent.Config) { config.AmqpURL = login.AMQPURL })
+	file := filepath.Join(t.TempDir(), "config.yaml")
+	require(t, os.WriteFile(file, []byte("{watch: [{queues: ^x$}], rules: [{name: r, queues: ^x$, delete: true}]}"), 0o600))
+	running := agenttest.Start(t, home, func(config *agent.Config) { config.AmqpURL, config.ConfigFile = login.AMQPURL, file })
+	testenv.Eventually(t, "the queues of rules and watching", func() bool {
+		names := namesIn(t, home)
+		return slices.Contains(names, home.Vhost+" warrener.rules") && slices.Contains(names, home.Vhost+" warrener.kinds")
+	})
 	request := protocol.RequeueRequest{Selection: protocol.Selection{All: true}}
 	request.Vhost, request.DryRun = served.Vhost, true
 	preview, err := client.Call(t.Context(), running.Client, protocol.MessagesRequeue, route.DLQ, request)

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -28,7 +29,7 @@ var (
 type Rule struct {
 	Name string `json:"name" help:"Letters, digits, dots, hyphens and underscores. Its jobs have the caller rule:NAME."`
 	QueueScope
-	Where  string              `json:"where,omitempty" help:"Only messages that match this CEL filter. The first rule that matches a message has it."`
+	Where  *string             `json:"where,omitempty" help:"Only messages that match this CEL filter. The first rule that matches a message has it."`
 	Retry  []protocol.Duration `json:"retry,omitempty" help:"For each requeue, how long after the message's latest failure."`
 	Rate   float64             `json:"rate,omitempty" help:"Requeue and move at most this many messages a second, from all of its queues together."`
 	After  protocol.Duration   `json:"after,omitempty" help:"How long a message must have been in the queue before it is moved or deleted."`
@@ -43,6 +44,8 @@ func (r *Rule) Check() error {
 	switch {
 	case !ruleName.MatchString(r.Name):
 		return errors.New("name must be 1 to 64 letters, digits, dots, hyphens or underscores")
+	case r.Where != nil && strings.TrimSpace(*r.Where) == "": // A template may have lost its value.
+		return errors.New("where is empty; leave the key out for a rule that covers every message")
 	case r.MoveTo != "" && r.Delete:
 		return errors.New("move_to and delete exclude each other")
 	case r.After != 0 && !final:
@@ -56,13 +59,18 @@ func (r *Rule) Check() error {
 	case protocol.CheckName("move_to", r.MoveTo) != nil:
 		return fmt.Errorf("move_to must be one line of at most %d bytes", protocol.MaxName)
 	}
-	if _, err := filter.Compile(protocol.Selection{Where: r.Where}, nil); err != nil {
+	if _, err := filter.Compile(r.Selection(), nil); err != nil {
 		if hint := protocol.AsError(err).Hint; hint != "" {
 			return fmt.Errorf("%w; %s", err, hint)
 		}
 		return err
 	}
 	return r.QueueScope.Check()
+}
+
+// Selection has the rule's filter, if there is one.
+func (r *Rule) Selection() protocol.Selection {
+	return protocol.Selection{Where: *cmp.Or(r.Where, new(""))}
 }
 
 // Rules are in the order in which they are tried.

@@ -14,6 +14,7 @@ func TestRulesThatLoopOrContradictThemselvesAreRefused(t *testing.T) {
 		`{name: a, queues: ^x$, move_to: y}, {name: b, queues: ^y$, move_to: z}, {name: c, queues: ^z$, move_to: x}`: "a and b and c",
 		`{name: a, queues: orders, move_to: orders.parked}`:                                                          "its own queues",
 		`{name: a, queues: x, delete: true}, {name: A, queues: y, delete: true}`:                                     "two rules are called A",
+		`{name: a, queues: x, delete: true, where: " "}`:                                                             "where is empty",
 		`{name: a, queues: x}`:                                    "needs retry, move_to or delete",
 		`{name: a, queues: x, retry: [1s], after: 1h}`:            "after needs",
 		`{name: a, queues: ^x$, move_to: y, delete: true}`:        "exclude each other",
