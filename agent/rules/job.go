@@ -198,7 +198,11 @@ func (j *job) outcome(counts protocol.Counts, failure error) (c change) {
 	switch {
 	case left <= 0:
 		j.noteAll(&c, func(n *note) { n.Stage = sent })
-		j.backlog = j.backlog || !j.trial && len(j.agenda.due[j.action]) > done
+		more := len(j.agenda.due[j.action]) > done
+		j.backlog = j.backlog || more && !j.trial
+		if j.action == protocol.ActionDelete && !more && j.read.counts.Complete && len(j.read.overflow) == 0 {
+			later.Cleared = j.began
+		}
 	case lock.GaveWay(failure) || errors.Is(failure, context.Canceled):
 		j.agenda.due[j.action] = j.agenda.due[j.action][done:]
 		return c

@@ -135,7 +135,8 @@ func (p *pass) plan(ctx context.Context) ([]*agenda, error) {
 	}
 	var agendas []*agenda
 	for i, rule := range read.covered {
-		a := agendaOf(rule, messages, read.queue.Vhost, p.order != nil, now)
+		old := before.Rules[rule.Name]
+		a := agendaOf(rule, messages, read.queue.Vhost, old.Cleared, p.order != nil, now)
 		if read.filters[i].Needs(nil).Now { // Its answer can change while the queue does not.
 			a.later.Recheck = earliest(a.later.Recheck, now.Add(rule.Interval()))
 		}
@@ -146,7 +147,6 @@ func (p *pass) plan(ctx context.Context) ([]*agenda, error) {
 			a.matched += extra
 			a.later.Skipped[protocol.SkippedTooMany] += extra
 		}
-		old := before.Rules[rule.Name]
 		a.later.LastJob, a.later.LastJobAt = old.LastJob, old.LastJobAt
 		if old.Failures > 0 && len(a.due) > 0 {
 			a.later.Error, a.later.Failures, a.later.NotBefore = old.Error, old.Failures, old.NotBefore

@@ -146,6 +146,8 @@ type standing struct {
 
 	LastJob   string
 	LastJobAt time.Time
+	// Cleared is when a job last deleted all that was due.
+	Cleared time.Time
 }
 
 // pause is a person's. The zero pause is none.

@@ -12,6 +12,9 @@ const (
 	spareSends = 20
 	// skipIntervals is for how many of its intervals a rule leaves a skipped message alone.
 	skipIntervals = 60
+	// Each delete has a trash queue of its own. So after one, a rule lets messages gather for
+	// this part of its after, and longestGathering at most.
+	gatheringPart, longestGathering = 20, time.Hour
 )
 
 // step is what a rule will next do to a message and when, or else why it does nothing.
@@ -58,16 +61,20 @@ type agenda struct {
 	later standing
 }
 
-// agendaOf sorts a rule's messages. With insist, a job's having skipped a message is no reason to leave it out.
-func agendaOf(rule *config.Rule, messages []known, vhost string, insist bool, now time.Time) *agenda {
-	a := &agenda{due: map[string][]known{}, later: standing{Skipped: map[string]int{}}}
+// agendaOf sorts a rule's messages. With insist, what earlier jobs did is no reason to leave one out.
+func agendaOf(rule *config.Rule, messages []known, vhost string, cleared time.Time, insist bool, now time.Time) *agenda {
+	a := &agenda{due: map[string][]known{}, later: standing{Skipped: map[string]int{}, Cleared: cleared}}
 	rest := skipIntervals * rule.Interval()
 	for _, m := range messages {
 		if m.rule != rule {
 			continue
 		}
 		a.matched++
-		switch next := nextStep(m, vhost); {
+		next := nextStep(m, vhost)
+		if next.action == protocol.ActionDelete && !insist {
+			next.due = notBefore(next.due, cleared.Add(min(time.Duration(rule.After)/gatheringPart, longestGathering)))
+		}
+		switch {
 		case next.skip != "":
 			a.later.Skipped[next.skip]++
 			if next.passing {

@@ -27,6 +27,7 @@ type world struct {
 	consume func(amqp.Delivery) (dead amqp.Delivery, fails bool)
 	done    map[string]int // by action
 	last    *agenda
+	cleared time.Time
 }
 
 func newWorld(t *testing.T, rule config.Rule, retries ...time.Duration) *world {
@@ -63,7 +64,7 @@ func (w *world) run(minutes int) {
 		}
 		messages, learned := w.book.recall(placeOf("/", "dlq"), seen, true, w.read, w.now)
 		w.write(learned)
-		w.last, w.read = agendaOf(w.rule, messages, "/", false, w.now), w.now
+		w.last, w.read = agendaOf(w.rule, messages, "/", w.cleared, false, w.now), w.now
 		queued := w.dlq
 		w.dlq = nil
 		for i, m := range messages {
@@ -75,10 +76,11 @@ func (w *world) run(minutes int) {
 }
 
 func (w *world) act(action string, m known, d amqp.Delivery) bool {
-	p := &pass{Rules: &Rules{book: w.book}, read: &reading{queue: watch.Queue{Vhost: "/", Name: "dlq"}}, at: placeOf("/", "dlq")}
+	p := &pass{Rules: &Rules{book: w.book}, read: &reading{queue: watch.Queue{Vhost: "/", Name: "dlq"}, counts: protocol.Counts{Complete: true}}, at: placeOf("/", "dlq")}
 	j := &job{pass: p, rule: w.rule, agenda: &agenda{due: map[string][]known{action: {m}}}, action: action, messages: []known{m}, began: w.now}
 	w.write(j.intention())
 	w.write(j.outcome(protocol.Counts{Removed: 1, Published: 1}, nil))
+	w.cleared = j.agenda.later.Cleared
 	w.done[action]++
 	if action == protocol.ActionRequeue || w.rule.MoveTo == "work" {
 		out := message.Received(d, "dlq").Copy()
@@ -209,6 +211,18 @@ func TestAMessageOfUnknownAgeGetsItsWholeTimeAndSoDoesALaterTwin(t *testing.T) {
 	w.run(30)
 	w.dlq = append(w.dlq, twin)
 	for _, step := range []struct{ minutes, deletes int }{{30, 0}, {1, 1}, {29, 1}, {1, 2}} {
+		w.run(step.minutes)
+		w.want(0, 0, step.deletes)
+	}
+}
+
+func TestASteadyTrickleIsDeletedInAFewJobs(t *testing.T) {
+	w := newWorld(t, config.Rule{Delete: true, After: protocol.Duration(200 * time.Minute)})
+	for i := range 11 {
+		w.fail(amqp.Delivery{MessageId: fmt.Sprint(i)})
+		w.run(1)
+	}
+	for _, step := range []struct{ minutes, deletes int }{{189, 0}, {1, 1}, {9, 1}, {1, 11}} {
 		w.run(step.minutes)
 		w.want(0, 0, step.deletes)
 	}
