@@ -308,7 +308,8 @@ func TestCancelIsHeededAmongDeliveriesThatCameLate(t *testing.T) {
 		task := scan.Task{Source: source, Mark: "mark", Changes: true, Removes: true, Force: true}
 		task.Act = func(context.Context, *message.Message) (scan.Step, error) {
 			acted++
-			if acted == 1 {
+			switch acted {
+			case 1:
 				conn := proxy.Conns()[0]
 				conn.StallAfter(testenv.ToClient, 20_000)
 				go func() {
@@ -317,7 +318,7 @@ func TestCancelIsHeededAmongDeliveriesThatCameLate(t *testing.T) {
 					}
 					time.AfterFunc(500*time.Millisecond, conn.Resume) // By then the walk is asking whether the queue is empty.
 				}()
-			} else if acted == cancelAt {
+			case cancelAt:
 				cancel()
 			}
 			return scan.Step{Remove: true}, nil
