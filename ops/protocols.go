@@ -2,6 +2,7 @@ package ops
 
 import (
 	"cmp"
+	"errors"
 	"regexp"
 	"slices"
 
@@ -25,12 +26,24 @@ func (p *QueueProtocol) Check() (err error) {
 	if err != nil {
 		return err
 	}
-	p.queues, err = regexp.Compile(p.Queues)
-	if err != nil {
-		return err
-	}
-	p.vhosts, err = regexp.Compile(p.Vhosts)
+	p.queues, p.vhosts, err = CompilePatterns(p.Queues, p.Vhosts)
 	return err
+}
+
+// CompilePatterns compiles the keys queues and vhosts of an entry in the configuration file. No error quotes a value.
+func CompilePatterns(queuePattern, vhostPattern string) (queues, vhosts *regexp.Regexp, err error) {
+	if queuePattern == "" { // It would match every queue, but is more likely an unset variable in a template.
+		return nil, nil, errors.New(`queues is empty; write ".*" for every queue`)
+	}
+	queues, err = regexp.Compile(queuePattern)
+	if err != nil {
+		return nil, nil, errors.New(`queues must be a regular expression, such as '\.dlq$'`)
+	}
+	vhosts, err = regexp.Compile(vhostPattern)
+	if err != nil {
+		return nil, nil, errors.New(`vhosts must be a regular expression, such as '^prod$'`)
+	}
+	return queues, vhosts, nil
 }
 
 var namesAMQP10 = regexp.MustCompile(`\bamqp10\b`)

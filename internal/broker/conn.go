@@ -78,10 +78,6 @@ func (c *Conn) AtLeast(major, minor int) bool {
 	return c.version.major > major || c.version.major == major && c.version.minor >= minor
 }
 
-// WeighsHeaders reports whether a quorum queue counts more than bodies against
-// max-length-bytes, as it does from RabbitMQ 4.3.
-func (c *Conn) WeighsHeaders() bool { return c.AtLeast(4, 3) }
-
 // Close says goodbye if the broker is listening, and hangs up in any case.
 func (c *Conn) Close() {
 	if !c.Blocked() {

@@ -11,6 +11,7 @@ import (
 	"github.com/warrener/warrener/client"
 	"github.com/warrener/warrener/client/direct"
 	"github.com/warrener/warrener/internal/config"
+	"github.com/warrener/warrener/internal/display"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -111,7 +112,7 @@ func (s *session) routeHint(err error) string {
 		return fmt.Sprintf("only an agent answers `warrener %s`; the verbs on queues also work without one, and then leave no job behind", s.verb.words)
 	case refusedOwnLogin && !s.client.UsesAgent() && !s.Direct:
 		return fmt.Sprintf("no agent is set up in vhost %s, so this ran under your own login; if an agent runs in another vhost, "+
-			"put that vhost in WARRENER_AMQP_URL and add --vhost %s", s.client.Vhost(), shellWord(s.client.Vhost()))
+			"put that vhost in WARRENER_AMQP_URL and add --vhost %s", s.client.Vhost(), display.ShellWord(s.client.Vhost()))
 	}
 	return ""
 }

@@ -107,7 +107,7 @@ func (s *session) editAndRun(c call, options []client.Option) error {
 	if err == nil || errors.Is(err, codeUnconfirmed) {
 		os.Remove(path)
 	} else {
-		s.note("Your edit is kept. To try again, mend it and give --body-file %s in place of --edit.", shellWord(path))
+		s.note("Your edit is kept. To try again, mend it and give --body-file %s in place of --edit.", display.ShellWord(path))
 	}
 	return err
 }

@@ -33,7 +33,6 @@ const (
 const (
 	codePartial     protocol.Code = "partial"
 	codeUnconfirmed protocol.Code = "not_confirmed"
-	codeIO                        = archive.CodeIO
 	codeShortExport protocol.Code = "short_export"
 	codeServe       protocol.Code = "serve"
 )
@@ -59,7 +58,7 @@ func ioError(err error) error {
 	if err == nil {
 		return nil
 	}
-	return protocol.Errorf(codeIO, "%v", err)
+	return protocol.Errorf(archive.CodeIO, "%v", err)
 }
 
 // fail reports err and returns its exit code.

@@ -129,7 +129,7 @@ func (f *importFlags) publish(s *session, input entries, request protocol.Publis
 		}
 		request.Messages = batch.messages
 		counts, err := s.count(protocol.MessagesPublish.Spec, "", request)
-		add(total, counts)
+		addCounts(total, counts)
 		if err == nil && !f.DryRun && counts.Published < len(batch.messages) {
 			err = protocol.Errorf(protocol.CodeInternal, "the agent published %d messages of a batch of %d", counts.Published, len(batch.messages))
 		}
@@ -140,6 +140,19 @@ func (f *importFlags) publish(s *session, input entries, request protocol.Publis
 		bar.set(sent, total.Total)
 	}
 	return nil
+}
+
+// addCounts folds the counts of one more command into total.
+func addCounts(total *protocol.Counts, more protocol.Counts) {
+	total.Matched += more.Matched
+	total.Published += more.Published
+	total.InDoubt += more.InDoubt
+	for reason, count := range more.Skipped {
+		total.Skipped[reason] += count
+	}
+	for queue, count := range more.Destinations {
+		total.Destinations[queue] += count
+	}
 }
 
 // howFar says which messages are in the queue, after the batch from these places failed.

@@ -145,11 +145,11 @@ func exampleOf(spec *protocol.Spec) string {
 			line = append(line, flag)
 		case json.Unmarshal(body[name], &texts) == nil:
 			for _, text := range texts {
-				line = append(line, flag, shellWord(text))
+				line = append(line, flag, display.ShellWord(text))
 			}
 		default:
 			_ = json.Unmarshal(body[name], &text) // anything but a string stays as it is spelt
-			line = append(line, flag, shellWord(text))
+			line = append(line, flag, display.ShellWord(text))
 		}
 	}
 	return strings.Join(line, " ")

@@ -35,7 +35,7 @@ func (s *session) showPlan(counts protocol.Counts) {
 		return
 	}
 	s.say("plan: %s", counts.Plan)
-	s.note("To act on exactly these, repeat the command within 15 minutes with --plan %s in place of --dry-run.", shellWord(counts.Plan))
+	s.note("To act on exactly these, repeat the command within 15 minutes with --plan %s in place of --dry-run.", display.ShellWord(counts.Plan))
 }
 
 func (s *session) showNotices(counts protocol.Counts) {
@@ -93,19 +93,6 @@ func wayOn(counts protocol.Counts) string {
 		return "the rest may have expired or gone to a consumer; run it again"
 	}
 	return ""
-}
-
-// add folds the counts of one more command into total.
-func add(total *protocol.Counts, more protocol.Counts) {
-	total.Matched += more.Matched
-	total.Published += more.Published
-	total.InDoubt += more.InDoubt
-	for reason, count := range more.Skipped {
-		total.Skipped[reason] += count
-	}
-	for queue, count := range more.Destinations {
-		total.Destinations[queue] += count
-	}
 }
 
 // liftedByToQueue are the reasons to skip a message for which naming a queue is the way on.

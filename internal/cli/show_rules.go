@@ -27,7 +27,7 @@ func (s *session) showRules(rules ...protocol.Rule) {
 	for _, rule := range rules {
 		for _, remark := range []string{display.RuleState(rule), skippedByRule(rule.Skipped)} {
 			if remark != "" {
-				s.say("%s: %s", rule.Name, display.OneLine(remark))
+				s.say("%s: %s", rule.Name, remark)
 			}
 		}
 	}
@@ -48,13 +48,13 @@ func (s *session) showRuleRun(run *protocol.RuleRun) {
 	s.listing("queue matches the rule", rows)
 	for _, q := range run.Queues {
 		if len(q.Skipped) > 0 {
-			s.say("%s: %s", display.OneLine(q.Queue), skippedByRule(q.Skipped))
+			s.say("%s: %s", q.Queue, skippedByRule(q.Skipped))
 		}
 		if q.Hint != "" {
 			s.label("hint", q.Hint)
 		}
 		if !q.Complete && q.Error == nil {
-			s.note("%s was read only in part. The agent comes to the rest by itself.", display.OneLine(q.Queue))
+			s.note("%s was read only in part. The agent comes to the rest by itself.", q.Queue)
 		}
 	}
 	if run.DryRun {

@@ -22,24 +22,22 @@ func cut(text string, width int) string {
 	return display.OneLine(text)
 }
 
-var shellWord = display.ShellWord
-
 // commandLine is a command to paste. flags are names and values in turn; one with an empty value is left out.
 func commandLine(words, target string, flags ...string) string {
 	var rest strings.Builder
 	for i := 0; i < len(flags); i += 2 {
 		switch name, value := flags[i], flags[i+1]; {
 		case strings.HasPrefix(value, "-"):
-			fmt.Fprintf(&rest, " --%s=%s", name, shellWord(value))
+			fmt.Fprintf(&rest, " --%s=%s", name, display.ShellWord(value))
 		case value != "":
-			fmt.Fprintf(&rest, " --%s %s", name, shellWord(value))
+			fmt.Fprintf(&rest, " --%s %s", name, display.ShellWord(value))
 		}
 	}
 	if target == "" {
 		return "warrener " + words + rest.String()
 	}
 	if strings.HasPrefix(target, "-") {
-		return "warrener " + words + rest.String() + " -- " + shellWord(target)
+		return "warrener " + words + rest.String() + " -- " + display.ShellWord(target)
 	}
-	return "warrener " + words + " " + shellWord(target) + rest.String()
+	return "warrener " + words + " " + display.ShellWord(target) + rest.String()
 }

@@ -97,7 +97,7 @@ func showInventory(line func(format string, args ...any), inventory doctor.Inven
 	}
 	for _, object := range inventory.Keep {
 		line("keep    %v, which holds %s of yours; move them out, or add --vhost %s --discard %s",
-			object, display.Messages(object.Messages), shellWord(object.Vhost), shellWord(object.Name))
+			object, display.Messages(object.Messages), display.ShellWord(object.Vhost), display.ShellWord(object.Name))
 	}
 	for _, vhost := range inventory.OtherVhosts {
 		line("keep    all in vhost %q, which has an agent of its own set up; to remove that too, uninstall with that vhost in the URL", vhost)

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/warrener/warrener/ops"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -23,18 +24,8 @@ func (s *QueueScope) Check() (err error) {
 	if s.Interval() < time.Second {
 		return errors.New("every must be at least 1s")
 	}
-	if s.Queues == "" {
-		return errors.New(`queues is empty; write ".*" for every queue`)
-	}
-	s.queues, err = regexp.Compile(s.Queues)
-	if err != nil {
-		return errors.New(`queues must be a regular expression, such as '\.dlq$'`)
-	}
-	s.vhosts, err = regexp.Compile(s.Vhosts)
-	if err != nil {
-		return errors.New(`vhosts must be a regular expression, such as '^prod$'`)
-	}
-	return nil
+	s.queues, s.vhosts, err = ops.CompilePatterns(s.Queues, s.Vhosts)
+	return err
 }
 
 // Interval is Every, or its default.

@@ -27,3 +27,12 @@ func TestAWatchEntryHasDefaultsAndNamesItsMistakes(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEntryOfProtocolsIsCheckedAsOneOfWatchIs(t *testing.T) {
+	for queues, want := range map[string]string{`""`: "queues is empty", `"*.dlq"`: "queues must be a regular expression"} {
+		_, err := parse("config.yaml", "protocols: [{protocol: amqp-0-9-1, queues: "+queues+"}]")
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("queues: %s gives %v, want %q", queues, err, want)
+		}
+	}
+}
