@@ -34,8 +34,11 @@ func (c *Command) authoriseEarlierJob(ctx context.Context) error {
 	claimed := record == nil && earlier.Trash == nil
 	if claimed {
 		if undo.FromQueue == "" || undo.ToQueue == "" {
-			return protocol.Errorf(protocol.CodeJobNotFound, "there is no trash and no record of a job %q", id).
-				WithHint("`trash.list` shows the deletes and edits that can be undone; a move that ran elsewhere needs `from_queue` and `to_queue`")
+			hint := "`trash.list` shows the deletes and edits that can be undone"
+			if undoes {
+				hint += "; a move that ran elsewhere needs `from_queue` and `to_queue`"
+			}
+			return protocol.Errorf(protocol.CodeJobNotFound, "there is no trash and no record of a job %q", id).WithHint("%s", hint)
 		}
 		earlier.Queue = undo.ToQueue
 		earlier.Record = &protocol.Job{Job: id, Method: protocol.MessagesMove.Name, Vhost: c.vhost, Target: undo.ToQueue, ToQueue: undo.FromQueue}

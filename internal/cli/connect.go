@@ -56,6 +56,9 @@ func (s *session) connect() (*client.Client, error) {
 	if err != nil {
 		return nil, err
 	}
+	if s.Direct && s.verb.agentOnly {
+		s.note("note: `warrener %s` always asks an agent, so --direct has no effect", s.verb.words)
+	}
 	dial := direct.DialUnlessAgent
 	switch {
 	case s.Agent || s.verb.agentOnly:

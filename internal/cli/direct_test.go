@@ -136,9 +136,10 @@ func TestWhatNeedsAnAgentSaysSo(t *testing.T) {
 	u := withoutAgent(t, testenv.New(t))
 	queue := u.Queue("a")
 
-	for _, args := range []string{"ping", "ping --direct", "jobs list", "ship status"} {
+	for _, args := range []string{"ping", "ping --direct", "jobs list", "ship status", "jobs", "jobs --state running", "rules", "ship"} {
 		u.run(exitUnavailable, strings.Fields(args)...).says("no agent is running", "only an agent answers")
 	}
+	u.types(exitUnavailable, "jobs list --direct").says("--direct has no effect")
 	u.run(exitUnavailable, "list", queue, "--agent").says("another vhost", "--vhost")
 	u.run(exitUsage, "list", queue, "--agent", "--direct")
 	u.types(exitUsage, "delete "+queue+" --all --yes --no-wait").says("--no-wait needs an agent")

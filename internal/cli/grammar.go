@@ -95,8 +95,8 @@ func parentOf(family []*verb) any {
 	for i, v := range family {
 		_, word, _ := strings.Cut(v.words, " ")
 		tag := fmt.Sprintf(`cmd:"" name:%q help:%q`, word, v.summary)
-		if v.words == protocol.TrashList.Verb {
-			tag += ` default:"withargs"` // for a plain `warrener trash`
+		if word == "list" || word == "status" {
+			tag += ` default:"withargs"` // so that a plain `warrener jobs` lists them
 		}
 		fields[i] = structField(i, reflect.TypeFor[node](), tag)
 	}

@@ -58,7 +58,7 @@ func newParameters(request reflect.Type, without ...string) *parameters {
 	p.collect(request, nil, append(without, "progress"))
 	fields := make([]reflect.StructField, len(p.flags))
 	for i, flag := range p.flags {
-		fields[i] = flag.structField(i)
+		fields[i] = flag.structField(i, p.help(flag))
 	}
 	p.values = reflect.New(reflect.StructOf(fields))
 	return p
@@ -111,14 +111,26 @@ func (f *parameter) negated() bool { return f.field.Type == reflect.TypeFor[*boo
 var (
 	flagHelp = map[string]string{
 		"wait":         "Print the job's id and leave it running.",
+		"vhost":        "The virtual host. Without it, a name is looked for in the URL's vhost, and a listing covers all.",
+		"force":        "Read the queue even if that has a cost for its messages. Without this, the refusal names the cost.",
 		"canary.count": "Send this many first, and stop if any comes back.",
 		"canary.wait":  "How long the canaries get to fail again, such as 30s.",
 	}
 	placeholders = map[string]string{"where": "CEL", "group_by": "CEL", "first": "CHECKSUM", "search": "TEXT", "patch": "JSON", "body": "TEXT", "canary.wait": "DURATION", "reason": "TEXT", "since": "TIME", "until": "TIME"}
 )
 
-func (f *parameter) structField(index int) reflect.StructField {
-	help := cmp.Or(flagHelp[f.wire()], f.field.Tag.Get("help"))
+// help describes a flag. Where the protocol's text names another parameter, such as to_queue, it names that flag.
+func (p *parameters) help(of *parameter) string {
+	help := cmp.Or(flagHelp[of.wire()], of.field.Tag.Get("help"))
+	for _, flag := range p.flags {
+		if wire := flag.wire(); strings.Contains(wire, "_") {
+			help = strings.ReplaceAll(help, " "+wire, " --"+flag.name)
+		}
+	}
+	return help
+}
+
+func (f *parameter) structField(index int, help string) reflect.StructField {
 	if f.kind() == reflect.Bool {
 		return structField(index, reflect.TypeFor[bool](), fmt.Sprintf(`name:%q help:%q`, f.name, help))
 	}

@@ -18,7 +18,7 @@ func (s *session) serveVerb() *verb {
 		words: "serve", group: groupSystem, summary: "Run the agent, for automation, teams and metrics.", moreHelp: s.listSettings,
 		run: func(s *session) error {
 			if s.Broker != nil {
-				return usageError("the agent takes its broker from WARRENER_AMQP_URL, not from --broker")
+				return usageError("the agent takes its broker from the environment, not from --broker").WithHint("see `warrener serve --help`")
 			}
 			if err := s.Serve(s.ctx); err != nil {
 				return &protocol.Error{Code: codeServe, Message: err.Error(), Hint: protocol.AsError(err).Hint}

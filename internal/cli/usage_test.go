@@ -179,3 +179,12 @@ func TestOnlyMarkedNamesBecomeFlagsAndVerbs(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 }
+
+func TestHelpNamesFlagsAsTheyAreTyped(t *testing.T) {
+	wireName := regexp.MustCompile(`\b(to|from|dry|max|group|keep)_[a-z_]+`)
+	for _, v := range new(session).verbs("") {
+		if name := wireName.FindString(offline(t).types(exitOK, v.words+" --help").stdout); name != "" {
+			t.Errorf("the help of %s says %s", v.words, name)
+		}
+	}
+}

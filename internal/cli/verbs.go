@@ -15,7 +15,7 @@ import (
 const (
 	groupLook   = "Look:"
 	groupAct    = "Act:"
-	groupJobs   = "Jobs, rules and transports:"
+	groupJobs   = "Jobs, trash, rules and transports:"
 	groupSystem = "Run:"
 )
 
