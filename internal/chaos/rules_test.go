@@ -77,12 +77,17 @@ func retryUnderKills(t *testing.T, env *testenv.Env, killEvery int) {
 		}
 	}
 	parked := map[string]int{}
+	// An empty queue proves nothing while a rule holds its messages, so the end is a few seconds in which none is seen.
+	lastSeen := time.Now()
 	testenv.Eventually(t, "every message to be healed or parked", func() bool {
-		time.Sleep(200 * time.Millisecond)
-		for _, d := range env.Drain("parked") {
+		arrived := env.Drain("parked")
+		for _, d := range arrived {
 			parked[d.MessageId]++
 		}
-		return len(parked) >= 2*ruleMessages/3 && env.Depth("dlq")+env.Depth("work") == 0
+		if len(arrived)+env.Depth("dlq")+env.Depth("work") > 0 {
+			lastSeen = time.Now()
+		}
+		return len(parked) >= 2*ruleMessages/3 && time.Since(lastSeen) > 3*time.Second
 	})
 
 	log.Lock()

@@ -1,6 +1,7 @@
 package destination
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -14,8 +15,12 @@ import (
 	"github.com/warrener/warrener/protocol"
 )
 
-// burst is how much of a second's messages may go out together.
-const burst = 0.02
+const (
+	// burst is how much of a second's messages may go out together.
+	burst = 0.02
+	// batchSeconds is for how long a paced job draws messages at a time. They are acknowledged together, so a crash duplicates that many.
+	batchSeconds = 0.5
+)
 
 // Pace lets a copy go once its destinations have room for it and the job's pacing allows.
 type Pace struct {
@@ -33,9 +38,8 @@ func (s *Set) Pace(pacing protocol.Pacing) *Pace {
 		size := int(min(pacing.Rate*burst, broker.Window)) + 1
 		p.limiter = rate.NewLimiter(rate.Limit(pacing.Rate), size)
 		p.limiter.AllowN(time.Now(), size-1) // no head start
-		if inTwoSeconds := int(min(2*pacing.Rate, broker.Window-1)) + 1; p.ahead == 0 || inTwoSeconds < p.ahead {
-			p.ahead = inTwoSeconds
-		}
+		batch := int(min(pacing.Rate*batchSeconds, broker.Window-1)) + 1
+		p.ahead = min(cmp.Or(p.ahead, batch), batch)
 	}
 	return p
 }
