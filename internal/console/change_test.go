@@ -1,13 +1,17 @@
 package console_test
 
 import (
+	"fmt"
 	"net/http"
 	"net/url"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warrener/warrener/agent"
 	"github.com/warrener/warrener/client"
 	"github.com/warrener/warrener/internal/agenttest"
 	"github.com/warrener/warrener/internal/testenv"
@@ -27,7 +31,7 @@ func TestAnIncidentReadsTheQueueOnceAndThenPreviewsAndRequeues(t *testing.T) {
 			want(http.StatusOK, "Requeue 2 messages?", "2 messages to "+work, "Contains “RED”")
 		env.WaitDepth(errors, 4)
 		env.WantBodies(work)
-		preview.submit("reason", "stock is back").finished("done")
+		preview.submit("reason", "stock is back").finished("done").want(http.StatusOK, "Contains “RED”")
 		v.get(v.queuePath(errors)).want(http.StatusOK, "4 messages, read", "removed 2 of them").wantListed("red b", "blue d")
 
 		if sent := commands(); !slices.Equal(sent, []string{"messages.export", "messages.requeue", "messages.requeue"}) {
@@ -75,6 +79,23 @@ func TestACopyReachesAnotherVhostAndLeavesTheOriginals(t *testing.T) {
 	}
 	v.get(v.queuePath(source)).wantListed("a", "b")
 	env.WantBodies(source, "a", "b")
+}
+
+func TestAMoveReachesAnotherBroker(t *testing.T) {
+	t.Parallel()
+	env, staging := testenv.New(t), testenv.New(t)
+	file := filepath.Join(t.TempDir(), "warrener.yaml")
+	check(t, os.WriteFile(file, fmt.Appendf(nil, "brokers: {staging: {amqp_url: %q, management_url: %q}}", staging.AMQPURL, staging.ManagementURL), 0o600))
+	agenttest.Start(t, env, func(config *agent.Config) { config.ConfigFile = file })
+	source, debug := env.Queue("a", "b"), staging.Queue()
+	v := enter(t, env, env.AMQPURL)
+	list := v.get(v.queuePath(source))
+
+	list.press("Move", list.ticks("b")...).submit("to_queue", debug, "to_broker", " staging ").
+		want(http.StatusOK, "Move 1 message?", "broker staging").submit().finished("done").want(http.StatusOK, "broker staging")
+
+	staging.WantBodies(debug, "b")
+	env.WantBodies(source, "a")
 }
 
 func TestAnyNameWorksAsSourceAndDestination(t *testing.T) {

@@ -53,6 +53,19 @@ func (s *changes) put(step change) {
 	}
 }
 
+// wordsOf describes how the messages of a job were picked, if it is one of these changes. The job's
+// own record has only their checksums.
+func (s *changes) wordsOf(job string) []string {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	for _, kept := range s.latest {
+		if job != "" && kept.Job == job {
+			return kept.Words
+		}
+	}
+	return nil
+}
+
 func (s *changes) get(id string) (change, error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()

@@ -107,6 +107,7 @@ type jobPage struct {
 	jobView
 	Failure *protocol.Error // why the job could not be looked up
 	Direct  bool            // the job runs in the console, and so ends with it
+	Words   []string        // the search and the filters that picked its messages in this console
 	// Later are the jobs that have undone this one or emptied its trash, or tried to.
 	Later []jobView
 }
@@ -137,7 +138,7 @@ func (p jobPage) MovedTo() []string {
 // showJob asks the journal, not the queue, so it is safe to repeat on a timer.
 func (c *console) showJob(ctx context.Context, query url.Values) (view, error) {
 	job, err := client.Call(ctx, c.client, protocol.JobsGet, query.Get("id"), protocol.Scope{})
-	page := jobPage{jobView: jobView{job}, Failure: failureOf(err), Direct: !c.client.UsesAgent()}
+	page := jobPage{jobView: jobView{job}, Failure: failureOf(err), Direct: !c.client.UsesAgent(), Words: c.changes.wordsOf(job.Job)}
 	switch {
 	case page.Direct && err != nil && page.Failure.Code == protocol.CodeJobNotFound:
 		return view{}, protocol.Errorf(protocol.CodeJobNotFound, "this console knows no such job").

@@ -94,6 +94,31 @@ func TestOddMessagesStayShortAndVisible(t *testing.T) {
 	}
 }
 
+func TestMessagesThatDifferOnlyInAnAMQP10FieldAreToldApart(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	if env.Major() < 4 {
+		return // Older brokers do not speak AMQP 1.0 by themselves.
+	}
+	const awkward = `<b>"paid"</b>`
+	kept, picked := testenv.AMQP10Message(1), testenv.AMQP10Message(1)
+	picked.Properties.Subject = new(awkward)
+	source, destination := env.Queue(), env.Queue()
+	env.PublishAMQP10(source, kept, picked)
+	v := visit(t, env)
+
+	v.get(v.queuePath(source)).click(".message a").follow("Next").want(http.StatusOK, "AMQP 1.0").
+		follow(awkward).want(http.StatusOK, "1 of 2 messages").
+		follow("Move…").submit("to_queue", destination).submit().finished("done")
+
+	for queue, want := range map[string]string{source: *kept.Properties.Subject, destination: awkward} {
+		env.WaitDepth(queue, 1)
+		if got := *env.TakeAMQP10(queue, 1, false)[0].Properties.Subject; got != want {
+			t.Errorf("the subject in %s is %q, not %q", queue, got, want)
+		}
+	}
+}
+
 func TestADownloadIsAnExportOfWhatIsSelected(t *testing.T) {
 	t.Parallel()
 	env := testenv.New(t)

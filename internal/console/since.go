@@ -145,13 +145,20 @@ func (q *openQueue) catchUp(ctx context.Context, wanted bool) {
 	defer q.mutex.Unlock()
 	last.Running = runningOn(q.location, found.jobs)
 	if found.queue != nil {
-		last.Checked, last.Depth = time.Now(), found.queue.Messages
+		last.noteDepth(found.queue.Messages)
 	}
 	for _, job := range slices.Backward(found.jobs) {
 		if job.State != protocol.JobRunning && !last.counted[job.Job] {
 			last.counted[job.Job] = true
 			q.account(last, job)
 		}
+	}
+}
+
+// noteDepth ignores a stream's count that is below the reading's, since the broker's count of a stream lags by seconds.
+func (s *saved) noteDepth(depth int) {
+	if !s.Counts.Stream || depth >= s.depthThen {
+		s.Checked, s.Depth = time.Now(), depth
 	}
 }
 
@@ -165,12 +172,9 @@ func (q *openQueue) account(last *saved, job protocol.Job) {
 	if !added && (job.Target != q.Queue || counts.Removed == 0 && !unsure) {
 		return
 	}
-	if own && !added && !unsure && counts.Removed == len(checksums) {
-		forgotten, _ := last.Forget(q.ctx, protocol.Selection{Checksums: checksums}, counts.Removed)
-		if forgotten {
-			last.Forgotten += counts.Removed
-			return
-		}
+	if own && !added && !unsure && counts.Removed == len(checksums) && last.Forget(q.ctx, checksums) {
+		last.Forgotten += counts.Removed
+		return
 	}
 	last.ChangedBy, last.outdated = &job, last.outdated || job.Caller == q.client.User()
 }

@@ -6,7 +6,6 @@ import (
 	"context"
 	"iter"
 	"os"
-	"slices"
 	"sync"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -113,38 +112,22 @@ func (r *Reading) Close() error {
 	return file.Close()
 }
 
-// Forget drops the messages that a job with this selection has removed from the queue. The job's count must leave no
-// doubt which those are: all the matches, or all that a requeue would not skip. Otherwise nothing changes, and ok is false.
-func (r *Reading) Forget(ctx context.Context, selection protocol.Selection, removed int) (ok bool, err error) {
+// Forget drops one message for each checksum, as a job that removed them all did from the queue.
+// If the reading lacks any of them, it changes nothing and reports false.
+func (r *Reading) Forget(ctx context.Context, checksums []string) bool {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	var matches, requeueable positions
-	limit := selection.Limit
-	selection.Limit = 0 // a skipped message does not use a job's limit up
-	_, err = r.run(ctx, r.present, pass{selection: selection, act: func(m *match) (bool, error) {
-		matches.add(m.position())
-		if m.Obstacle() == "" {
-			requeueable.add(m.position())
-		}
+	var removed positions
+	_, err := r.run(ctx, r.present, pass{selection: protocol.Selection{Checksums: checksums}, act: func(m *match) (bool, error) {
+		removed.add(m.position())
 		return true, nil
 	}})
-	if err != nil {
-		return false, err
+	if err != nil || removed.count() != len(checksums) {
+		return false
 	}
-	if limit > 0 {
-		matches, requeueable = matches.page(0, limit), requeueable.page(0, limit)
-		if matches.count() == requeueable.count() && !slices.Equal(matches, requeueable) {
-			return removed == 0, nil
-		}
-	}
-	for _, taken := range [...]positions{nil, matches, requeueable} {
-		if taken.count() == removed {
-			r.present.remove(taken)
-			r.dropAnswers()
-			return true, nil
-		}
-	}
-	return false, nil
+	r.present.remove(removed)
+	r.dropAnswers()
+	return true
 }
 
 func (m *match) position() int { return m.block.first + m.index }

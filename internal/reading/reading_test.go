@@ -147,32 +147,24 @@ func TestEachFieldGroupAndBucketSelectsItsMessages(t *testing.T) {
 	wantEqual(t, "the histogram", []any{h.Step, len(h.Buckets), h.Untimed, timed}, []any{5 * time.Minute, 13, 1, answer.Matched - 1})
 }
 
-func TestForgetsOnlyWhatAJobMustHaveTaken(t *testing.T) {
+func TestForgetsAllOfAJobsMessagesOrNone(t *testing.T) {
 	t.Parallel()
-	messages := deadLetters(6)
-	noOrigin := deadLetter(6)
-	noOrigin.Headers = nil
-	messages = slices.Insert(messages, 1, message.Received(noOrigin, "orders.dlq"), messages[0])
+	messages := deadLetters(3)
+	messages = slices.Insert(messages, 1, messages[0])
 	all := checksumsOf(messages)
 	for name, test := range map[string]struct {
-		selection protocol.Selection
-		removed   int
-		left      []string // nil if the count leaves doubt
+		removed []string
+		left    []string // nil if nothing may be forgotten
 	}{
-		"all matches":               {protocol.Selection{Where: "body.id >= 2"}, 5, []string{all[0], all[2], all[3]}},
-		"all but the skipped":       {protocol.Selection{All: true}, 7, all[1:2]},
-		"one of two twins":          {protocol.Selection{Checksums: all[:1]}, 1, all[1:]},
-		"a job that stopped":        {protocol.Selection{All: true}, 3, nil},
-		"a limit, skipping or not":  {protocol.Selection{Limit: 2}, 2, nil},
-		"a limit before the doubt":  {protocol.Selection{Limit: 1}, 1, all[1:]},
-		"a job that took none":      {protocol.Selection{All: true}, 0, all},
-		"more than the reading has": {protocol.Selection{All: true}, 9, nil},
+		"the last two":              {all[2:], all[:2]},
+		"one of two twins":          {all[:1], all[1:]},
+		"both twins":                {all[:2], all[2:]},
+		"more than the reading has": {[]string{all[2], all[3], all[3]}, nil},
 	} {
 		r := readingOf(t, messages)
 		_, err := r.Ask(t.Context(), reading.Question{})
 		must(t, err)
-		ok, err := r.Forget(t.Context(), test.selection, test.removed)
-		must(t, err)
+		ok := r.Forget(t.Context(), test.removed)
 		wantEqual(t, name, ok, test.left != nil)
 		if !ok {
 			test.left = all
