@@ -165,13 +165,14 @@ func (c *channel) commit(acks []ack) error {
 }
 
 // close ignores errors, because a channel that fails gives its messages back too.
-func (c *channel) close(free bool) {
+func (c *channel) close(free bool) error {
 	c.conn.Throttle(nil)
 	const everyDelivery = 0
 	if free && c.Nack(everyDelivery, true, true) == nil && c.transactional {
 		_ = c.TxCommit()
 	}
 	_ = c.Close()
+	return nil
 }
 
 func (c *channel) err() error {

@@ -109,23 +109,23 @@ func (l *link) prepareCommit() {}
 // waits for the queue twice: by the first answer the stash has been sent on, and the second one comes behind that.
 func (l *link) commit(acks []ack) error {
 	l.accept(acks)
-	if l.Holds() {
-		l.Drain()
-		l.Drain()
-	} else {
-		l.close(true)
+	if !l.Holds() {
+		return l.close(true)
 	}
+	l.Drain()
+	l.Drain()
 	return l.Err()
 }
 
 // close is always free on RabbitMQ 4.3.
-func (l *link) close(bool) {
+func (l *link) close(bool) error {
 	if !l.detached {
 		l.detached = true
 		l.stopReceiving()
 		l.Throttle(nil)
 		l.Detach()
 	}
+	return l.Err()
 }
 
 func (l *link) err() error { return l.Err() }

@@ -13,6 +13,8 @@ import (
 
 var errCancelledByBroker = protocol.Errorf(protocol.CodeBrokerUnavailable, "RabbitMQ cancelled the read: the queue was deleted or its node went down")
 
+var errNotReleased = protocol.Errorf(protocol.CodeBrokerUnavailable, "the AMQP 1.0 connection failed while it gave messages back")
+
 // lane is one subscriber and its deliveries. A walk uses one after another, because
 // the broker searches a channel's unacknowledged messages for every single ack.
 type lane struct {
@@ -102,7 +104,7 @@ func (w *walk) work(l *lane) {
 		case took || l.err() != nil:
 		case !open && l.consuming:
 			w.halt(errCancelledByBroker)
-			l.close(false)
+			_ = l.close(false)
 		case !open:
 			w.lapOver = w.lapOver || !w.yielding && (idle.emptied || w.useGet && l.drawn < l.quota)
 			return
@@ -176,8 +178,9 @@ func (w *walk) commit(l *lane) {
 	w.prove(l.consumerWindow)
 }
 
-func (w *walk) closeLane(l *lane) {
-	l.close(w.source.nackIsFree)
+// closeLane reports whether the lane's messages are on their way back to the queue.
+func (w *walk) closeLane(l *lane) (released bool) {
+	released = l.close(w.source.nackIsFree) == nil
 	for _, e := range l.open {
 		if e.state == held && !e.doubted && (e.counted || e.metAgain) {
 			l.examinedHeld = append(l.examinedHeld, e.fingerprint)
@@ -185,4 +188,5 @@ func (w *walk) closeLane(l *lane) {
 	}
 	w.close(l.consumerWindow)
 	w.lanes = slices.DeleteFunc(w.lanes, func(other *lane) bool { return other == l })
+	return released
 }

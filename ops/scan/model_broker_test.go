@@ -61,6 +61,8 @@ type modelBroker struct {
 	destinationIsFar bool
 
 	speaksAMQP10 bool
+	// losesDetach says that an AMQP 1.0 connection hangs when a link is closed, and goes on holding its messages.
+	losesDetach bool
 	// unreadable says that a message has ended the reader's connection.
 	unreadable     bool
 	everUnreadable bool

@@ -167,12 +167,18 @@ func (s *modelSubscriber) commit(acks []ack) error {
 	return s.failure()
 }
 
-func (s *modelSubscriber) close(free bool) {
+func (s *modelSubscriber) close(free bool) error {
 	defer s.broker.step()()
 	if free && s.consuming && !s.overAMQP10 {
 		panic("a nack with a live consumer brings the messages straight back")
 	}
+	if s.overAMQP10 && s.broker.losesDetach && len(s.unacked) > 0 {
+		s.stop()
+		s.closed, s.broker.struck = true, true
+		return errCut
+	}
 	s.end(free || s.overAMQP10)
+	return nil
 }
 
 func (s *modelSubscriber) err() error {

@@ -238,7 +238,9 @@ func leading[Item any](list []Item, accept func(Item) bool) int {
 // giveBack releases a batch, and waits until the queue would deliver it again.
 func (w *walk) giveBack(b *batch) {
 	for _, l := range b.lanes {
-		w.closeLane(l)
+		if !w.closeLane(l) {
+			w.halt(errNotReleased) // The queue would seem to have ended, with those messages unseen.
+		}
 		if !l.overAMQP10 { // Closing a link has waited already.
 			w.awaitClosed(len(b.deliveries))
 		}

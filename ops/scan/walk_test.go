@@ -224,6 +224,18 @@ func TestAChangeTakesEachMatchOnceAndNothingElse(t *testing.T) {
 	})
 }
 
+func TestASampleThatIsNotGivenBackDoesNotPassForTheEndOfTheQueue(t *testing.T) {
+	eachScenario(t, func(t *testing.T, s *scenario) {
+		s.losesDetach, s.arrivals, s.source.otherConsumers, s.source.MessageTTL = true, 0, 0, nil
+
+		counts, _, err := s.walk(t.Context(), Task{})
+
+		if s.struck && counts.Complete && counts.Scanned < counts.Total {
+			t.Fatalf("got %+v, %v", counts, err)
+		}
+	})
+}
+
 func TestASampleKeepsTheOrder(t *testing.T) {
 	eachScenario(t, func(t *testing.T, s *scenario) {
 		// Only messages of one priority, in a queue that nobody else uses and that hides none, have one order.

@@ -66,7 +66,8 @@ type subscriber interface {
 	// commit acknowledges after the deliveries have ended, and returns once the broker has the acks.
 	commit([]ack) error
 	// close gives back every unacknowledged message. With free it does so in the way that RabbitMQ 4.3 does not count as a failure.
-	close(free bool)
+	// It fails only if the messages may still be held while the reader's own connection goes on working.
+	close(free bool) error
 	// err says why the subscriber has closed, or is nil while it is open.
 	err() error
 }
