@@ -44,6 +44,9 @@ func (m *Messages) Publish(ctx context.Context, call Call, request protocol.Publ
 		return counts, nil
 	}
 	err = publishAll(ctx, conn, set.Pace(protocol.Pacing{}), steps, &counts)
+	if gone := set.Deleted(ctx, err); gone != nil {
+		err = gone
+	}
 	return stoppedBy(counts, err)
 }
 

@@ -2,6 +2,7 @@ package testenv
 
 import (
 	"maps"
+	"strings"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 )
@@ -26,9 +27,14 @@ func (e *Env) Declare(name string, args amqp.Table) {
 	e.t.Helper()
 	all := amqp.Table{amqp.QueueTypeArg: e.QueueType}
 	maps.Copy(all, args)
-	channel := e.Channel()
-	defer channel.Close()
-	_, err := channel.QueueDeclare(name, true, false, false, false, all)
+	var err error
+	poll(func() bool {
+		channel := e.Channel()
+		defer channel.Close()
+		_, err = channel.QueueDeclare(name, true, false, false, false, all)
+		// An overloaded broker can give up on starting a quorum queue.
+		return err == nil || !strings.Contains(err.Error(), "cluster_not_formed")
+	})
 	must(e.t, err, "declare "+name)
 }
 

@@ -20,7 +20,7 @@ func (s *Set) Deleted(ctx context.Context, failure error) *protocol.Error {
 	}
 	deleted := func(name string) *protocol.Error {
 		return protocol.Errorf(protocol.CodeUnroutable, "the destination %q was deleted", name).
-			WithHint("what it had confirmed went with it, and the rest is still in the source")
+			WithHint("what it had confirmed went with it, and the other messages were not sent")
 	}
 	// The exchange goes first, and a queue that is half deleted may not answer at all.
 	for name := range s.declared {

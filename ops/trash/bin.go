@@ -102,7 +102,7 @@ func (b *Bin) open(ctx context.Context) error {
 		return cannotMake(broker.Explain(err))
 	}
 	b.declared = true
-	b.link.KeepAlive(mgmt.Queue{Vhost: b.link.Vhost, Name: b.Name, Expires: &b.ttl})
+	b.link.KeepNewAlive(b.Name, b.ttl)
 	b.settings, err = b.link.Management.Queue(ctx, b.link.Vhost, b.Name)
 	if err != nil {
 		return cannotMake(err)
