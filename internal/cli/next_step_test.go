@@ -5,8 +5,6 @@ import (
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
-
-	"github.com/warrener/warrener/internal/testenv"
 )
 
 func TestASummarySuggestsNoRequeueThatCannotWork(t *testing.T) {
@@ -24,13 +22,11 @@ func TestASummarySuggestsNoRequeueThatCannotWork(t *testing.T) {
 func TestASummaryOfAStreamLeadsToAReplay(t *testing.T) {
 	u := newUser(t)
 	u.Declare("log", amqp.Table{"x-queue-type": "stream"})
-	work := u.QueueWith(amqp.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "log"})
-	u.Publish("", work, testenv.Messages("a")...)
-	u.Reject(work, 1)
+	u.FailIntoStream("log", "work", "a")
 	u.WaitStream("log", 1)
 
 	u.run(exitOK, "summary", "log").says("warrener requeue log", "removes none")
 	u.run(exitOK, "requeue", "log", "--all", "--yes").says("Replayed 1 of 1")
 
-	u.WantBodies(work, "a")
+	u.WantBodies("work", "a")
 }

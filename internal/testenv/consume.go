@@ -45,6 +45,19 @@ func (e *Env) WaitStream(stream string, n int) {
 	}
 }
 
+// FailIntoStream has a message fail in a new queue of that name, and puts its dead letter in the stream.
+// The letter goes by way of a queue, since RabbitMQ 3.10 drops what a classic queue dead-letters to a stream.
+func (e *Env) FailIntoStream(stream, queue, body string) {
+	e.t.Helper()
+	dead := e.Queue()
+	e.Declare(queue, amqp.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": dead})
+	e.Publish("", queue, Messages(body)...)
+	e.Reject(queue, 1)
+	e.WaitDepth(dead, 1)
+	letter := e.Drain(dead)[0]
+	e.Publish("", stream, amqp.Publishing{Headers: letter.Headers, Body: letter.Body})
+}
+
 // Reject waits for n messages and rejects them, in order, as a failing consumer would.
 func (e *Env) Reject(queue string, n int) {
 	e.t.Helper()

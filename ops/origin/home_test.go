@@ -113,9 +113,7 @@ func TestAStreamOfDeadLettersIsReplayedAndKept(t *testing.T) {
 	o := newOperator(t, testenv.New(t))
 	o.Declare("log", amqp.Table{"x-queue-type": "stream"})
 	for _, queue := range []string{"a", "b"} {
-		o.Declare(queue, amqp.Table{"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "log"})
-		o.Publish("", queue, testenv.Messages("from "+queue)...)
-		o.Reject(queue, 1)
+		o.FailIntoStream("log", queue, "from "+queue)
 	}
 	o.Publish("", "log", testenv.Messages("no origin")...)
 	o.WaitStream("log", 3)
