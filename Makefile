@@ -33,7 +33,7 @@ dev: build ## Run a private broker and an agent to play with, until Ctrl-C
 	@$(WITH_SERVERS) deploy/local/with-agent bin/warrener deploy/local/dev
 
 test: ## Test on private servers; takes RABBITMQ=4.2.5 or debian, PACKAGES and ARGS
-	$(WITH_SERVERS) go test $(RACE) -count=1 -parallel=8 $(ARGS) $(PACKAGES)
+	$(WITH_SERVERS) go test $(RACE) -count=1 -p=4 -parallel=8 $(ARGS) $(PACKAGES)
 
 test-integration: test-tools ## Test with a browser, frameworks, the examples and deployment tools; takes RABBITMQ and ARGS
 	$(WITH_SERVERS) go test -C integration $(RACE) -count=1 -parallel=8 $(ARGS) ./...
