@@ -4,12 +4,16 @@ package bench
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/cookiejar"
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/warrener/warrener/protocol"
 )
 
 // runCLI runs the binary from start to exit.
@@ -77,7 +81,12 @@ func exportAndImport(suffix, way string) (exporting, importing contender) {
 
 var fileSummary = named("CLI summary of a file", func(r *rig) {
 	file := r.exported()
-	r.timeAll(func() { r.must(r.runCLI("summary", "--file", file)) })
+	var summary protocol.SummaryResult
+	r.timeAll(func() {
+		output, err := r.command("summary", "--file", file, "--json").Output()
+		r.must(cmp.Or(err, json.Unmarshal(output, &summary)))
+	})
+	r.must(equal("matches", summary.Matched, r.messages))
 })
 
 // browse starts a console and returns a way to load its pages.
@@ -129,6 +138,10 @@ var consoleSearch = named("Console, a new search", func(r *rig) {
 	open := r.browse()
 	path := r.readInConsole(open)
 	r.awaitQuiet()
-	r.timeAll(func() { open(path + "&q=4711") })
+	var page []byte
+	r.timeAll(func() { page = open(path + "&q=4711") })
+	if !bytes.Contains(page, []byte("4711")) || bytes.Contains(page, []byte("data-reading")) {
+		r.t.Fatal("the page does not answer the search")
+	}
 	r.want(r.messages, 0)
 })
