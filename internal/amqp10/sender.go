@@ -3,9 +3,15 @@ package amqp10
 import (
 	"context"
 	"sync/atomic"
+	"time"
 
 	goamqp "github.com/Azure/go-amqp"
+
+	"github.com/warrener/warrener/internal/pause"
 )
+
+// windowPoll is how often a sender that an alarm holds up looks whether it may go on.
+const windowPoll = 10 * time.Millisecond
 
 // Outcome is what became of a message that was sent.
 type Outcome int
@@ -107,6 +113,11 @@ func (s *Sender) Send(ctx context.Context, exchange, key string, encoded []byte)
 	r := &Receipt{Done: make(chan struct{})}
 	if err == nil {
 		err = s.conn.patiently(answerPatience, func(context.Context) (err error) {
+			for s.conn.socket.windowShut.Load() && !s.conn.IsClosed() && s.Err() == nil {
+				if err := pause.For(ctx, windowPoll); err != nil {
+					return err
+				}
+			}
 			r.receipt, err = link.SendWithReceipt(ctx, wrap(encoded), nil)
 			return err
 		})

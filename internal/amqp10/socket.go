@@ -19,6 +19,7 @@ const (
 	socketBuffer = 64 << 10
 	maxFrameSize = 128 << 10
 	frameHeader  = 8
+	codeFlow     = 0x13
 	codeTransfer = 0x14
 )
 
@@ -33,6 +34,9 @@ type socket struct {
 	unread, frame []byte
 	// unthrottled is how many bytes were read since the throttle was last called.
 	unthrottled int
+	// windowShut says that the broker takes no transfers, as in an alarm. The library cannot be relied on to heed that: with
+	// transfers under way its unsigned count of the window wraps round, and it sends until the broker ends the session.
+	windowShut atomic.Bool
 
 	mutex   sync.Mutex
 	changed sync.Cond
@@ -87,7 +91,11 @@ func (s *socket) readFrame() error {
 	}
 	s.unread, s.unthrottled = frame, s.unthrottled+size
 	body := frame[min(4*int(frame[4]), size):]
-	if code, _ := describes(body); greeting || code != codeTransfer {
+	code, descriptorLength := describes(body)
+	if !greeting && code == codeFlow {
+		s.noteFlow(body[descriptorLength:])
+	}
+	if greeting || code != codeTransfer {
 		return nil
 	}
 	_, payload := cut(body)
@@ -96,6 +104,14 @@ func (s *socket) readFrame() error {
 	binary.BigEndian.PutUint32(wrapped, uint32(wrapping+size))
 	s.unread = s.frame[:wrapping+size]
 	return nil
+}
+
+func (s *socket) noteFlow(described []byte) {
+	const incomingWindow = 1
+	list, _ := cut(described)
+	if fields := list.items(); len(fields) > incomingWindow {
+		s.windowShut.Store(fields[incomingWindow].bits() == 0)
+	}
 }
 
 // unwrap gives the encoded message that the library has received.
