@@ -24,6 +24,8 @@ const (
 	backgroundArgument = "x-warrener-background"
 	// longestSettling ends that wait, should the holder have hung.
 	longestSettling = 10 * time.Minute
+	// handoverTime is enough for a waiter to take a lock that has become free.
+	handoverTime = 2 * time.Second
 )
 
 var errGaveWay = protocol.Errorf(protocol.CodeCancelled, "the work gave way to another command that wants the queue").
@@ -61,20 +63,26 @@ func (l *Locks) bePatient(ctx context.Context, vhost, name string, busy error) (
 	}
 	waiting, end := context.WithCancelCause(ctx)
 	timer := time.AfterFunc(l.patience, func() {
-		settling, cancel := context.WithTimeout(waiting, longestSettling)
-		defer cancel()
-		for {
-			_, background, _ := l.management.HasArgument(settling, vhost, name, backgroundArgument)
-			if !background {
-				break
-			}
-			_ = pause.For(settling, l.patience)
-		}
+		l.awaitBackground(waiting, vhost, name)
 		end(busy)
 	})
 	return waiting, func() {
 		timer.Stop()
 		end(nil)
+	}
+}
+
+// awaitBackground returns once it is clear that no background work is what keeps the lock from a waiter.
+// A lock that is found free may have been left by such work a moment ago, so it is looked at once more.
+func (l *Locks) awaitBackground(ctx context.Context, vhost, name string) {
+	ctx, cancel := context.WithTimeout(ctx, longestSettling)
+	defer cancel()
+	for wasFree := false; ; {
+		locked, background, _ := l.management.HasArgument(ctx, vhost, name, backgroundArgument)
+		if locked && !background || !locked && wasFree || pause.For(ctx, handoverTime) != nil {
+			return
+		}
+		wasFree = !locked
 	}
 }
 

@@ -13,7 +13,8 @@ import (
 
 func TestBackgroundWorkGivesWayToAPersonHoweverLongItTakesToSettle(t *testing.T) {
 	t.Parallel()
-	const patience = 500 * time.Millisecond
+	// The patience is far shorter than a waiter's pauses, so the lock also lies free for longer than that.
+	const patience, settling = 10 * time.Millisecond, 600 * time.Millisecond
 	for _, where := range []string{"the same process", "another process"} {
 		t.Run(where, func(t *testing.T) {
 			t.Parallel()
@@ -29,7 +30,7 @@ func TestBackgroundWorkGivesWayToAPersonHoweverLongItTakesToSettle(t *testing.T)
 			if err != nil {
 				t.Fatal(err)
 			}
-			context.AfterFunc(work, func() { time.AfterFunc(2*patience, unlock) })
+			context.AfterFunc(work, func() { time.AfterFunc(settling, unlock) })
 			_, done := mustLock(t, person, env.Vhost, "orders")
 			if cause := context.Cause(work); !GaveWay(cause) {
 				t.Errorf("the work ended with %v", cause)
