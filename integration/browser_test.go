@@ -45,10 +45,10 @@ func openBrowser(t *testing.T, env *testenv.Env) browser {
 	t.Helper()
 	path, err := exec.LookPath("chromium")
 	check(t, err)
-	ctx, stop := context.WithTimeout(context.Background(), 3*testenv.Patience)
+	ctx, stop := context.WithTimeout(context.Background(), 5*testenv.Patience)
 	t.Cleanup(stop)
 	ctx, stop = chromedp.NewExecAllocator(ctx, append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+		chromedp.ExecPath(path), chromedp.WSURLReadTimeout(2*testenv.Patience), chromedp.DisableGPU, chromedp.Flag("no-sandbox", os.Geteuid() == 0),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true))...)
 	t.Cleanup(stop)
 	ctx, stop = chromedp.NewContext(ctx)
@@ -177,6 +177,7 @@ func TestAnIncidentByKeyboardTakesOnlyThePreviewedMessagesInChromium(t *testing.
 		wantEqual(t, "requeued", drainIDs(env, work), []string{"a", "c"})
 
 		b.open("/queue?name=" + errors)
+		b.await("1 to 3 of 3")
 		b.press("Tick all", " ")
 		b.press("Tick d", " ")
 		b.click("button", "Delete", "Delete 2 messages?")

@@ -73,6 +73,7 @@ func withOneExpired(env *testenv.Env) testenv.DeadLetterRoute {
 }
 
 func TestPythonListsMovesAndRequeues(t *testing.T) {
+	t.Parallel()
 	testenv.EachQueueType(t, func(t *testing.T, env *testenv.Env) {
 		agenttest.Start(t, env)
 		route, parking := withOneExpired(env), env.Queue()
@@ -87,6 +88,7 @@ func TestPythonListsMovesAndRequeues(t *testing.T) {
 }
 
 func TestNodeRequeuesTheLargestGroup(t *testing.T) {
+	t.Parallel()
 	testenv.EachQueueType(t, func(t *testing.T, env *testenv.Env) {
 		agenttest.Start(t, env)
 		route := withOneExpired(env)

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -29,11 +30,14 @@ type readersBroker struct {
 	redisURL  string
 }
 
+var pagesRun atomic.Int32
+
 func newReadersBroker(t *testing.T) *readersBroker {
 	env := testenv.New(t)
 	declareShop(t, env)
 	failOrders(env)
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	// The port stays free until the page starts its agent, since nothing else listens on that loopback address.
+	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", fmt.Sprintf("127.0.1.%d:0", 2+pagesRun.Add(1)%250))
 	check(t, err)
 	check(t, listener.Close())
 	return &readersBroker{t: t, env: env, user: env.NewUser("policymaker", ".*", ".*", ".*"), httpAddr: listener.Addr().String()}

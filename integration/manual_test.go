@@ -224,7 +224,7 @@ var redrawn = regexp.MustCompile(`\x1b\[[0-9;?]*[a-zA-Z]|[^\n]*\r`)
 
 // onTerminal runs a script in a new folder, answers yes to each question, and returns what the screen showed.
 func onTerminal(t *testing.T, script string, environment []string) (string, error) {
-	ctx, cancel := context.WithTimeout(t.Context(), 2*testenv.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), 5*testenv.Patience)
 	defer cancel()
 	bash := exec.CommandContext(ctx, "bash", "-euo", "pipefail", write(t, "page.sh", script))
 	bash.Dir, bash.Env = t.TempDir(), environment

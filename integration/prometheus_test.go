@@ -44,9 +44,7 @@ rules: [{name: old, queues: %[1]s, after: 14d, delete: true}]`, route.DLQ))
 	// increase() misses the first event of a series that did not start at 0, so these must
 	// exist, labels and all, before anything has happened.
 	for _, selector := range find(`(warrener_\w+(\{.*?\})?)`, read(t, "../deploy/prometheus/alerts.yml")) {
-		if prometheus.series(selector) == 0 {
-			t.Errorf("an idle agent has no %s", selector)
-		}
+		testenv.Eventually(t, "an idle agent to have "+selector, func() bool { return prometheus.series(selector) > 0 }) // a slow scrape hides all
 	}
 
 	options, err := redis.ParseURL(server.URL)

@@ -65,11 +65,7 @@ func TestRheaGetsBackTheBytesThatItSent(t *testing.T) {
 	})
 }
 
-func TestMQTTAndSTOMPMessagesKeepTheirProperties(t *testing.T) {
-	t.Parallel()
-	// The node has one spare port, which the two listeners share on different loopback addresses.
-	node := testenv.StartBroker(t, "plugin rabbitmq_mqtt", "plugin rabbitmq_stomp",
-		"mqtt.listeners.tcp.1 = 127.0.0.1:@PORT@", "stomp.listeners.tcp.1 = 127.0.0.2:@PORT@")
+func testMQTTAndSTOMP(t *testing.T, node *testenv.Broker) {
 	env := node.Env(t)
 	agenttest.Start(t, env)
 	env.Declare("parked", nil)
@@ -77,7 +73,7 @@ func TestMQTTAndSTOMPMessagesKeepTheirProperties(t *testing.T) {
 	address, err := url.Parse(env.AMQPURL)
 	check(t, err)
 
-	address.Host = "127.0.0.2:" + node.SparePort
+	address.Host = stompHost + ":" + node.SparePort
 	speak(t, "stomp-send", address.String(), "parked")
 	runScript(t, env, "warrener move parked --all --to-queue readings --yes")
 	frame := speak(t, "stomp-receive", address.String(), "readings")
@@ -91,7 +87,7 @@ func TestMQTTAndSTOMPMessagesKeepTheirProperties(t *testing.T) {
 		return // RabbitMQ 3.10 has no MQTT 5.
 	}
 	password, _ := address.User.Password()
-	address.Host, address.User = "127.0.0.1:"+node.SparePort, url.UserPassword(env.Vhost+":"+address.User.Username(), password)
+	address.Host, address.User = mqttHost+":"+node.SparePort, url.UserPassword(env.Vhost+":"+address.User.Username(), password)
 	env.Bind("parked", "amq.topic", "published", nil)
 	speak(t, "mqtt-subscribe", address.String(), "subscribed")
 	speak(t, "mqtt-send", address.String(), "published")

@@ -1,16 +1,19 @@
 package integration
 
 import (
+	"encoding/json"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warrener/warrener/client"
 	"github.com/warrener/warrener/internal/agenttest"
 	"github.com/warrener/warrener/internal/testenv"
 )
@@ -84,6 +87,33 @@ func shell(t *testing.T, env *testenv.Env, script string) *exec.Cmd {
 	}, "bash", "-euo", "pipefail", "-c", script)
 	cmd.Dir = t.TempDir()
 	return cmd
+}
+
+func administratorOf(env *testenv.Env) client.Config {
+	return client.Config{URL: env.AMQPURL, ManagementURL: env.ManagementURL}
+}
+
+// wantExit runs the real binary with these settings. It must exit with the code, and print text among its output.
+func wantExit(t *testing.T, settings client.Config, code int, text string, args ...string) (stdout []byte) {
+	t.Helper()
+	var stderr strings.Builder
+	cmd := command(t, []string{
+		"WARRENER_AMQP_URL=" + settings.URL, "WARRENER_AMQP_URL_FILE=" + settings.URLFile, "WARRENER_MANAGEMENT_URL=" + settings.ManagementURL,
+		"WARRENER_TLS_CA_FILE=" + settings.CAFile, "WARRENER_TLS_CERT_FILE=" + settings.CertFile, "WARRENER_TLS_KEY_FILE=" + settings.KeyFile,
+	}, agenttest.Binary(t), args...)
+	cmd.Stderr = &stderr
+	stdout, err := cmd.Output()
+	if printed := string(stdout) + stderr.String(); cmd.ProcessState.ExitCode() != code || !strings.Contains(printed, text) {
+		t.Fatalf("warrener %q: %v, want the exit code %d and %q\n%s", args, err, code, text, printed)
+	}
+	return stdout
+}
+
+// replyTo decodes what a command that succeeds prints with --json.
+func replyTo[T any](t *testing.T, settings client.Config, args ...string) (reply T) {
+	t.Helper()
+	check(t, json.Unmarshal(wantExit(t, settings, 0, "", append(args, "--json")...), &reply))
+	return reply
 }
 
 func check(t *testing.T, err error) {

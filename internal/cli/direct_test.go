@@ -60,6 +60,7 @@ func definitions(t *testing.T, env *testenv.Env) (all []string) {
 }
 
 func TestWithoutAnAgentAReaderSummarisesAnOperatorRequeuesAndNothingIsLeftBehind(t *testing.T) {
+	t.Parallel()
 	testenv.EachQueueType(t, func(t *testing.T, env *testenv.Env) {
 		route := env.DeadLetters(testenv.Messages("a", "b", "c")...)
 		reader := withoutAgent(t, env).as(env.NewUser("management", "^$", "^$", ".*"))
@@ -169,7 +170,7 @@ func TestAnAgentThatIsDownOrOutOfReachIsNotWorkedAroundUnasked(t *testing.T) {
 func (u user) slowMove(from, to, flags string) *terminal {
 	u.Fill(from, 900, 0)
 	term := u.onTerminal("move " + from + " --all --to-queue " + to + " --rate 5 --yes " + flags)
-	term.await(`[1-9]\d*/900`)
+	term.await(`[1-9]\d*/900, .*msg/s\) \[\w+:\w+\]`) // the bar, with the rate and the time left
 	return term
 }
 
@@ -194,25 +195,27 @@ func TestAHangupSettlesDirectWork(t *testing.T) {
 	u.wantSettled(term, from, to)
 }
 
-func TestADirectRunAndAnAgentOfAnotherVhostExcludeEachOtherAndCtrlCSettlesBoth(t *testing.T) {
-	for _, first := range []string{"direct", "agent"} {
-		t.Run(first+" first", func(t *testing.T) {
-			t.Parallel()
-			direct := withoutAgent(t, testenv.New(t))
-			holder, waiter := direct, withAgent(t, testenv.New(t))
-			if first == "agent" {
-				holder, waiter = waiter, holder
-			}
-			holder.Env = direct.Env
-			from, to := direct.Queue(), direct.Queue()
-			term := holder.slowMove(from, to, "--vhost "+direct.Vhost)
+// wantExcluded takes the ten seconds for which a command waits for its turn.
+func wantExcluded(holder, waiter user, queues *testenv.Env) {
+	holder.Env = queues
+	from, to := queues.Queue(), queues.Queue()
+	term := holder.slowMove(from, to, "--vhost "+queues.Vhost)
 
-			waiter.types(exitConflict, "delete "+from+" --all --yes --json --vhost "+direct.Vhost).says(string(protocol.CodeQueueBusy))
-			term.pressAndExit(ctrlC, exitCancelled)
+	waiter.types(exitConflict, "delete "+from+" --all --yes --json --vhost "+queues.Vhost).says(string(protocol.CodeQueueBusy))
+	term.pressAndExit(ctrlC, exitCancelled)
 
-			direct.wantSettled(term, from, to)
-		})
-	}
+	holder.wantSettled(term, from, to)
+}
+
+func TestADirectRunKeepsOutAnAgentOfAnotherVhostAndCtrlCSettlesIt(t *testing.T) {
+	agent, direct := newUser(t), withoutAgent(t, testenv.New(t))
+	wantExcluded(direct, agent, direct.Env)
+}
+
+func TestAnAgentOfAnotherVhostKeepsOutADirectRunAndCtrlCCancelsItsJob(t *testing.T) {
+	agent, direct := newUser(t), withoutAgent(t, testenv.New(t))
+	wantExcluded(agent, direct, direct.Env)
+	agent.run(exitOK, "jobs", "list", "--state", "cancelled", "--vhost", direct.Vhost).says("move")
 }
 
 func TestANamedBrokerIsUsedNamedInTheQuestionAndKeptInCommandsToPaste(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 )
 
 func TestPriorityZeroAndOddHeadersSurviveEveryVerb(t *testing.T) {
+	t.Parallel()
 	const headers, mode, priority = 0x2000, 0x1000, 0x0800
 	odd := []string{
 		testenv.Short("deep") + testenv.Nested(40),
@@ -72,6 +73,7 @@ func TestPriorityZeroShowsOnlyAmongTheProperties(t *testing.T) {
 }
 
 func TestMessagesBehindOversizeHeadersCanBeWorked(t *testing.T) {
+	t.Parallel()
 	testenv.EachQueueType(t, func(t *testing.T, env *testenv.Env) {
 		u := withAgent(t, env)
 		route := u.DeadLetters(amqp.Publishing{Headers: amqp.Table{"trace": strings.Repeat("t", 130_900)}}, amqp.Publishing{Body: []byte("behind")})

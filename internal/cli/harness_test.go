@@ -58,6 +58,7 @@ func (u user) run(code int, args ...string) outcome {
 
 func (u user) main(ctx context.Context, args []string, options Options) int {
 	options.Config = &client.Config{URL: u.url, ManagementURL: u.management}
+	options.ServeSettings = &agent.Config{}
 	return Main(ctx, args, options)
 }
 
@@ -77,4 +78,11 @@ func decoded[T any](o outcome) (value T) {
 		o.t.Fatalf("not one line of JSON (%v):\n%s", err, o.stdout)
 	}
 	return value
+}
+
+func require(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
 }

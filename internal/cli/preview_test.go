@@ -25,6 +25,7 @@ func numbered(first, end int) (bodies []string) {
 }
 
 func TestTheQuestionCoversNoMessageThatArrivesLater(t *testing.T) {
+	t.Parallel()
 	testenv.EachQueueType(t, func(t *testing.T, env *testenv.Env) {
 		u, queue := withAgent(t, env), env.Queue(numbered(0, 10)...)
 		term := u.onTerminal("delete " + queue + " --all")
@@ -164,6 +165,7 @@ func (u user) wantKeys(queue string, want ...string) {
 }
 
 func TestTheStartOfAChecksumTellsTwinsApartByRoutingKey(t *testing.T) {
+	t.Parallel()
 	testenv.EachQueueType(t, func(t *testing.T, env *testenv.Env) {
 		u := withAgent(t, env)
 		queue := u.twins()
@@ -178,6 +180,7 @@ func TestTheStartOfAChecksumTellsTwinsApartByRoutingKey(t *testing.T) {
 }
 
 func TestRemoveTakesOnlyTheTwinThatIsInTheFile(t *testing.T) {
+	t.Parallel()
 	testenv.EachQueueType(t, func(t *testing.T, env *testenv.Env) {
 		u, path := withAgent(t, env), newPath(t)
 		queue := u.twins()

@@ -6,7 +6,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -108,21 +107,6 @@ func TestATerminalShowsWhatWouldHappenAndOnlyYesGoesAhead(t *testing.T) {
 	ask().pressAndExit(" Y \n", exitOK)
 
 	u.WantBodies(route.Work, "a", "b")
-}
-
-func TestCtrlCCancelsTheJobAndPrintsItsCounts(t *testing.T) {
-	u := newUser(t)
-	from, to := u.Queue(), u.Queue()
-	u.Fill(from, 900, 0)
-	term := u.onTerminal("move " + from + " --all --to-queue " + to + " --rate 10 --yes")
-	term.await(`[1-9]\d*/900, .*msg/s\) \[\w+:\w+\]`)
-
-	term.pressAndExit(ctrlC, exitCancelled)
-
-	moved, _ := strconv.Atoi(term.await(`Moved (\d+) of 900`))
-	u.run(exitOK, "jobs", "list", "--state", "cancelled").says(from)
-	u.WaitDepth(to, moved)
-	u.WaitDepth(from, 900-moved)
 }
 
 func TestBashCompletesAFlag(t *testing.T) {

@@ -18,6 +18,7 @@ import (
 func offline(t *testing.T) user { return user{t: t, url: "nowhere"} }
 
 func TestAnEmptyOrDoubtfulSelectionIsRefusedBeforeConnecting(t *testing.T) {
+	t.Parallel()
 	sum := strings.Repeat("ab", 32)
 	for _, c := range []struct {
 		says string
@@ -52,6 +53,7 @@ func TestAnEmptyOrDoubtfulSelectionIsRefusedBeforeConnecting(t *testing.T) {
 }
 
 func TestWithoutATerminalOrYesNothingIsDestroyed(t *testing.T) {
+	t.Parallel()
 	for _, command := range []string{
 		"delete q --all", "move q --all --to-queue r", "requeue q --limit 1", "export q file --remove", "api delete /queues/v/q",
 	} {
@@ -60,6 +62,7 @@ func TestWithoutATerminalOrYesNothingIsDestroyed(t *testing.T) {
 }
 
 func TestAMistakeIsJSONTooWhenAskedFor(t *testing.T) {
+	t.Parallel()
 	for _, command := range []string{"list q --json --nonsense", "--json list q --limit 0", "lst --json"} {
 		failure := decoded[protocol.Failure[protocol.Counts]](offline(t).run(exitUsage, strings.Fields(command)...))
 		if failure.Error == nil || failure.Error.Code != protocol.CodeBadRequest {
@@ -92,6 +95,7 @@ func shellArgs(t *testing.T, shell, line string) []string {
 }
 
 func TestEveryRowOfTheTableHasAVerbThatSpellsItsExample(t *testing.T) {
+	t.Parallel()
 	help := offline(t).run(exitOK)
 	for _, spec := range protocol.Methods() {
 		help.says("\n  " + spec.Verb + " ")
@@ -106,6 +110,7 @@ func TestEveryRowOfTheTableHasAVerbThatSpellsItsExample(t *testing.T) {
 }
 
 func TestFlagsOfEveryKindReachTheRequest(t *testing.T) {
+	t.Parallel()
 	sum := strings.Repeat("ab", 32)
 	got, err := protocol.JSON.Marshal(requestOf(t, "move", "q", "--checksums", " "+sum+"\r\n", "--to-exchange", "", "--no-wait",
 		"--set-header", "a=1;b=2", "--set-header", "n:=9007199254740993", "--remove-header", "x,y", "--body", "",
@@ -118,6 +123,7 @@ func TestFlagsOfEveryKindReachTheRequest(t *testing.T) {
 }
 
 func TestAPrintedCommandSurvivesTheShell(t *testing.T) {
+	t.Parallel()
 	for _, word := range []string{
 		"plain", "it's", `a "b" $HOME $(id) !! * ; #`, `\`, `\\`, `\\\`, `\'`, `'\`, "-x", "=ls", "~", "a\nb\x1b[2J\u202e", "\\\x01", "é 日本",
 	} {
@@ -138,6 +144,7 @@ func TestAPrintedCommandSurvivesTheShell(t *testing.T) {
 }
 
 func TestCompletionOffersVerbsAndTheirFlags(t *testing.T) {
+	t.Parallel()
 	for typed, want := range map[string]string{
 		"req": "requeue", "jobs c": "cancel", "move orders --to-q": "--to-queue", "jobs list --sta": "--state", "completion z": "zsh",
 	} {
@@ -149,6 +156,7 @@ func TestCompletionOffersVerbsAndTheirFlags(t *testing.T) {
 }
 
 func TestTheManualListsEveryVerb(t *testing.T) {
+	t.Parallel()
 	manual, err := os.ReadFile("../../docs/cli.md")
 	if err != nil {
 		t.Fatal(err)
@@ -166,13 +174,14 @@ func TestServesHelpListsEverySettingOfTheManual(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	help := offline(t).types(exitOK, "serve --help").says("WARRENER_HOLD_MESSAGES (default 50000)")
+	help := offline(t).run(exitOK, "serve", "--help").says("WARRENER_HOLD_MESSAGES (default 50000)")
 	for _, row := range regexp.MustCompile("(?m)^\\| `(WARRENER_\\w+)`").FindAllStringSubmatch(string(manual), -1) {
 		help.says(row[1])
 	}
 }
 
 func TestOnlyMarkedNamesBecomeFlagsAndVerbs(t *testing.T) {
+	t.Parallel()
 	got := methodVerb(protocol.MessagesMove.Spec).spelling().Replace("the `limit` is no limit of \"to_queue\"; add `force: true`, or see `jobs.list` and `x-death`")
 
 	if want := "the --limit is no limit of \"to_queue\"; add --force, or see `warrener jobs list` and `x-death`"; got != want {
@@ -181,9 +190,10 @@ func TestOnlyMarkedNamesBecomeFlagsAndVerbs(t *testing.T) {
 }
 
 func TestHelpNamesFlagsAsTheyAreTyped(t *testing.T) {
+	t.Parallel()
 	wireName := regexp.MustCompile(`\b(to|from|dry|max|group|keep)_[a-z_]+`)
 	for _, v := range new(session).verbs("") {
-		if name := wireName.FindString(offline(t).types(exitOK, v.words+" --help").stdout); name != "" {
+		if name := wireName.FindString(offline(t).run(exitOK, strings.Fields(v.words+" --help")...).stdout); name != "" {
 			t.Errorf("the help of %s says %s", v.words, name)
 		}
 	}

@@ -19,6 +19,7 @@ import (
 )
 
 func TestAnIncidentReadsTheQueueOnceAndThenPreviewsAndRequeues(t *testing.T) {
+	t.Parallel()
 	testenv.EachQueueType(t, func(t *testing.T, env *testenv.Env) {
 		work, errors := env.Queue(), env.Queue()
 		const awkward = "no \"stock\" & <none>\r\n\tcoming+"
@@ -120,7 +121,7 @@ func TestAnyNameWorksAsSourceAndDestination(t *testing.T) {
 	}
 	check(t, channel.Publish("", names[0], false, false, amqp.Publishing{Body: []byte("traveller")}))
 
-	queue := v.get("/").submit("search", env.Vhost+" ?&").click("tbody a").until("traveller")
+	queue := v.queues().submit("search", env.Vhost+" ?&").click("tbody a").until("traveller")
 	for _, next := range names[1:] {
 		queue.submit("q", "size > 0").follow("Move…").submit("to_queue", next).submit().finished("done")
 		queue = v.get("/queue?"+url.Values{"vhost": {vhost}, "name": {next}}.Encode()).want(http.StatusOK, "traveller")

@@ -88,7 +88,7 @@ func TestAQueueIsReadOnlyWhenAsked(t *testing.T) {
 	}
 
 	unopened := env.Queue("c")
-	v.get("/").want(http.StatusOK)
+	v.queues().want(http.StatusOK)
 	v.get("/status?name=" + unopened).want(http.StatusOK)
 	opened.follow("Move…").want(http.StatusOK)
 	for _, path := range []string{v.queuePath(unopened), opened.one("#actions .danger").AttrOr("href", "")} {

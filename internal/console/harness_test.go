@@ -90,6 +90,9 @@ func (v *visitor) queuePath(name string) string {
 
 func (v *visitor) get(path string) *page { return v.send(http.MethodGet, path, nil) }
 
+// queues lists those of the test's vhost. The whole list would have the console examine every other test's vhost too.
+func (v *visitor) queues() *page { return v.get("/?search=" + v.env.Vhost) }
+
 // send makes a request with extra headers, given as names and values in turn.
 func (v *visitor) send(method, path string, form url.Values, headers ...string) *page {
 	v.t.Helper()

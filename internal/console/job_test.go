@@ -57,7 +57,7 @@ func TestADeleteIsFoundLookedIntoAndUndone(t *testing.T) {
 	if left := deleted.want(http.StatusOK, "<b>test</b> orders", "can be brought back until").words("#remaining dd"); left != "1" {
 		t.Errorf("%q messages are said to be left", left)
 	}
-	if listed := texts(v.get("/").submit("search", env.Vhost).Find("tbody a")); !slices.Equal(listed, []string{queue}) {
+	if listed := texts(v.queues().Find("tbody a")); !slices.Equal(listed, []string{queue}) {
 		t.Errorf("the vhost's queues are %q", listed)
 	}
 

@@ -30,6 +30,7 @@ func (p *page) atMost(limit int) *page {
 }
 
 func TestNoButtonCoversAMessageThatArrivedAfterTheReading(t *testing.T) {
+	t.Parallel()
 	testenv.EachQueueType(t, func(t *testing.T, env *testenv.Env) {
 		queue := env.Queue(numbered(0, 10)...)
 		v := visit(t, env)

@@ -24,7 +24,7 @@ func TestSearchListsDeadLettersFirst(t *testing.T) {
 	env.Queue()
 
 	want := []string{tag + ".z_error", tag + ".y_error", tag + ".a", tag + ".b_error"}
-	first := v.get("/")
+	first := v.queues()
 	testenv.Eventually(t, "the statistics put the dead letters first", func() bool {
 		return slices.Equal(texts(first.submit("search", " "+tag+". ").Find("tbody a")), want)
 	})
@@ -40,7 +40,7 @@ func TestTheListOfQueuesIsPaged(t *testing.T) {
 		check(t, err)
 	}
 
-	last := v.get("/").submit("search", env.Vhost).want(http.StatusOK, "Page 1 of 2").click(`a:contains("Next")`)
+	last := v.queues().want(http.StatusOK, "Page 1 of 2").click(`a:contains("Next")`)
 
 	if got := texts(last.Find("tbody a")); !slices.Equal(got, []string{env.Vhost + ".1100"}) {
 		t.Errorf("the second page has %q", got)
@@ -54,7 +54,7 @@ func TestAWarningStandsBesideItsQueue(t *testing.T) {
 	losing := env.QueueWith(amqp.Table{"x-dead-letter-exchange": "<missing>"})
 	env.Queue()
 
-	list := visit(t, env).get("/?search=" + url.QueryEscape(env.Vhost)).until(`exchange "<missing>" does not exist`)
+	list := visit(t, env).queues().until(`exchange "<missing>" does not exist`)
 
 	if warned := texts(list.Find("tr:has(.warning)").Prev().Find("a")); !slices.Equal(warned, []string{losing}) {
 		t.Errorf("there are warnings beside %q", warned)

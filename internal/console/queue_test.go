@@ -34,6 +34,7 @@ func (p *page) wantListed(bodies ...string) *page {
 }
 
 func TestQuestionsAreAnsweredFromOneReadingWithNoCommand(t *testing.T) {
+	t.Parallel()
 	testenv.EachQueueType(t, func(t *testing.T, env *testenv.Env) {
 		queue := env.Queue(numbered(0, 120)...)
 		v := visit(t, env)

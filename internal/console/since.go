@@ -16,7 +16,7 @@ import (
 
 const (
 	// surveyTime is the longest that a page waits for news of its queue, since it can do without.
-	surveyTime = 3 * time.Second
+	surveyTime = 10 * time.Second
 	// checkEvery is how often a page that is in sight asks for that news.
 	checkEvery = 15 * time.Second
 )

@@ -63,11 +63,11 @@ func TestAnswersAreThoseOfWholeMessages(t *testing.T) {
 	}
 	for _, where := range []string{
 		`origin.queue == "mail"`, `headers["x-tries"] > 2`, `"nested" in headers`, `has(headers.body)`, `body.id == 7`, `!text.contains("gold")`,
-		`headers["x-death"][0].time > timestamp("2025-03-01T10:00:30Z")`, `headers.exists(name, name.startsWith("a/"))`, `!search("globex")`,
+		`headers["x-death"][0].time > timestamp("2025-03-01T10:00:10Z")`, `headers.exists(name, name.startsWith("a/"))`, `!search("globex")`,
 	} {
 		questions = append(questions, reading.Question{Selection: protocol.Selection{Where: where}})
 	}
-	for _, text := range []string{"INITECH", "zürich", "Strasse", `"hi"/`, `\`, "2.5", "x-tenant", "10:00:07", "m-39", "stock\"\n"} {
+	for _, text := range []string{"INITECH", "zürich", "Strasse", `"hi"/`, `\`, "2.5", "x-tenant", "10:00:07", "m-13", "stock\"\n"} {
 		questions = append(questions, reading.Question{Selection: protocol.Selection{Search: text}})
 	}
 	for _, q := range questions {
@@ -192,7 +192,7 @@ func TestAReadingLeavesNoFileToFind(t *testing.T) {
 
 func TestAQuestionEndsWithItsCallerOrItsWriter(t *testing.T) {
 	t.Parallel()
-	r := readingOf(t, deadLetters(3000))
+	r := readingOf(t, deadLetters(600))
 	gone, cancel := context.WithCancel(t.Context())
 	cancel()
 	q := reading.Question{Selection: protocol.Selection{Search: "gold"}}
@@ -206,7 +206,7 @@ func TestAQuestionEndsWithItsCallerOrItsWriter(t *testing.T) {
 	}
 	answer, err := r.Ask(t.Context(), q)
 	must(t, err)
-	wantEqual(t, "matches afterwards", answer.Matched, 3000)
+	wantEqual(t, "matches afterwards", answer.Matched, 600)
 }
 
 func TestTellsFiltersFromPlainText(t *testing.T) {

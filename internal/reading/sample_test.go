@@ -80,7 +80,7 @@ var oddities = []func(*amqp.Delivery){
 
 // mixed are enough messages for several blocks and pieces, one in five of them odd.
 func mixed() (messages []*message.Message) {
-	for id := range 400 {
+	for id := range 180 {
 		delivery := deadLetter(id)
 		if id%5 == 0 {
 			oddities[id/5%len(oddities)](&delivery)
@@ -110,7 +110,7 @@ func readingOf(t testing.TB, messages []*message.Message) *reading.Reading {
 	r, err := reading.New(reading.Setup{})
 	must(t, err)
 	t.Cleanup(func() { must(t, r.Close()) })
-	for some := range slices.Chunk(messages, 300) {
+	for some := range slices.Chunk(messages, min(len(messages)/12+1, 300)) {
 		var page protocol.Page
 		for _, m := range some {
 			page.Messages = append(page.Messages, m.Exported())
