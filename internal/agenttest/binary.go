@@ -6,34 +6,32 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"sync"
 	"testing"
+
+	"github.com/warrener/warrener/internal/testenv"
 )
 
-// Binary returns the path of cmd/warrener, which it builds once for each test binary.
+var (
+	building sync.Once
+	errBuild error
+)
+
+// Binary returns the path of cmd/warrener, which it builds once for each test binary. It installs into the checkout,
+// where go replaces the file only when it is out of date. So packages share one link step, and no test has to clean up.
 func Binary(t testing.TB) string {
 	t.Helper()
-	path, err := build()
-	if err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
-
-// build installs into the checkout, where go replaces the file only when it is
-// out of date. So packages share one link step, and no test has to clean up.
-var build = sync.OnceValues(func() (string, error) {
-	module, err := exec.CommandContext(context.Background(), "go", "list", "-m", "-f", "{{.Dir}}", "github.com/warrener/warrener").Output()
-	if err != nil {
-		return "", fmt.Errorf("find the module: %w", err)
-	}
-	root := strings.TrimSpace(string(module))
+	root := testenv.Root(t)
 	dir := filepath.Join(root, "bin", "test")
-	install := exec.CommandContext(context.Background(), "go", "install", "-buildvcs=false", "./cmd/warrener")
-	install.Dir, install.Env = root, append(os.Environ(), "GOBIN="+dir)
-	if output, err := install.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("build warrener: %w\n%s", err, output)
+	building.Do(func() {
+		install := exec.CommandContext(context.Background(), "go", "install", "-buildvcs=false", "./cmd/warrener")
+		install.Dir, install.Env = root, append(os.Environ(), "GOBIN="+dir)
+		if output, err := install.CombinedOutput(); err != nil {
+			errBuild = fmt.Errorf("build warrener: %w\n%s", err, output)
+		}
+	})
+	if errBuild != nil {
+		t.Fatal(errBuild)
 	}
-	return filepath.Join(dir, "warrener"), nil
-})
+	return filepath.Join(dir, "warrener")
+}

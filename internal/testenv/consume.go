@@ -15,6 +15,11 @@ func (e *Env) Depth(queue string) int {
 	e.t.Helper()
 	channel := e.Channel()
 	defer channel.Close()
+	return e.depthOn(channel, queue)
+}
+
+func (e *Env) depthOn(channel *amqp.Channel, queue string) int {
+	e.t.Helper()
 	state, err := channel.QueueDeclarePassive(queue, true, false, false, false, nil)
 	must(e.t, err, "count "+queue)
 	return state.Messages
@@ -83,7 +88,7 @@ func (e *Env) Drain(queue string) []amqp.Delivery {
 	defer channel.Close()
 	// A replica that is catching up delivers late, when the count already says zero.
 	const prefetch, lateness = 2000, 30 * time.Second
-	counted := e.Depth(queue)
+	counted := e.depthOn(channel, queue)
 	must(e.t, channel.Qos(prefetch, 0, false), "set the prefetch")
 	tag := rand.Text()
 	deliveries, err := channel.Consume(queue, tag, false, false, false, false, nil)
@@ -107,13 +112,12 @@ func (e *Env) Drain(queue string) []amqp.Delivery {
 		case <-time.After(quiet):
 		}
 		// Asked on the consumer's channel, the count follows the deliveries that the queue has sent.
-		state, err := channel.QueueDeclarePassive(queue, true, false, false, false, nil)
-		must(e.t, err, "count "+queue)
-		if state.Messages == 0 && (len(drained) >= counted || time.Since(lastSeen) > lateness) {
+		ready := e.depthOn(channel, queue)
+		if ready == 0 && (len(drained) >= counted || time.Since(lastSeen) > lateness) {
 			break
 		}
 		if time.Since(lastSeen) > Patience {
-			e.t.Fatalf("%s does not deliver its %d messages", queue, state.Messages)
+			e.t.Fatalf("%s does not deliver its %d messages", queue, ready)
 		}
 	}
 	// Cancelling flushes the acknowledgements, which a quorum queue may drop on a bare close.
@@ -125,7 +129,7 @@ func (e *Env) Drain(queue string) []amqp.Delivery {
 	if len(drained) > early {
 		must(e.t, drained[len(drained)-1].Ack(true), "acknowledge")
 	}
-	if e.Depth(queue) > 0 {
+	if e.depthOn(channel, queue) > 0 {
 		channel.Close()
 		return append(drained, e.Drain(queue)...)
 	}

@@ -11,7 +11,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -97,7 +96,7 @@ func newEnv(t testing.TB, amqpURL, managementURL string) *Env {
 		QueueType: Classic, Vhost: vhost, AMQPURL: address.String(), ManagementURL: managementURL,
 		User: address.User.Username(), Password: password, t: t,
 	}
-	e.API(http.MethodPut, "vhosts/"+vhost, nil)
+	e.API(http.MethodPut, "vhosts/"+vhost, nil) // RabbitMQ gives its creator every permission there.
 	t.Cleanup(func() {
 		if e.conn != nil {
 			_ = e.conn.CloseDeadline(time.Now().Add(time.Second))
@@ -105,7 +104,6 @@ func newEnv(t testing.TB, amqpURL, managementURL string) *Env {
 		// The test may have removed the vhost or killed its private broker.
 		_, _ = e.request(http.MethodDelete, "vhosts/"+vhost, nil)
 	})
-	e.Permit(e.User, ".*", ".*", ".*")
 	e.conn = e.dial()
 	return e
 }
@@ -113,19 +111,22 @@ func newEnv(t testing.TB, amqpURL, managementURL string) *Env {
 // Major is the broker's major version.
 func (e *Env) Major() int {
 	e.t.Helper()
-	major, _, _ := strings.Cut(fmt.Sprint(e.conn.Properties["version"]), ".")
-	number, err := strconv.Atoi(major)
-	must(e.t, err, "read the broker's version")
-	return number
+	major, _ := e.version()
+	return major
 }
 
 // AtLeast reports whether the broker is this version or a later one.
 func (e *Env) AtLeast(major, minor int) bool {
 	e.t.Helper()
-	var is [2]int
-	_, err := fmt.Sscanf(fmt.Sprint(e.conn.Properties["version"]), "%d.%d", &is[0], &is[1])
+	isMajor, isMinor := e.version()
+	return isMajor > major || isMajor == major && isMinor >= minor
+}
+
+func (e *Env) version() (major, minor int) {
+	e.t.Helper()
+	_, err := fmt.Sscanf(fmt.Sprint(e.conn.Properties["version"]), "%d.%d", &major, &minor)
 	must(e.t, err, "read the broker's version")
-	return is[0] > major || is[0] == major && is[1] >= minor
+	return major, minor
 }
 
 // Channel opens a channel that lasts until the test ends. It reconnects if the broker was restarted.

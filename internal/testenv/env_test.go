@@ -10,7 +10,7 @@ import (
 func TestDrainTakesEveryMessageInOrderAndForGood(t *testing.T) {
 	t.Parallel()
 	testenv.EachQueueType(t, func(t *testing.T, env *testenv.Env) {
-		const n = 4500
+		const n = 2100 // more than Drain and Fill have in flight
 		queue := env.Queue()
 		env.Fill(queue, n, 32)
 

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 )
 
@@ -122,10 +123,14 @@ func (s server) PID() int {
 // Root is the directory of the checkout, for the tests of either of its modules.
 func Root(t testing.TB) string {
 	t.Helper()
-	dir, err := exec.CommandContext(context.Background(), "go", "list", "-m", "-f", "{{.Dir}}", "github.com/warrener/warrener").Output()
+	dir, err := findCheckout()
 	must(t, err, "find the checkout")
 	return strings.TrimSpace(string(dir))
 }
+
+var findCheckout = sync.OnceValues(func() ([]byte, error) {
+	return exec.CommandContext(context.Background(), "go", "list", "-m", "-f", "{{.Dir}}", "github.com/warrener/warrener").Output()
+})
 
 func newServer(t testing.TB, script string) server {
 	t.Helper()

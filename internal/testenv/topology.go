@@ -18,7 +18,9 @@ func (e *Env) QueueWith(args amqp.Table, bodies ...string) string {
 	e.t.Helper()
 	name := e.Name("queue")
 	e.Declare(name, args)
-	e.Publish("", name, Messages(bodies...)...)
+	if len(bodies) > 0 {
+		e.Publish("", name, Messages(bodies...)...)
+	}
 	return name
 }
 
