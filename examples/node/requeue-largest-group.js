@@ -8,9 +8,11 @@ const [queue] = process.argv.slice(2);
 const { groups } = await call("messages.summary", queue, {});
 for (const group of groups) console.log(group.count, group.where);
 
-if (groups.length > 0) {
+// A requeue cannot send a message whose origin is unknown or gone.
+const largest = groups.find((group) => (group.skipped ?? 0) < group.count);
+if (largest) {
   const onProgress = (counts) => console.error(`${counts.scanned} of ${counts.total}`);
-  const { where } = groups[0];
+  const { where } = largest;
   // The dry run's plan keeps the real run to the messages that it found.
   const { plan, destinations } = await call("messages.requeue", queue, { where, dry_run: true });
   console.log("would reach", destinations);
