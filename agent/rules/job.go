@@ -41,7 +41,7 @@ type job struct {
 
 // run fails only if the pass cannot go on.
 func (j *job) run(ctx context.Context) error {
-	if j.paced() {
+	if j.rule.Rate > 0 {
 		// One job at a time, of all the rule's queues and on all replicas, keeps the rule as a whole to its rate.
 		held, unlock, err := j.config.Locks.Lock(ctx, j.config.Vhost, "rate of rule "+j.rule.Name)
 		if err != nil {
@@ -82,9 +82,8 @@ func (j *job) run(ctx context.Context) error {
 	return failure
 }
 
-func (j *job) paced() bool { return j.rule.Rate > 0 && j.action != protocol.ActionDelete }
-
 func (j *job) intention() (c change) {
+	j.account(&c, len(j.messages))
 	if j.action == protocol.ActionDelete {
 		return c
 	}
@@ -101,14 +100,18 @@ func (j *job) intention() (c change) {
 		b.Trial, b.TrialQueue, b.Next = j.began, j.at, j.began.Add(trialIntervals*j.rule.Interval())
 		c.Brakes = map[string]brake{j.rule.Name: b}
 	}
-	j.account(&c, len(j.messages))
 	return c
 }
 
 // account adds to c that so many of the job's messages are sent.
 func (j *job) account(c *change, sent int) {
-	if j.paced() {
-		c.NextSend = map[string]time.Time{j.rule.Name: time.Now().Add(time.Duration(float64(min(sent, 1)) / j.rule.Rate * float64(time.Second)))}
+	if j.rule.Rate > 0 {
+		// A requeue or move has kept to the rate but for its last message. A delete takes all at once, and waits afterwards.
+		unpaced := min(sent, 1)
+		if j.action == protocol.ActionDelete {
+			unpaced = sent
+		}
+		c.NextSend = map[string]time.Time{j.rule.Name: time.Now().Add(time.Duration(float64(unpaced) / j.rule.Rate * float64(time.Second)))}
 	}
 	if j.action != protocol.ActionRequeue {
 		return
@@ -192,17 +195,17 @@ func (j *job) reason() string {
 // outcome updates the agenda after the job, and returns what the notebook learns from it.
 func (j *job) outcome(counts protocol.Counts, failure error) (c change) {
 	later, now := &j.agenda.later, time.Now()
-	j.account(&c, counts.Published+counts.InDoubt)
+	j.account(&c, max(counts.Published, counts.Removed)+counts.InDoubt)
 	// The job does not say which messages it took. Unless that is all of them, the next reading shows it.
 	done, left := counts.Removed, len(j.messages)-counts.Removed
+	more := len(j.agenda.due[j.action]) > done
+	if j.action == protocol.ActionDelete && done > 0 {
+		later.Deletes = later.Deletes.after(j.began, !more && j.read.counts.Complete && len(j.read.overflow) == 0)
+	}
 	switch {
 	case left <= 0:
 		j.noteAll(&c, func(n *note) { n.Stage = sent })
-		more := len(j.agenda.due[j.action]) > done
 		j.backlog = j.backlog || more && !j.trial
-		if j.action == protocol.ActionDelete && !more && j.read.counts.Complete && len(j.read.overflow) == 0 {
-			later.Cleared = j.began
-		}
 	case lock.GaveWay(failure) || errors.Is(failure, context.Canceled):
 		j.agenda.due[j.action] = j.agenda.due[j.action][done:]
 		return c

@@ -14,7 +14,7 @@ import (
 
 const (
 	// The stream drops its oldest entries at streamBytes. So all that still holds, which at maxNotes
-	// is some 110 MB, is written again whenever restateBytes have been added.
+	// is some 115 MB, is written again whenever restateBytes have been added.
 	streamBytes, restateBytes = 320 << 20, 64 << 20
 	maxNotes                  = 500_000
 	// maxSentNotes leaves room for the messages that are waiting, and maxQueueNotes for those of other queues.

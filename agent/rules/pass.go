@@ -136,7 +136,7 @@ func (p *pass) plan(ctx context.Context) ([]*agenda, error) {
 	var agendas []*agenda
 	for i, rule := range read.covered {
 		old := before.Rules[rule.Name]
-		a := agendaOf(rule, messages, read.queue.Vhost, old.Cleared, p.order != nil, now)
+		a := agendaOf(rule, messages, read.queue.Vhost, old.Deletes, p.order != nil, now)
 		if read.filters[i].Needs(nil).Now { // Its answer can change while the queue does not.
 			a.later.Recheck = earliest(a.later.Recheck, now.Add(rule.Interval()))
 		}
@@ -213,7 +213,11 @@ func (p *pass) choose(rule *config.Rule, a *agenda, action string) (chosen []kno
 	if p.order != nil {
 		length = min(length, max(p.order.until.Sub(now), 0))
 	}
-	if rule.Rate > 0 && action != protocol.ActionDelete {
+	switch {
+	case rule.Rate == 0:
+	case action == protocol.ActionDelete:
+		most = int(min(a.later.Deletes.batch(rule), maxJobMessages))
+	default:
 		most = int(min(rule.Rate*length.Seconds()+1, maxJobMessages))
 	}
 	switch {

@@ -22,22 +22,11 @@ import (
 // maxPassed bounds the queues of a death history in which a message is looked for.
 const maxPassed = 4
 
-// traits are digests of what a message may keep when a framework publishes it anew. Zero is for one that it lacks.
-type traits [4]uint64
-
-// The first two name one message. Different messages can share the others.
-const (
-	taskID = iota
-	messageID
-	correlationID
-	wholeBody
-)
-
 // sighting is what one message says of itself.
 type sighting struct {
 	rule     *config.Rule
 	checksum plan.ID
-	traits   traits
+	traits   message.Traits
 	// readBefore is false if no reading can have met the message. Each leaves a mark.
 	readBefore bool
 	// requeues and moves are what its headers count.
@@ -120,7 +109,7 @@ func sight(m *message.Message, vhost string, rule *config.Rule) sighting {
 	// A message is known by what a requeue would send, since each failure may put a new envelope around that.
 	out := m.Copy()
 	retry := m.Finder.Retry(&m.Delivery, m.Queue, (*amqp.Publishing)(&out))
-	s.traits, s.requeues, s.moves = traitsOf(out), counter(out, protocol.HeaderRequeueCount), counter(out, protocol.HeaderMoveCount)
+	s.traits, s.requeues, s.moves = out.Traits(), counter(out, protocol.HeaderRequeueCount), counter(out, protocol.HeaderMoveCount)
 	if home, skip := m.Finder.Home(retry, out.Headers); skip == "" {
 		s.home = placeOf(vhost, home)
 	}
@@ -140,18 +129,4 @@ func sight(m *message.Message, vhost string, rule *config.Rule) sighting {
 func counter(m message.Copy, header string) int {
 	count, _ := origin.WholeNumber(m.Headers[header])
 	return int(min(max(count, 0), 1<<30))
-}
-
-func traitsOf(m message.Copy) (t traits) {
-	var task string
-	if _, celery := m.Headers["task"]; celery {
-		task, _ = m.Headers["id"].(string)
-	}
-	for kind, id := range [...]string{taskID: task, messageID: m.MessageId, correlationID: m.CorrelationId} {
-		if id != "" {
-			t[kind] = hash(string(rune('0'+kind)), []byte(id))
-		}
-	}
-	t[wholeBody] = hash("body", m.Body)
-	return t
 }

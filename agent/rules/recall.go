@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/warrener/warrener/ops/message"
 	"github.com/warrener/warrener/ops/plan"
 )
 
@@ -107,6 +108,16 @@ type likeness struct {
 	sameID bool
 }
 
+// searches are the ways to match a message with a note, the surest first. With counted, the count of requeues must agree too.
+var searches = []struct {
+	kind    int
+	counted bool
+}{
+	{message.TraitTaskID, false}, {message.TraitMessageID, false},
+	{message.TraitCorrelationID, true}, {message.TraitIDHeader, true}, {message.TraitBody, true},
+	{message.TraitCorrelationID, false}, {message.TraitIDHeader, false}, {message.TraitBody, false},
+}
+
 // findReturns matches new messages with sent ones, each with one at most, and the surest matches first.
 func (r *recollection) findReturns(newcomers []*known) map[*known]likeness {
 	found := map[*known]likeness{}
@@ -114,10 +125,7 @@ func (r *recollection) findReturns(newcomers []*known) map[*known]likeness {
 	if len(byClue) == 0 {
 		return found
 	}
-	for _, search := range []struct {
-		kind    int
-		counted bool
-	}{{taskID, false}, {messageID, false}, {correlationID, true}, {wholeBody, true}, {correlationID, false}, {wholeBody, false}} {
+	for _, search := range searches {
 		for _, m := range newcomers {
 			for _, to := range r.placesOf(m) {
 				key := clue{to, m.traits[search.kind], anyCount}
@@ -126,7 +134,7 @@ func (r *recollection) findReturns(newcomers []*known) map[*known]likeness {
 				}
 				for ; len(byClue[key]) > 0 && found[m].note == nil; byClue[key] = byClue[key][1:] {
 					if n := byClue[key][0]; !r.taken[n.ID] {
-						found[m], r.taken[n.ID] = likeness{n, search.kind <= messageID}, true
+						found[m], r.taken[n.ID] = likeness{n, search.kind <= message.TraitMessageID}, true
 					}
 				}
 			}
@@ -214,7 +222,7 @@ func (r *recollection) inherit(m *known, before likeness) {
 	m.note.ID = before.ID
 	// Consumers that keep our count would have kept it this time too, so a message without it is only a look-alike.
 	keeper := r.book.keepers[before.To] || r.keepers[before.To]
-	if !keeper || m.traits[messageID] == before.Traits[messageID] {
+	if !keeper || m.traits[message.TraitMessageID] == before.Traits[message.TraitMessageID] {
 		m.note.Sends = before.Sends + 1
 	}
 	if before.Moved && before.To != r.queue {

@@ -9,6 +9,7 @@ import (
 	"github.com/vmihailenco/msgpack/v5"
 
 	"github.com/warrener/warrener/agent/jobs"
+	"github.com/warrener/warrener/ops/message"
 	"github.com/warrener/warrener/ops/plan"
 )
 
@@ -96,7 +97,7 @@ type note struct {
 	Stage    stage
 	Queue    place
 	Checksum plan.ID
-	Traits   traits
+	Traits   message.Traits
 	// Arrived and Failed are never earlier than the truth.
 	Arrived, Failed time.Time
 	// Requeues is how many it has had, not counting the one that it was last sent for.
@@ -146,8 +147,7 @@ type standing struct {
 
 	LastJob   string
 	LastJobAt time.Time
-	// Cleared is when a job last deleted all that was due.
-	Cleared time.Time
+	Deletes   deletes
 }
 
 // pause is a person's. The zero pause is none.

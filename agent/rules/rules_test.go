@@ -167,6 +167,21 @@ func TestAPauseOutlivesItsReplicaAndAPersonCanStillRunTheRule(t *testing.T) {
 	r.WantBodies("parked", "a", "b", "c", "d", "e")
 }
 
+func TestARateHoldsForDeletes(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, testenv.New(t), "delete: true, rate: 2")
+	r.Publish("", "dlq", testenv.Messages("a", "b", "c")...)
+	r.WaitDepth("dlq", 3)
+	a := r.start()
+
+	awaitMetric(t, a, `warrener_rule_messages_total{action="delete",rule="r"} 3`)
+
+	jobs := call(t, a, protocol.JobsList, "", protocol.JobsRequest{}).Jobs
+	if len(jobs) != 2 || jobs[1].Result.Removed != 2 || jobs[0].Started.Sub(jobs[1].Started.Time) < time.Second {
+		t.Errorf("got %+v", jobs)
+	}
+}
+
 func TestAPauseCancelsTheRulesJob(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, testenv.New(t), "move_to: parked, rate: 0.2")

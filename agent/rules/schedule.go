@@ -12,9 +12,6 @@ const (
 	spareSends = 20
 	// skipIntervals is for how many of its intervals a rule leaves a skipped message alone.
 	skipIntervals = 60
-	// Each delete has a trash queue of its own. So after one, a rule lets messages gather for
-	// this part of its after, and longestGathering at most.
-	gatheringPart, longestGathering = 20, time.Hour
 )
 
 // step is what a rule will next do to a message and when, or else why it does nothing.
@@ -62,8 +59,8 @@ type agenda struct {
 }
 
 // agendaOf sorts a rule's messages. With insist, what earlier jobs did is no reason to leave one out.
-func agendaOf(rule *config.Rule, messages []known, vhost string, cleared time.Time, insist bool, now time.Time) *agenda {
-	a := &agenda{due: map[string][]known{}, later: standing{Skipped: map[string]int{}, Cleared: cleared}}
+func agendaOf(rule *config.Rule, messages []known, vhost string, deleted deletes, insist bool, now time.Time) *agenda {
+	a := &agenda{due: map[string][]known{}, later: standing{Skipped: map[string]int{}, Deletes: deleted}}
 	rest := skipIntervals * rule.Interval()
 	for _, m := range messages {
 		if m.rule != rule {
@@ -72,7 +69,7 @@ func agendaOf(rule *config.Rule, messages []known, vhost string, cleared time.Ti
 		a.matched++
 		next := nextStep(m, vhost)
 		if next.action == protocol.ActionDelete && !insist {
-			next.due = notBefore(next.due, cleared.Add(min(time.Duration(rule.After)/gatheringPart, longestGathering)))
+			next.due = notBefore(next.due, deleted.next(rule))
 		}
 		switch {
 		case next.skip != "":

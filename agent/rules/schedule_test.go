@@ -27,7 +27,7 @@ type world struct {
 	consume func(amqp.Delivery) (dead amqp.Delivery, fails bool)
 	done    map[string]int // by action
 	last    *agenda
-	cleared time.Time
+	deleted deletes
 }
 
 func newWorld(t *testing.T, rule config.Rule, retries ...time.Duration) *world {
@@ -64,7 +64,7 @@ func (w *world) run(minutes int) {
 		}
 		messages, learned := w.book.recall(placeOf("/", "dlq"), seen, true, w.read, w.now)
 		w.write(learned)
-		w.last, w.read = agendaOf(w.rule, messages, "/", w.cleared, false, w.now), w.now
+		w.last, w.read = agendaOf(w.rule, messages, "/", w.deleted, false, w.now), w.now
 		queued := w.dlq
 		w.dlq = nil
 		for i, m := range messages {
@@ -80,7 +80,7 @@ func (w *world) act(action string, m known, d amqp.Delivery) bool {
 	j := &job{pass: p, rule: w.rule, agenda: &agenda{due: map[string][]known{action: {m}}}, action: action, messages: []known{m}, began: w.now}
 	w.write(j.intention())
 	w.write(j.outcome(protocol.Counts{Removed: 1, Published: 1}, nil))
-	w.cleared = j.agenda.later.Cleared
+	w.deleted = j.agenda.later.Deletes
 	w.done[action]++
 	if action == protocol.ActionRequeue || w.rule.MoveTo == "work" {
 		out := message.Received(d, "dlq").Copy()
@@ -122,6 +122,10 @@ func TestEachMessageGetsItsRetriesAndNoMoreWhateverItsConsumerKeeps(t *testing.T
 		"the body, with a new id": {func(i int) amqp.Delivery { return amqp.Delivery{Body: []byte{byte(i)}} }, func(d amqp.Delivery) (amqp.Delivery, bool) {
 			serial++
 			return amqp.Delivery{Body: d.Body, MessageId: fmt.Sprint(serial)}, true
+		}},
+		"only an id header": {func(i int) amqp.Delivery { return amqp.Delivery{Headers: amqp.Table{"id": fmt.Sprint(i)}} }, func(d amqp.Delivery) (amqp.Delivery, bool) {
+			serial++
+			return amqp.Delivery{Headers: amqp.Table{"id": d.Headers["id"]}, Body: fmt.Append(nil, serial)}, true
 		}},
 		"the task's id, and the headers every other time": {func(i int) amqp.Delivery {
 			return amqp.Delivery{Headers: amqp.Table{"task": "t", "id": fmt.Sprint(i), "retries": int32(0)}}
@@ -225,6 +229,25 @@ func TestASteadyTrickleIsDeletedInAFewJobs(t *testing.T) {
 	for _, step := range []struct{ minutes, deletes int }{{189, 0}, {1, 1}, {9, 1}, {1, 11}} {
 		w.run(step.minutes)
 		w.want(0, 0, step.deletes)
+	}
+}
+
+func TestDeletesThatNeverStopMakeFewTrashQueuesAndKeepTheirRate(t *testing.T) {
+	const rate = 7
+	var d deletes
+	rule := &config.Rule{Rate: rate}
+	rule.Every = new(protocol.Duration(time.Second))
+	jobs, deleted, start := 0, 0.0, time.Unix(1_800_000_000, 0)
+	for now := start; now.Sub(start) < 24*time.Hour; jobs++ {
+		batch := d.batch(rule)
+		d, deleted = d.after(now, false), deleted+batch
+		now = notBefore(d.next(rule), now.Add(time.Duration(batch/rate*float64(time.Second))))
+	}
+	if perSecond := deleted / (24 * time.Hour).Seconds(); jobs > 600 || perSecond < 0.95*rate {
+		t.Errorf("a day had %d jobs, and %.1f deletes a second", jobs, perSecond)
+	}
+	if rested := d.after(d.Last.Add(48*time.Hour), false); rested.spacing() != 0 {
+		t.Errorf("after two quiet days the wait is %v", rested.spacing())
 	}
 }
 

@@ -31,7 +31,7 @@ type Rule struct {
 	QueueScope
 	Where  *string             `json:"where,omitempty" help:"Only messages that match this CEL filter. The first rule that matches a message has it."`
 	Retry  []protocol.Duration `json:"retry,omitempty" help:"For each requeue, how long after the message's latest failure."`
-	Rate   float64             `json:"rate,omitempty" help:"Requeue and move at most this many messages a second, from all of its queues together."`
+	Rate   float64             `json:"rate,omitempty" help:"Requeue, move and delete at most this many messages a second, from all of its queues together."`
 	After  protocol.Duration   `json:"after,omitempty" help:"How long a message must have been in the queue before it is moved or deleted."`
 	MoveTo string              `json:"move_to,omitempty" help:"The queue for messages whose retries are used up."`
 	Delete bool                `json:"delete,omitempty" help:"Delete such messages, into the trash."`

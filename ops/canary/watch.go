@@ -31,7 +31,7 @@ type Watch struct {
 	undeclared   map[string]bool // error queues that did not exist at the start
 	destinations map[string]bool
 	settings     map[string]*mgmt.Queue
-	traits       map[trait]bool
+	traits       map[uint64]bool // of the trial copies
 }
 
 // watched is a queue in which a failure would show.
@@ -61,14 +61,14 @@ func NewWatch(to *destination.Set, source *mgmt.Queue, job string, wait time.Dur
 	return &Watch{
 		to: to, job: job, look: look, wait: wait, began: time.Now(), source: &watched{Queue: cmp.Or(source, &mgmt.Queue{})},
 		others: map[string]*watched{}, undeclared: map[string]bool{}, destinations: map[string]bool{},
-		settings: map[string]*mgmt.Queue{}, traits: map[trait]bool{},
+		settings: map[string]*mgmt.Queue{}, traits: map[uint64]bool{},
 	}
 }
 
 // Expect must be told of each trial copy, m, before it is sent to queues. It refuses one whose failure could not be seen.
 func (w *Watch) Expect(ctx context.Context, original *message.Message, m *broker.Message, queues []string) error {
-	for _, t := range traitsOf(m.MessageId, m.CorrelationId, m.Headers, m.Body) {
-		w.traits[t] = true
+	for _, trait := range message.Copy(m.Publishing).Traits() {
+		w.traits[trait] = trait != 0
 	}
 	for _, name := range queues {
 		w.destinations[name] = true
