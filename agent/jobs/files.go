@@ -25,7 +25,7 @@ const (
 	keyFile     = ".job"     // the last entry of the job that has a message_id, or an id
 	aliveFile   = ".running" // locked by a job's process until the job's end is written
 	partialFile = ".partial" // on its way to being one of the others
-	mutexFile   = "mutex"    // locked while a process reads or writes entries
+	mutexFile   = "mutex"    // locked while a process reads or writes entries; its time is that of the last sweep
 )
 
 var fileLifetimes = map[string]time.Duration{
@@ -64,7 +64,15 @@ func NewFiles(life context.Context, memory *Memory, folder, realm string) (*File
 	return f, nil
 }
 
+// sweep removes the expired files, unless any process has just done so: a week of jobs makes a long list.
 func (f *Files) sweep() error {
+	mutex, now := filepath.Join(f.folder, mutexFile), time.Now()
+	if info, err := os.Stat(mutex); err == nil && now.Sub(info.ModTime()).Abs() < sweepEvery {
+		return nil
+	}
+	if err := os.Chtimes(mutex, now, now); err != nil {
+		return err
+	}
 	files, err := os.ReadDir(f.folder)
 	for _, file := range files {
 		lifetime, expires := fileLifetimes[filepath.Ext(file.Name())]
@@ -77,7 +85,7 @@ func (f *Files) sweep() error {
 
 // SavePlan implements Store.
 func (f *Files) SavePlan(_ context.Context, name Digest, data []byte) (int64, error) {
-	return 0, f.explain(f.write(f.path(name, planFile), data))
+	return 0, f.explain(f.write(f.path(name, planFile), data, false))
 }
 
 // LoadPlan implements Store.
@@ -220,20 +228,23 @@ func (f *Files) writeEntry(paths []string, e *Entry) error {
 	text, err := protocol.JSON.Marshal(e)
 	for _, path := range paths {
 		if err == nil {
-			err = f.write(path, text)
+			err = f.write(path, text, true)
 		}
 	}
 	return err
 }
 
-// write replaces a file whole or not at all, and only its owner may read it.
-func (f *Files) write(path string, data []byte) error {
+// write replaces a file whole or not at all, and only its owner may read it. Unless it is durable, a power cut may damage it.
+func (f *Files) write(path string, data []byte, durable bool) error {
 	file, err := os.CreateTemp(f.folder, "*"+partialFile)
 	if err != nil {
 		return err
 	}
 	_, err = file.Write(data)
-	if err := cmp.Or(err, file.Sync(), file.Close()); err != nil {
+	if durable {
+		err = cmp.Or(err, file.Sync())
+	}
+	if err := cmp.Or(err, file.Close()); err != nil {
 		return err
 	}
 	return os.Rename(file.Name(), path)

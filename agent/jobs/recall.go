@@ -13,9 +13,9 @@ func (s *Jobs) Recall(ctx context.Context, id string) (*protocol.Job, error) {
 	if job != nil || err != nil || !inFiles {
 		return job, err
 	}
-	e, err := files.readEntry(files.recordPath(id))
+	e, _ := files.readEntry(files.recordPath(id)) // An undo can do without a record that is damaged.
 	if e == nil || e.Job == nil {
-		return nil, files.explain(err)
+		return nil, nil
 	}
 	if e.Kind != KindEnd { // If its process lives, it has the lock that an undo waits for.
 		return new(abandoned(*e.Job)), nil
@@ -25,8 +25,11 @@ func (s *Jobs) Recall(ctx context.Context, id string) (*protocol.Job, error) {
 
 // record keeps a job's start or end for Recall. A full disk must not stop the job, so a failure is ignored.
 func (f *Files) record(e *Entry) {
-	if e.Job != nil {
-		_ = f.writeEntry([]string{f.recordPath(e.ID)}, e)
+	if e.Job == nil {
+		return
+	}
+	if text, err := protocol.JSON.Marshal(e); err == nil {
+		_ = f.write(f.recordPath(e.ID), text, false)
 	}
 }
 

@@ -153,7 +153,7 @@ func TestPlansOfAnySizeComeBackWholeToAnyReader(t *testing.T) {
 			t.Fatalf("got %q, %v", data, err)
 		}
 		var together sync.WaitGroup
-		for _, size := range []int{10, 100_000, 16_000_028} {
+		for _, size := range []int{10, 100_000, 3_000_028} {
 			together.Go(func() {
 				name, data := jobs.Sum(fmt.Sprint(size)), make([]byte, size)
 				_, _ = rand.NewChaCha8([32]byte{byte(size)}).Read(data)

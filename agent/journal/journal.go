@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrener/warrener/agent/jobs"
@@ -47,6 +48,7 @@ type Journal struct {
 	log        *slog.Logger
 	lookups    *link.Link // publishes nothing, so an alarm leaves old jobs readable
 	planWrites *link.Link
+	smallPlans *lru.Cache[jobs.Digest, []byte]
 	tips       tipReader
 	opened     chan struct{} // closed once the stream exists
 	index      Index
@@ -61,9 +63,10 @@ type Journal struct {
 
 // New returns a Journal that feeds index. It works while Run does.
 func New(dialer *broker.Dialer, names protocol.Names, instance string, index Index, log *slog.Logger) *Journal {
+	smallPlans, _ := lru.New[jobs.Digest, []byte](smallPlansKept) // Only a size below 1 fails.
 	return &Journal{
 		dialer: dialer, stream: names.Journal(), arguments: streamArguments,
-		plans: names.Plans(), control: names.Control(), instance: instance, log: log,
+		plans: names.Plans(), smallPlans: smallPlans, control: names.Control(), instance: instance, log: log,
 		lookups: link.New(dialer, "journal look-ups", nil), planWrites: link.New(dialer, "plans", nil), opened: make(chan struct{}),
 		tips: tipReader{turn: make(chan struct{}, 1)}, index: index, newSession: make(chan struct{}), writers: map[string]chan jobs.Verdict{},
 	}

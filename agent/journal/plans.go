@@ -9,7 +9,6 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrener/warrener/agent/jobs"
-	"github.com/warrener/warrener/internal/broker"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -21,6 +20,8 @@ const (
 	sizeHeader = "x-warrener-size"
 	// chunkBytes is under any usable broker's limit on a message.
 	chunkBytes = 32 << 10
+	// smallPlansKept is how many plans of one chunk stay in memory. To read one from the stream takes as long as its job.
+	smallPlansKept = 128
 )
 
 var plansArguments = amqp.Table{
@@ -33,16 +34,14 @@ var errPlanRefused = protocol.Errorf(protocol.CodeBrokerUnavailable, "RabbitMQ d
 
 // SavePlan implements jobs.Store. The position is the offset of the plan's first chunk.
 func (j *Journal) SavePlan(ctx context.Context, name jobs.Digest, data []byte) (offset int64, err error) {
-	conn, err := j.planWrites.Conn(ctx)
-	if err != nil {
-		return 0, err
-	}
-	defer conn.AbortAfter(ctx, silence)()
-	err = conn.WithChannel(func(channel *amqp.Channel) error {
+	err = onChannel(ctx, j.planWrites, func(channel *amqp.Channel) error {
 		offset, err = j.writePlan(ctx, channel, hex.EncodeToString(name[:]), data)
 		return err
 	})
-	return offset, broker.Explain(err)
+	if err == nil && len(data) <= chunkBytes {
+		j.smallPlans.Add(name, data)
+	}
+	return offset, err
 }
 
 func (j *Journal) writePlan(ctx context.Context, channel *amqp.Channel, id string, data []byte) (offset int64, err error) {
@@ -86,8 +85,11 @@ func (j *Journal) writePlan(ctx context.Context, channel *amqp.Channel, id strin
 
 // LoadPlan implements jobs.Store.
 func (j *Journal) LoadPlan(ctx context.Context, name jobs.Digest, offset int64, limit int) (data []byte, err error) {
-	err = j.lookUp(ctx, func(channel *amqp.Channel) error {
-		data, err = j.readPlan(ctx, channel, hex.EncodeToString(name[:]), offset, limit)
+	if data, kept := j.smallPlans.Get(name); kept {
+		return data[:min(len(data), limit)], nil
+	}
+	err = onChannel(ctx, j.lookups, func(channel *amqp.Channel) error {
+		data, err = j.readPlan(ctx, channel, name, offset, limit)
 		return err
 	})
 	if errors.Is(err, protocol.CodeQueueNotFound) || errors.Is(err, protocol.CodePlanExpired) {
@@ -96,7 +98,8 @@ func (j *Journal) LoadPlan(ctx context.Context, name jobs.Digest, offset int64, 
 	return data, err
 }
 
-func (j *Journal) readPlan(ctx context.Context, channel *amqp.Channel, id string, offset int64, limit int) ([]byte, error) {
+func (j *Journal) readPlan(ctx context.Context, channel *amqp.Channel, name jobs.Digest, offset int64, limit int) ([]byte, error) {
+	id := hex.EncodeToString(name[:])
 	chunks, err := openCursor(channel, j.plans, offset, min(limit/chunkBytes+1, lookupPrefetch))
 	if err != nil {
 		return nil, err
@@ -109,6 +112,9 @@ func (j *Journal) readPlan(ctx context.Context, channel *amqp.Channel, id string
 		return nil, err
 	}
 	size, _ := d.Headers[sizeHeader].(int64)
+	if int(size) == len(d.Body) {
+		j.smallPlans.Add(name, d.Body)
+	}
 	limit = min(limit, int(size))
 	data := append(make([]byte, 0, limit), d.Body...)
 	for len(data) < limit {

@@ -8,6 +8,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrener/warrener/agent/jobs"
+	"github.com/warrener/warrener/agent/link"
 	"github.com/warrener/warrener/internal/broker"
 )
 
@@ -44,20 +45,26 @@ func (j *Journal) Sync(ctx context.Context) error {
 	}
 }
 
-func (j *Journal) lookUp(ctx context.Context, read func(*amqp.Channel) error) error {
-	conn, err := j.lookups.Conn(ctx)
+// onChannel runs do on a channel of its own. The caller waits neither for that to open nor for it to close.
+func onChannel(ctx context.Context, on *link.Link, do func(*amqp.Channel) error) error {
+	conn, err := on.Conn(ctx)
 	if err != nil {
 		return err
 	}
 	defer conn.AbortAfter(ctx, silence)()
-	return broker.Explain(conn.WithChannel(read))
+	channel, err := conn.TakeChannel()
+	if err == nil {
+		err = do(channel)
+		go channel.Close()
+	}
+	return broker.Explain(err)
 }
 
 // Read returns the entries at these offsets, but for those that the stream has dropped.
 func (j *Journal) Read(ctx context.Context, offsets []int64) (map[int64]*jobs.Entry, error) {
 	found := map[int64]*jobs.Entry{}
 	for len(offsets) > 0 {
-		err := j.lookUp(ctx, func(channel *amqp.Channel) error {
+		err := onChannel(ctx, j.lookups, func(channel *amqp.Channel) error {
 			entries, err := openCursor(channel, j.stream, offsets[0], lookupPrefetch)
 			if err != nil {
 				return err
