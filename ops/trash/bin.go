@@ -5,11 +5,13 @@
 package trash
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/warrener/warrener/internal/broker"
 	"github.com/warrener/warrener/ops/destination"
@@ -42,6 +44,7 @@ type Bin struct {
 	source *mgmt.Queue
 	owner  Owner
 	ttl    time.Duration
+	limit  int
 
 	declared bool
 	settings mgmt.Queue
@@ -53,7 +56,7 @@ type Bin struct {
 
 // NewBin returns the Bin for messages of source, which is in the link's vhost. The caller must close it.
 func NewBin(link *destination.Link, source *mgmt.Queue, owner Owner, ttl time.Duration) *Bin {
-	return &Bin{Name: link.Names.Trash(owner.Job, source.Name), link: link, source: source, owner: owner, ttl: ttl}
+	return &Bin{Name: link.Names.Trash(owner.Job, source.Name), link: link, source: source, owner: owner, ttl: ttl, limit: maxQueues}
 }
 
 // Copy is the message that keeps m in the trash, or nil if RabbitMQ would not accept one.
@@ -83,8 +86,10 @@ func (b *Bin) Copy(ctx context.Context, m *message.Message) (*broker.Message, er
 }
 
 func (b *Bin) open(ctx context.Context) error {
-	if b.link.Management.Alarmed(ctx) {
-		return cannotMake(protocol.Errorf(protocol.CodeBrokerUnavailable, "RabbitMQ has a disk or memory alarm, and takes no message").WithHint("clear the alarm"))
+	var asking errgroup.Group // Round trips are most of what a small delete costs.
+	asking.Go(func() error { return b.checkLimit(ctx) })
+	if err := cmp.Or(b.checkAlarms(ctx), asking.Wait()); err != nil {
+		return cannotMake(err)
 	}
 	conn, err := b.link.Conn(ctx)
 	if err != nil {
@@ -103,16 +108,23 @@ func (b *Bin) open(ctx context.Context) error {
 	}
 	b.declared = true
 	b.link.KeepNewAlive(b.Name, b.ttl)
-	b.settings, err = b.link.Management.Queue(ctx, b.link.Vhost, b.Name)
-	if err != nil {
-		return cannotMake(err)
-	}
-	if err := b.checkPolicies(); err != nil {
+	asking.Go(func() (err error) {
+		b.settings, err = b.link.Management.Queue(ctx, b.link.Vhost, b.Name)
 		return err
-	}
+	})
 	// No queue has an empty name, so this gives the exchange that takes any key there.
 	b.exchange, err = b.link.ExchangeTo(ctx, b.Name, "")
-	return cannotMake(err)
+	if err := cmp.Or(asking.Wait(), err); err != nil {
+		return cannotMake(err)
+	}
+	return b.checkPolicies()
+}
+
+func (b *Bin) checkAlarms(ctx context.Context) error {
+	if b.link.Management.Alarmed(ctx) {
+		return protocol.Errorf(protocol.CodeBrokerUnavailable, "RabbitMQ has a disk or memory alarm, and takes no message").WithHint("clear the alarm")
+	}
+	return nil
 }
 
 // arguments leave nothing to the vhost's default queue type, and to a policy only what no argument can overrule.
@@ -198,9 +210,6 @@ func (b *Bin) Close(ctx context.Context, used bool) {
 }
 
 func cannotMake(err error) error {
-	if err == nil {
-		return nil
-	}
 	cause := protocol.AsError(err)
 	return OfferPermanent(protocol.Errorf(cause.Code, "the trash cannot be made: %s", cause.Message).WithHint("%s", cause.Hint))
 }
