@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -216,14 +215,12 @@ func TestARulePausesItselfInAnOutageAndResumesAfterATrial(t *testing.T) {
 	r.Publish("", "work", testenv.Messages(strings.Fields(strings.Repeat("x ", 120))...)...)
 	r.Reject("work", 120)
 	r.WaitDepth("dlq", 120)
-	var mended atomic.Bool
 	a := r.start()
 	events := r.Queue()
 	r.Bind(events, "warrener.events", "rule.*", nil)
-	r.consume(func(string, int) bool { return mended.Load() })
+	r.consume(func(_ string, attempt int) bool { return attempt > 120 }) // The outage lasts for all the first retries.
 
 	awaitMetric(t, a, `warrener_rule_paused{by="itself",rule="r"} 1`)
-	mended.Store(true)
 	testenv.Eventually(t, "every second retry", func() bool { return len(r.attemptsOf("x")) == 240 })
 
 	jobs := call(t, a, protocol.JobsList, "", protocol.JobsRequest{}).Jobs

@@ -85,6 +85,11 @@ func (r *rig) await(a *agenttest.Agent, metric string, want ...string) {
 	})
 }
 
+func (r *rig) awaitSeries(a *agenttest.Agent, metric string) {
+	r.t.Helper()
+	testenv.Eventually(r.t, metric, func() bool { return len(r.series(a, metric)) > 0 })
+}
+
 // awaitLetters waits until orders.dlq is counted with that many rejected from orders, and that many others.
 func (r *rig) awaitLetters(a *agenttest.Agent, rejected, other int) {
 	r.t.Helper()

@@ -74,9 +74,7 @@ func newTerm(w *Watcher) *term {
 
 func (t *term) run(ctx context.Context) {
 	defer t.helpers.Wait()
-	if t.Follower != nil {
-		t.helpers.Go(func() { t.Follower.Lead(ctx) })
-	}
+	t.helpers.Go(func() { t.Follower.Lead(ctx) })
 	var saving sync.Once
 	for ticks := time.Tick(tick); ctx.Err() == nil; {
 		// The Follower has no entries until it is ready.
@@ -179,7 +177,5 @@ func (t *term) forget(queue *tracked) {
 		return
 	}
 	delete(t.queues, queue.Queue)
-	if t.Follower != nil {
-		t.Follower.Forget(queue.Queue)
-	}
+	t.Follower.Forget(queue.Queue)
 }

@@ -43,9 +43,8 @@ type Config struct {
 	Events     *jobs.Events
 	// HoldMessages is the hold budget of one operation.
 	HoldMessages int
-	// Follower may be nil.
-	Follower Follower
-	Log      *slog.Logger
+	Follower     Follower
+	Log          *slog.Logger
 }
 
 // Watcher is one replica's part in watching.
@@ -145,9 +144,7 @@ func (w *Watcher) entries(file *config.Config) entries {
 	for _, scope := range file.Watch {
 		e.all = append(e.all, Entry{QueueScope: scope, Version: "watch"})
 	}
-	if w.Follower != nil {
-		e.all = append(e.all, w.Follower.Entries(file)...)
-	}
+	e.all = append(e.all, w.Follower.Entries(file)...)
 	return e
 }
 

@@ -21,6 +21,7 @@ import (
 )
 
 func TestAQueueIsCountedAndReadOnlyWhenItChanges(t *testing.T) {
+	t.Parallel()
 	testenv.EachQueueType(t, func(t *testing.T, env *testenv.Env) {
 		r, began := newRig(t, env), time.Now().Unix()
 		r.fail("timed out", "timed out")
@@ -57,7 +58,7 @@ func TestOneReplicaWatchesAndEachKindIsAnnouncedOnceAcrossTakeOvers(t *testing.T
 	r.Publish("", "orders.dlq", amqp.Publishing{})
 	first := r.start()
 	next := r.subscribe()
-	r.await(first, "warrener_watch_readings_total", "1")
+	r.awaitSeries(first, "warrener_dead_letters")
 	second := r.start()
 	wantNext := func(count int, errorText string) {
 		t.Helper()
@@ -76,6 +77,7 @@ func TestOneReplicaWatchesAndEachKindIsAnnouncedOnceAcrossTakeOvers(t *testing.T
 	r.await(second, "warrener_watch_leading", "0")
 	r.await(second, "warrener_dead_letters")
 
+	r.awaitSeries(first, "warrener_dead_letter_new_kind_timestamp_seconds") // Only now does it count the kind as announced.
 	first.Stop()
 	r.fail("came while nobody watched")
 	wantNext(1, "came while nobody watched")

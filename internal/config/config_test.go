@@ -86,7 +86,7 @@ func decodeSamples(t *testing.T, content string) ([]sample, string) {
 	var document yaml.Node
 	must(t, yaml.Unmarshal([]byte(content), &document))
 	var samples []sample
-	d := &decoder{file: "/etc/f"}
+	d := &decoder{file: "/etc/f", values: maxValues - 1000} // so that few aliases reach the limit
 	d.fill(reflect.ValueOf(&samples).Elem(), document.Content[0], place{})
 	return samples, fmt.Sprint(d.problems)
 }
@@ -108,7 +108,7 @@ func TestEveryKindOfValueIsReadOrRefused(t *testing.T) {
 		"- {name: a, waits: [14]}":        "waits[0]: not a duration",
 		"- {name: a, waits: [-1d]}":       "waits[0]: not a duration",
 		"- {name: a, waits: [99999999d]}": "waits[0]: not a duration",
-		"- &a {name: a, files: [" + strings.Repeat("a,", 2000) + "]}\n" + strings.Repeat("- *a\n", 2000): "the aliases make more",
+		"- &a {name: a, files: [" + strings.Repeat("a,", 50) + "]}\n" + strings.Repeat("- *a\n", 50): "the aliases make more",
 	} {
 		if _, problems := decodeSamples(t, content); !strings.Contains(problems, want) {
 			t.Errorf("%.40q: got %s, want %s", content, problems, want)
@@ -156,6 +156,7 @@ func TestAReloadFollowsTheFileAndKeepsTheLastGoodOne(t *testing.T) {
 	publish("brokers: {first: {amqp_url: 'amqp://h'}}")
 	live, err := Open(path)
 	must(t, err)
+	live.poll = 10 * time.Millisecond
 	lines := make(logLines, 10)
 	ctx, stop := context.WithCancel(t.Context())
 	var watching sync.WaitGroup
@@ -176,11 +177,11 @@ func TestAReloadFollowsTheFileAndKeepsTheLastGoodOne(t *testing.T) {
 
 	publish("brokers: {second: {amqp_url: 'amqp://h'}}")
 	want("reloaded", "second")
-	must(t, os.WriteFile(path, []byte("brokers: {third: {}}"), 0o600))
+	publish("brokers: {third: {}}")
 	want("line 1", "second")
-	must(t, os.Remove(path))
+	must(t, os.Remove(filepath.Join(dir, "..data")))
 	want("no such file", "second")
-	must(t, os.WriteFile(path, []byte("brokers: {third: {amqp_url: 'amqp://h'}}"), 0o600))
+	publish("brokers: {third: {amqp_url: 'amqp://h'}}")
 	want("reloaded", "third")
 	must(t, syscall.Kill(os.Getpid(), syscall.SIGHUP))
 	want("reloaded", "third")

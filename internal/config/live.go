@@ -17,6 +17,7 @@ const pollInterval = 500 * time.Millisecond
 // Live is the configuration of a running service. It is safe for concurrent use.
 type Live struct {
 	path    string
+	poll    time.Duration
 	opened  reading
 	current atomic.Pointer[Config]
 }
@@ -28,7 +29,7 @@ type reading struct {
 
 // Open loads the file at path, as Load does.
 func Open(path string) (*Live, error) {
-	live := &Live{path: path}
+	live := &Live{path: path, poll: pollInterval}
 	content, err := read(path)
 	if err != nil {
 		return nil, err
@@ -58,7 +59,7 @@ func (l *Live) Watch(ctx context.Context, log *slog.Logger) {
 	defer signal.Stop(hangups)
 	var polls <-chan time.Time
 	if l.path != "" {
-		polls = time.Tick(pollInterval)
+		polls = time.Tick(l.poll)
 	}
 	tried, previous := l.opened, l.opened
 	for {
