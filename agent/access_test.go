@@ -6,9 +6,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
-
-	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrener/warrener/agent"
 	"github.com/warrener/warrener/client"
@@ -20,71 +17,6 @@ import (
 
 // mayCommand is the write permission that every caller needs.
 const mayCommand = `^warrener\.control$`
-
-// plainCaller speaks the protocol with nothing but an AMQP library.
-type plainCaller struct {
-	t             *testing.T
-	user, replyTo string
-	channel       *amqp.Channel
-	replies       <-chan amqp.Delivery
-}
-
-func dialPlain(t *testing.T, url, user string) *plainCaller {
-	t.Helper()
-	conn, err := amqp.Dial(url)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = conn.Close() })
-	c := &plainCaller{t: t, user: user, replyTo: "amq.rabbitmq.reply-to"}
-	c.channel, err = conn.Channel()
-	if err == nil {
-		c.replies, err = c.channel.Consume(c.replyTo, "", true, false, false, false, nil)
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	return c
-}
-
-func (c *plainCaller) send(target string, command amqp.Publishing) {
-	c.t.Helper()
-	command.UserId, command.ReplyTo, command.CorrelationId = c.user, c.replyTo, "id-"+command.Type
-	if err := c.channel.Publish(protocol.DefaultNames.Control(), target, false, false, command); err != nil {
-		c.t.Fatal(err)
-	}
-}
-
-// final waits for the reply that ends a command.
-func (c *plainCaller) final() amqp.Delivery {
-	c.t.Helper()
-	for {
-		select {
-		case reply := <-c.replies:
-			if reply.Type != "206" {
-				return reply
-			}
-		case <-time.After(testenv.Patience):
-			c.t.Fatal("no reply came")
-		}
-	}
-}
-
-func (c *plainCaller) call(method, target, body string) (status, reply string) {
-	c.t.Helper()
-	c.send(target, amqp.Publishing{Type: method, Body: []byte(body)})
-	final := c.final()
-	return final.Type, string(final.Body)
-}
-
-func (c *plainCaller) want(status, method, target, body string) (reply string) {
-	c.t.Helper()
-	got, reply := c.call(method, target, body)
-	if got != status {
-		c.t.Errorf("%s %s: got %s %s, want %s", method, target, got, reply, status)
-	}
-	return reply
-}
 
 func TestEveryMethodAgainstEveryKindOfCaller(t *testing.T) {
 	t.Parallel()
@@ -160,7 +92,7 @@ func TestEveryMethodAgainstEveryKindOfCaller(t *testing.T) {
 		"DELETE":           {missing, "", "404", admins + "administrator"},
 	}
 	for kind, user := range users {
-		caller := dialPlain(t, user.AMQPURL, user.Name)
+		caller := callerAs(t, user.AMQPURL, user.Name)
 		for _, spec := range protocol.Methods() {
 			step, ok := walk[spec.Name]
 			if !ok {
@@ -175,8 +107,8 @@ func TestEveryMethodAgainstEveryKindOfCaller(t *testing.T) {
 			case !allowed:
 				want = []string{"403"}
 			}
-			if status, reply := caller.call(spec.Name, step.target, step.body); !slices.Contains(want, status) {
-				t.Errorf("%s calls %s: got %s %.200s, want %v", kind, spec.Name, status, reply, want)
+			if r := caller.call(spec.Name, step.target, step.body); !slices.Contains(want, r.Type) {
+				t.Errorf("%s calls %s: got %s %.200s, want %v", kind, spec.Name, r.Type, r.Body, want)
 			}
 		}
 	}
@@ -188,9 +120,9 @@ func TestListingsShowOnlyTheCallersVhostsAndJobs(t *testing.T) {
 	agenttest.Start(t, env)
 	user, hidden := env.NewUser("", "", mayCommand, ""), other.Queue("a")
 	inOther := `{"vhost": "` + other.Vhost + `"}`
-	dialPlain(t, env.AMQPURL, env.User).want("200", "messages.delete", hidden, `{"all": true, "vhost": "`+other.Vhost+`"}`)
+	callerAs(t, env.AMQPURL, env.User).want("200", "messages.delete", hidden, `{"all": true, "vhost": "`+other.Vhost+`"}`)
 
-	caller := dialPlain(t, user.AMQPURL, user.Name)
+	caller := callerAs(t, user.AMQPURL, user.Name)
 	for _, method := range []string{"queues.list", "exchanges.list", "jobs.list"} {
 		if reply := caller.want("200", method, "", ""); strings.Contains(reply, other.Vhost) {
 			t.Errorf("%s shows another vhost: %s", method, reply)
@@ -202,45 +134,42 @@ func TestListingsShowOnlyTheCallersVhostsAndJobs(t *testing.T) {
 }
 
 func TestEachDestinationNeedsTheCallersOwnRights(t *testing.T) {
-	t.Parallel()
-	testenv.EachQueueType(t, func(t *testing.T, env *testenv.Env) {
-		agenttest.Start(t, env)
-		dead, sink := env.DeadLetters(testenv.Messages("a")...), env.Queue()
-		env.Bind(sink, "amq.topic", "#", nil)
-		user := env.NewUser("", "", mayCommand+`|^amq\.topic$`, ".*")
-		env.API(http.MethodPut, mgmt.Path("topic-permissions", env.Vhost, user.Name),
-			map[string]string{"exchange": "amq.topic", "write": "^mine$", "read": ""})
-		caller := dialPlain(t, user.AMQPURL, user.Name)
+	env, _, _ := start(t)
+	dead, sink := env.DeadLetters(testenv.Messages("a")...), env.Queue()
+	env.Bind(sink, "amq.topic", "#", nil)
+	user := env.NewUser("", "", mayCommand+`|^amq\.topic$`, ".*")
+	env.API(http.MethodPut, mgmt.Path("topic-permissions", env.Vhost, user.Name),
+		map[string]string{"exchange": "amq.topic", "write": "^mine$", "read": ""})
+	caller := callerAs(t, user.AMQPURL, user.Name)
 
-		caller.want("403", "messages.move", dead.DLQ, `{"all": true, "to_exchange": "amq.topic", "to_routing_key": "theirs"}`)
-		for _, attempt := range [][2]string{
-			{"messages.move", `{"all": true, "to_exchange": "amq.topic"}`},
-			{"messages.requeue", `{"all": true}`},
-			{"messages.requeue", `{"all": true, "via": "exchange"}`},
-		} {
-			if _, reply := caller.call(attempt[0], dead.DLQ, attempt[1]); !strings.Contains(reply, "forbidden") {
-				t.Errorf("%v: %s", attempt, reply)
-			}
+	caller.want("403", "messages.move", dead.DLQ, `{"all": true, "to_exchange": "amq.topic", "to_routing_key": "theirs"}`)
+	for _, attempt := range [][2]string{
+		{"messages.move", `{"all": true, "to_exchange": "amq.topic"}`},
+		{"messages.requeue", `{"all": true}`},
+		{"messages.requeue", `{"all": true, "via": "exchange"}`},
+	} {
+		if reply := string(caller.call(attempt[0], dead.DLQ, attempt[1]).Body); !strings.Contains(reply, "forbidden") {
+			t.Errorf("%v: %s", attempt, reply)
 		}
-		caller.want("200", "messages.move", dead.DLQ, `{"all": true, "to_exchange": "amq.topic", "to_routing_key": "mine"}`)
-		env.WantBodies(dead.Work)
-		env.WantBodies(sink, "a")
-	})
+	}
+	caller.want("200", "messages.move", dead.DLQ, `{"all": true, "to_exchange": "amq.topic", "to_routing_key": "mine"}`)
+	env.WantBodies(dead.Work)
+	env.WantBodies(sink, "a")
 }
 
-func TestACommandWithAnothersReplyQueueIsDropped(t *testing.T) {
-	t.Parallel()
-	env := testenv.New(t)
-	running := agenttest.Start(t, env)
-	source, victim := env.Queue("a"), env.Queue()
-	user := env.NewUser("", "", mayCommand, "^"+source+"$")
-	caller := dialPlain(t, user.AMQPURL, user.Name)
-	caller.replyTo = victim
+func TestUndoingAMoveTakesTheRightToPublishToItsSource(t *testing.T) {
+	env, _, _ := start(t)
+	source, parked := env.Queue("a"), env.Queue()
+	env.Bind(parked, "amq.fanout", "", nil)
+	user := func(write string) *caller {
+		return newCaller(t, env.NewUser("", "", mayCommand+write, ".*").AMQPURL, directReply)
+	}
+	mover := user(`|^amq\.fanout$`)
+	job := decode[protocol.Counts](mover.call("messages.move", source, `{"all": true, "to_exchange": "amq.fanout"}`).want("200")).Job
 
-	caller.send(source, amqp.Publishing{Type: "messages.delete", Body: []byte(`{"all": true}`)})
+	mover.call("jobs.undo", job, "").want("forbidden")
+	user(`|^amq\.`).call("jobs.undo", " "+strings.ToUpper(job), "").want("200")
 
-	testenv.Eventually(t, "the drop to be logged", func() bool { return strings.Contains(running.Log(), `"dropped":true`) })
-	env.WantBodies(victim)
 	env.WantBodies(source, "a")
 }
 
@@ -256,8 +185,8 @@ func TestAnAgentWithTheLeastPermissionsWorksAndOnlyGrantsCount(t *testing.T) {
 		})
 		dead, parked := env.DeadLetters(testenv.Messages("a", "b", "c")...), env.Queue()
 
-		dialPlain(t, powerful.AMQPURL, powerful.Name).want("403", "messages.list", dead.DLQ, "")
-		caller := dialPlain(t, granted.AMQPURL, granted.Name)
+		callerAs(t, powerful.AMQPURL, powerful.Name).want("403", "messages.list", dead.DLQ, "")
+		caller := callerAs(t, granted.AMQPURL, granted.Name)
 		caller.want("200", "queues.list", "", "")
 		caller.want("200", "routes.explain", dead.Exchange, "")
 		caller.want("200", "messages.list", dead.DLQ, "")

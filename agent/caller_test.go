@@ -73,6 +73,14 @@ func newCaller(t *testing.T, url, replyTo string) *caller {
 	return c
 }
 
+// callerAs needs no permission but to send commands. Its user_id is user, which may be empty.
+func callerAs(t *testing.T, url, user string) *caller {
+	t.Helper()
+	c := newCaller(t, url, directReply)
+	c.user = user
+	return c
+}
+
 type change = func(*amqp.Publishing)
 
 func messageID(id string) change { return func(p *amqp.Publishing) { p.MessageId = id } }
@@ -124,6 +132,16 @@ func (c *caller) final(id string) reply {
 func (c *caller) call(method, target, body string, changes ...change) reply {
 	c.t.Helper()
 	return c.final(c.send(method, target, body, changes...))
+}
+
+// want makes a call that must end with that HTTP status, and returns the reply's body.
+func (c *caller) want(status, method, target, body string) string {
+	c.t.Helper()
+	r := c.call(method, target, body)
+	if r.Type != status {
+		c.t.Errorf("%s %s: got %s %.500s, want %s", method, target, r.Type, r.Body, status)
+	}
+	return string(r.Body)
 }
 
 // wantNothingMore fails if any command, once the agent has stopped, had a reply after its final one.

@@ -1,51 +1,72 @@
 package agent_test
 
 import (
-	"fmt"
+	"context"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"strings"
 	"testing"
 
+	"github.com/warrener/warrener/agent"
+	"github.com/warrener/warrener/internal/agenttest"
 	"github.com/warrener/warrener/internal/testenv"
 	"github.com/warrener/warrener/protocol"
 )
 
 func TestLookStopsWhenItsCallerHasGoneAndAJobGoesOn(t *testing.T) {
-	env, a, c := start(t)
-	// The filter makes a look at this many messages take many seconds.
-	const messages = 4000
-	hundred := "[" + strings.Repeat("1,", 99) + "1]"
-	costly := fmt.Sprintf(`"where":"%s.exists(a, %[1]s.exists(b, a + b + size < 0))"`, hundred)
-	queue := env.Queue()
-	env.Fill(queue, messages, 1)
-
-	for i, look := range []struct{ inbox, progress string }{{directReply, "true"}, {directReply, "false"}, {"", "false"}, {env.Queue(), "true"}} {
-		leaving := newCaller(t, env.AMQPURL, look.inbox)
-		id := leaving.send("messages.summary", queue, "{"+costly+`,"progress":`+look.progress+"}")
-		testenv.Eventually(t, "the look to begin", func() bool { return env.Depth(queue) < messages })
-		if look.progress == "true" { // by the fourth report the agent has seen the reply queue's consumer
-			for range 4 {
-				leaving.next(id).want("102")
-			}
-		}
-		must(t, leaving.conn.Close())
-
-		waitMetric(t, a, fmt.Sprintf(`warrener_commands_total{code="409",method="messages.summary"} %d`, i+1))
-		env.WaitDepth(queue, messages)
+	t.Parallel()
+	env := testenv.New(t)
+	// A look lasts for as long as the management API withholds the settings of a queue with this name.
+	const slow = "slow"
+	api, answer := withholding(t, env.ManagementURL, "/"+slow)
+	a := agenttest.Start(t, env, func(config *agent.Config) { config.ManagementURL, config.ManagementTimeout = api, 2*testenv.Patience })
+	begin := func(inbox, progress string) (*caller, string) {
+		c, queue := newCaller(t, env.AMQPURL, inbox), env.Name(slow)
+		env.Declare(queue, nil)
+		return c, c.send("messages.summary", queue, `{"progress":`+progress+"}")
 	}
-	c.call("messages.list", queue, "").want("200")
+	owner, destination := newCaller(t, env.AMQPURL, directReply), env.Queue()
+	_, job := owner.slowMove(env.Queue("a", "b"), destination)
+	staying, patient := begin("", "true")
+	leaving := []*caller{owner}
+	for _, look := range []struct{ inbox, progress string }{{directReply, "true"}, {directReply, "false"}, {"", "false"}} {
+		c, _ := begin(look.inbox, look.progress)
+		leaving = append(leaving, c)
+	}
+	withLastingInbox, id := begin(env.Queue(), "true")
+	waitMetric(t, a, "warrener_commands_running 6")
+	for range 4 { // by the fourth report the agent has seen the reply queue's consumer
+		withLastingInbox.next(id).want("102")
+	}
 
-	leaving, destination := newCaller(t, env.AMQPURL, directReply), env.Queue()
-	_, job := leaving.slowMove(env.Queue("a", "b"), destination)
-	must(t, leaving.conn.Close())
-	c.slowLook(queue, costly)
+	for _, c := range append(leaving, withLastingInbox) {
+		must(t, c.conn.Close())
+	}
+
+	waitMetric(t, a, `warrener_commands_total{code="409",method="messages.summary"} 4`)
+	answer()
+	staying.final(patient).want("200")
 	env.Reject(destination, 1)
-	testenv.Eventually(t, "the job to be done", func() bool { return c.job(job).State == protocol.JobDone })
+	testenv.Eventually(t, "the job to be done", func() bool { return staying.job(job).State == protocol.JobDone })
 }
 
-// slowLook shows that a look whose caller stays outlasts the checks on that caller.
-func (c *caller) slowLook(queue, costly string) {
-	id := c.send("messages.summary", queue, "{"+costly+`,"progress":true}`)
-	for range 6 {
-		c.next(id).want("102")
-	}
+// withholding stands before a management API, and holds back the requests whose path has part, until answer is called.
+func withholding(t *testing.T, managementURL, part string) (proxyURL string, answer func()) {
+	target, err := url.Parse(managementURL)
+	must(t, err)
+	withheld, answer := context.WithCancel(t.Context())
+	api := httputil.NewSingleHostReverseProxy(target)
+	api.ErrorLog = log.New(io.Discard, "", 0)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.Contains(r.URL.Path, part) {
+			<-withheld.Done()
+		}
+		api.ServeHTTP(w, r)
+	}))
+	t.Cleanup(server.Close)
+	return strings.Replace(managementURL, target.Host, server.Listener.Addr().String(), 1), answer
 }

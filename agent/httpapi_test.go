@@ -24,21 +24,15 @@ func TestAClientOfTheManagementExchangePluginWorks(t *testing.T) {
 	t.Parallel()
 	env := testenv.New(t)
 	agenttest.Start(t, env, func(config *agent.Config) { config.AnonymousRole = "admin" })
-	caller := dialPlain(t, env.AMQPURL, "")
-	caller.replyTo = env.Queue()
-	var err error
-	caller.replies, err = caller.channel.Consume(caller.replyTo, "", true, false, false, false, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
+	caller := newCaller(t, env.AMQPURL, env.Queue())
+	caller.user = ""
 	path := "/queues/" + env.Vhost + "/a%2Fb"
 
 	if reply := caller.want("201", "put", path, `{"durable": true}`); reply != "" {
 		t.Errorf("an empty response became %q", reply)
 	}
-	caller.send(path+"/?disable_stats=true", amqp.Publishing{Type: "GET"})
-	reply, direct := caller.final(), env.API(http.MethodGet, path+"?disable_stats=true", nil)
-	if reply.Type != "200" || reply.CorrelationId != "id-GET" || reply.RoutingKey != caller.replyTo || !slices.Equal(reply.Body, direct) {
+	reply, direct := caller.call("GET", path+"/?disable_stats=true", ""), env.API(http.MethodGet, path+"?disable_stats=true", nil)
+	if reply.Type != "200" || reply.RoutingKey != caller.replyTo || !slices.Equal(reply.Body, direct) {
 		t.Errorf("got %+v, want the body %s", reply, direct)
 	}
 	caller.want("400", "PUT", path, "not JSON")
@@ -59,9 +53,8 @@ func TestALongPathComesInAHeader(t *testing.T) {
 		t.Errorf("got %d %s, %v", status, response, err)
 	}
 	user := env.NewUser("monitoring", "", mayCommand, "")
-	caller := dialPlain(t, user.AMQPURL, user.Name)
-	caller.send("/overview", amqp.Publishing{Type: "GET", Headers: amqp.Table{protocol.HeaderPath: "/users"}})
-	if reply := caller.final(); strings.Contains(string(reply.Body), "password_hash") {
+	caller := callerAs(t, user.AMQPURL, user.Name)
+	if reply := caller.call("GET", "/overview", "", header(protocol.HeaderPath, "/users")); strings.Contains(string(reply.Body), "password_hash") {
 		t.Error("the routing key was authorised, and the header's path requested")
 	}
 }
@@ -72,7 +65,7 @@ func TestAMonitoringUserSeesNoMoreThanDirectly(t *testing.T) {
 	agenttest.Start(t, env)
 	other.Queue()
 	user := env.NewUser("monitoring", "", mayCommand, "")
-	caller := dialPlain(t, user.AMQPURL, user.Name)
+	caller := callerAs(t, user.AMQPURL, user.Name)
 	for _, path := range []string{"/queues", "/exchanges/", "/bindings", "/queues?columns=vhost,name"} {
 		if reply := caller.want("200", "GET", path, ""); strings.Contains(reply, other.Vhost) || !strings.Contains(reply, env.Vhost) {
 			t.Errorf("%s gives %.300s", path, reply)
@@ -93,7 +86,7 @@ func TestTheAPICannotTakeMessagesOrForgeCommands(t *testing.T) {
 	if err := env.Channel().ExchangeBind(protocol.DefaultNames.Control(), "", detour, false, nil); err != nil {
 		t.Fatal(err)
 	}
-	caller := dialPlain(t, env.AMQPURL, env.User)
+	caller := callerAs(t, env.AMQPURL, env.User)
 
 	for _, get := range []string{"get", "%67et/"} {
 		reply := caller.want("403", "POST", mgmt.Path("queues", env.Vhost, queue)+"/"+get, `{"count": 1, "ackmode": "ack_requeue_false", "encoding": "auto"}`)
@@ -123,7 +116,7 @@ func TestOnlyAnAdminSeesAPasswordInAResponse(t *testing.T) {
 	agenttest.Start(t, env, func(config *agent.Config) { config.AnonymousRole = "operator" })
 	path := mgmt.Path("queues", env.Vhost, env.QueueWith(amqp.Table{"password": `a"secret`}))
 	for user, sees := range map[string]bool{"": false, env.User: true} {
-		reply := dialPlain(t, env.AMQPURL, user).want("200", "GET", path, "")
+		reply := callerAs(t, env.AMQPURL, user).want("200", "GET", path, "")
 		if strings.Contains(reply, "secret") != sees || !json.Valid([]byte(reply)) {
 			t.Errorf("caller %q got %s", user, reply)
 		}
@@ -150,7 +143,7 @@ func TestASlowOrOversizeResponseGetsAReply(t *testing.T) {
 		env := testenv.New(t)
 		a := agenttest.Launch(t, env, func(config *agent.Config) { config.ManagementURL, config.ManagementTimeout = api.URL, test.timeout })
 		waitMetric(t, a, "warrener_connected 1")
-		if reply := dialPlain(t, env.AMQPURL, env.User).want(test.status, "GET", path, ""); !strings.Contains(reply, test.words) {
+		if reply := callerAs(t, env.AMQPURL, env.User).want(test.status, "GET", path, ""); !strings.Contains(reply, test.words) {
 			t.Errorf("%s: %s", path, reply)
 		}
 	}

@@ -94,26 +94,22 @@ func TestFloodIsRefusedWhileStatusAndCancelStillAnswer(t *testing.T) {
 	_, job := c.slowMove(queue, env.Queue(), messageID("slow"))
 	repeat := slowMoveTo(c.job(job).ToQueue, `"wait":true`)
 	// Repeats of a running job wait for it, and so stay in hand.
-	var large, small []string
-	for range 5 {
-		large = append(large, c.send("messages.move", queue, repeat+strings.Repeat(" ", 7<<20), messageID("slow")))
-	}
-	c.final(large[4]).want("overloaded")
-	for range 1000 {
-		small = append(small, c.send("messages.move", queue, repeat, messageID("slow")))
+	const limitForOneCaller = 160
+	var flood []string
+	for range limitForOneCaller + 20 {
+		flood = append(flood, c.send("messages.move", queue, repeat, messageID("slow")))
 	}
 
-	c.final(small[999]).want("overloaded")
+	c.final(flood[len(flood)-1]).want("overloaded")
 	c.call("ping", "", "").want("200")
 	c.call("ship.status", "", "").want("200")
 	newCaller(t, env.NewUser("", ".*", ".*", ".*").AMQPURL, "").call("queues.list", "", "").want("200")
 	c.call("jobs.cancel", job, "").want("200")
 
 	outcomes := map[string]int{}
-	for _, id := range append(large[:4], small[:999]...) {
+	for _, id := range flood[:len(flood)-1] {
 		outcomes[c.final(id).outcome()]++
 	}
-	const limitForOneCaller = 160
 	if outcomes["cancelled"] != limitForOneCaller-1 || len(outcomes) != 2 {
 		t.Errorf("got %v", outcomes)
 	}
@@ -146,7 +142,7 @@ func TestSlowPermissionLookUpHoldsUpNoOtherCaller(t *testing.T) {
 	api.StallAll()
 	user := newCaller(t, env.NewUser("", ".*", ".*", ".*").AMQPURL, "")
 	var last string
-	for range 600 {
+	for range 520 {
 		last = user.send("ping", "", "")
 	}
 

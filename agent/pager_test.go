@@ -1,16 +1,17 @@
 package agent_test
 
 import (
+	"bytes"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrener/warrener/internal/testenv"
-	"github.com/warrener/warrener/protocol"
 )
 
+// These make six pages, which is more than may wait for a reader.
 const (
-	exported     = 100
+	exported     = 60
 	exportedSize = 100 << 10
 )
 
@@ -20,7 +21,7 @@ func (c *caller) pages(id string) (messages int, final reply) {
 	for {
 		switch r := c.next(id); r.Type {
 		case "206":
-			messages += len(decode[protocol.Page](r).Messages)
+			messages += bytes.Count(r.Body, []byte(`"checksum"`))
 		case "102":
 		default:
 			return messages, r
@@ -48,7 +49,7 @@ func TestExportWaitsForItsReaderAndHoldsUpNobody(t *testing.T) {
 	}
 	direct := newCaller(t, env.AMQPURL, directReply)
 	for _, reader := range []*caller{c, direct} {
-		if messages, final := reader.pages(reader.send("messages.export", queue, `{"progress":true}`)); messages != exported || final.Type != "200" {
+		if messages, final := reader.pages(reader.send("messages.export", queue, `{"progress":true,"limit":15}`)); messages != 15 || final.Type != "200" {
 			t.Errorf("%s got %d messages, then %s", reader.replyTo, messages, final.Body)
 		}
 	}

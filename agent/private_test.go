@@ -57,7 +57,28 @@ func TestBrokerWithTLSAndASmallMessageLimit(t *testing.T) {
 	node := testenv.StartBroker(t, "max_message_size = 65536", "listeners.ssl.1 = 127.0.0.1:@PORT@",
 		"ssl_options.certfile = "+certFile, "ssl_options.keyfile = "+keyFile, "ssl_options.verify = verify_none")
 
+	// This one has the broker to itself, before the others begin.
+	t.Run("a command that an alarm held past its expiration is stale", func(t *testing.T) {
+		env := node.Env(t)
+		a, c := agenttest.Start(t, env), newCaller(t, env.AMQPURL, "")
+		kept, purged, later := env.Queue("a"), env.Queue("a"), env.Queue("a")
+		node.Ctl("set_vm_memory_high_watermark", "0.0000001")
+		waitMetric(t, a, "warrener_blocked 1")
+		c.send("ping", "", "") // the broker may take one message before it stops reading
+		expiring := c.send("messages.delete", kept, `{"all":true}`, func(p *amqp.Publishing) { p.Expiration = "2500" })
+		patient := c.send("messages.delete", purged, `{"all":true}`)
+		time.Sleep(2500 * time.Millisecond)
+		node.Ctl("set_vm_memory_high_watermark", "0.6")
+
+		c.final(expiring).want("stale")
+		c.final(patient).want("200")
+		_, err := client.Call(t.Context(), a.Client, protocol.MessagesDelete, later, protocol.DeleteRequest{Selection: protocol.Selection{All: true}})
+		must(t, err)
+		env.WantBodies(kept, "a")
+	})
+
 	t.Run("TLS is verified for AMQP and the API, and served for metrics", func(t *testing.T) {
+		t.Parallel()
 		env := node.Env(t)
 		plain, err := url.Parse(env.ManagementURL)
 		must(t, err)
@@ -85,6 +106,7 @@ func TestBrokerWithTLSAndASmallMessageLimit(t *testing.T) {
 	})
 
 	t.Run("a reply over the limit is too_large and loses no other", func(t *testing.T) {
+		t.Parallel()
 		env := node.Env(t)
 		a := agenttest.Start(t, env)
 		c := newCaller(t, env.AMQPURL, "")
@@ -109,29 +131,11 @@ func TestBrokerWithTLSAndASmallMessageLimit(t *testing.T) {
 	})
 
 	t.Run("another broker's management API is refused", func(t *testing.T) {
+		t.Parallel()
 		env, other := testenv.New(t), node.Env(t)
 		config := agenttest.Config(t, env)
 		config.ManagementURL = other.ManagementURL
 		wantRefusal(t, config, "another broker")
 		newDirect(t, env, func(direct *agent.Config) { *direct = config }).call(protocol.CodeManagementUnavailable, "queues.list", "", "")
-	})
-
-	t.Run("a command that an alarm held past its expiration is stale", func(t *testing.T) {
-		env := node.Env(t)
-		a, c := agenttest.Start(t, env), newCaller(t, env.AMQPURL, "")
-		kept, purged, later := env.Queue("a"), env.Queue("a"), env.Queue("a")
-		node.Ctl("set_vm_memory_high_watermark", "0.0000001")
-		waitMetric(t, a, "warrener_blocked 1")
-		c.send("ping", "", "") // the broker may take one message before it stops reading
-		expiring := c.send("messages.delete", kept, `{"all":true}`, func(p *amqp.Publishing) { p.Expiration = "2500" })
-		patient := c.send("messages.delete", purged, `{"all":true}`)
-		time.Sleep(2500 * time.Millisecond)
-		node.Ctl("set_vm_memory_high_watermark", "0.6")
-
-		c.final(expiring).want("stale")
-		c.final(patient).want("200")
-		_, err := client.Call(t.Context(), a.Client, protocol.MessagesDelete, later, protocol.DeleteRequest{Selection: protocol.Selection{All: true}})
-		must(t, err)
-		env.WantBodies(kept, "a")
 	})
 }

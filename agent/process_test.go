@@ -3,6 +3,7 @@
 package agent_test
 
 import (
+	"encoding/binary"
 	"fmt"
 	"net"
 	"os"
@@ -110,16 +111,22 @@ func TestFourOfTheHeaviestCommandsAtOnceStayUnder256MiB(t *testing.T) {
 	queue := env.Queue()
 	msgpack := typed(string(protocol.Msgpack))
 	type object = map[string]any
+	// The message is encoded once, since under the race detector that takes far longer than the agent's work.
+	publishing := func(copies int, message any) string {
+		const mapOfThree, longArray = "\x83", "\xdd"
+		return mapOfThree + packed(t, "to_queue") + packed(t, queue) + packed(t, "dry_run") + packed(t, true) + packed(t, "messages") +
+			longArray + string(binary.BigEndian.AppendUint32(nil, uint32(copies))) + strings.Repeat(packed(t, message), copies)
+	}
 	// Decoding would find that these are no messages.
-	outsider.call("messages.publish", "", packed(t, object{"messages": make([]int, 100_000)}), msgpack).want("forbidden")
-	c.call("messages.publish", "", packed(t, object{"messages": make([]struct{}, 1_000_000)}), msgpack).want("too_large")
+	outsider.call("messages.publish", "", publishing(100_000, 0), msgpack).want("forbidden")
+	c.call("messages.publish", "", publishing(1_000_000, object{}), msgpack).want("too_large")
 	// Each is close to the limits on both values and bytes.
 	for _, shape := range []struct {
 		messages, items, body int
 		item                  any
 	}{{protocol.MaxCommandMessages, 20, 700, "ab"}, {100, 2450, 60_000, []any{"v"}}, {100, 445, 75_000, object{"k": "v"}}} {
 		message := object{"headers": object{"h": slices.Repeat([]any{shape.item}, shape.items)}, "body": make([]byte, shape.body)}
-		body := packed(t, object{"to_queue": queue, "dry_run": true, "messages": slices.Repeat([]any{message}, shape.messages)})
+		body := publishing(shape.messages, message)
 		var ids []string
 		for range 4 {
 			ids = append(ids, c.send("messages.publish", "", body, msgpack))

@@ -22,7 +22,7 @@ import (
 type team struct {
 	*testenv.Env
 	agent     *agenttest.Agent
-	ann, root *plainCaller
+	ann, root *caller
 	file      string
 }
 
@@ -34,7 +34,7 @@ func newTeam(t *testing.T, env *testenv.Env, role string) *team {
 grants: [{user: %q, role: %s, vhosts: '^%s$', queues: '^billing\.'}]
 brokers: {same: {amqp_url: %q, management_url: %q}}`, ann.Name, role, env.Vhost, env.AMQPURL, env.ManagementURL), 0o600))
 	team.agent = agenttest.Start(t, env, func(config *agent.Config) { config.ConfigFile = team.file })
-	team.ann, team.root = dialPlain(t, ann.AMQPURL, ann.Name), dialPlain(t, env.AMQPURL, env.User)
+	team.ann, team.root = callerAs(t, ann.AMQPURL, ann.Name), callerAs(t, env.AMQPURL, env.User)
 	for _, queue := range []string{"billing.dlq", "shop.dlq"} {
 		env.Declare(queue, nil)
 	}
@@ -44,6 +44,14 @@ brokers: {same: {amqp_url: %q, management_url: %q}}`, ann.Name, role, env.Vhost,
 		env.Bind(queue, "amq.direct", "both", nil)
 	}
 	return team
+}
+
+// configure replaces the agent's file. The format gets ann's name.
+func (team *team) configure(t *testing.T, format string) {
+	t.Helper()
+	must(t, os.WriteFile(team.file+".new", fmt.Appendf(nil, format, team.ann.user), 0o600))
+	must(t, os.Rename(team.file+".new", team.file))
+	testenv.Eventually(t, "the reload", func() bool { return strings.Contains(team.agent.Log(), "configuration reloaded") })
 }
 
 func TestATeamReachesItsOwnQueuesAndNoOthers(t *testing.T) {
@@ -143,11 +151,43 @@ func TestAGrantWithAPatternGivesNoWayRoundIt(t *testing.T) {
 	team.ann.want("200", "messages.copy", "billing.dlq", `{"all": true, "to_broker": "same", "to_queue": "billing.work"}`)
 	env.WantBodies("billing.work", "ours")
 
-	intruder := *team.ann
-	intruder.replyTo = "shop.work"
-	intruder.send("", amqp.Publishing{Type: "ping"})
+	team.ann.send("ping", "", "", replyTo("shop.work"))
 	testenv.Eventually(t, "the drop to be logged", func() bool { return strings.Contains(team.agent.Log(), `"dropped":true`) })
 	env.WantBodies("shop.work")
+}
+
+func TestNoAnswerNamesAQueueThatAGrantHides(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	team := newTeam(t, env, "operator")
+	team.configure(t, `grants: [{user: %q, role: operator, queues: '^billing\.'}]
+rules: [{name: theirs, queues: '^shop\.dlq$', after: 9d, delete: true}, {name: ours, queues: '^billing\.dlq$', after: 9d, move_to: shop.work}]`)
+	testenv.Eventually(t, "the team's rule", func() bool { return strings.Contains(string(team.ann.call("rules.list", "", "").Body), "ours") })
+	job := func(method, source, body string) string {
+		env.Publish("", source, testenv.Messages("a")...)
+		return decode[protocol.Counts](team.root.call(method, source, body).want("200")).Job
+	}
+	theirs := job("messages.delete", "shop.dlq", `{"all": true}`)
+	named := job("messages.move", "billing.dlq", `{"all": true, "to_queue": "shop.work"}`)
+	routed := job("messages.move", "billing.dlq", `{"all": true, "to_exchange": "amq.direct", "to_routing_key": "both"}`)
+	team.root.call("messages.move", "billing.dlq", `{"all": true, "to_queue": "shop.gone"}`).want("queue_not_found")
+
+	for _, ask := range [][4]string{
+		{"200", "jobs.list", "", ""}, {"200", "jobs.get", routed, ""}, {"200", "rules.list", "", ""},
+		{"forbidden", "jobs.cancel", named, ""}, {"forbidden", "jobs.undo", named, ""}, {"forbidden", "jobs.undo", routed, ""},
+		{"forbidden", "jobs.undo", theirs, ""}, {"forbidden", "trash.show", theirs, ""}, {"forbidden", "trash.empty", theirs, ""},
+		{"forbidden", "messages.publish", "amq.direct", `{"dry_run": true, "messages": [{"routing_key": "both", "body": "x"}]}`},
+	} {
+		if body := string(team.ann.call(ask[1], ask[2], ask[3]).want(ask[0]).Body); strings.Contains(body, "shop") {
+			t.Errorf("%s gives %s", ask[1], body)
+		}
+	}
+	if found := decode[protocol.JobsResult](team.ann.call("jobs.list", "", `{"queue": "shop.work"}`)).Jobs; len(found) > 0 {
+		t.Errorf("a filter gives away where these went: %+v", found)
+	}
+	if reached := team.ann.job(routed).Result.Destinations; reached["billing.work"] != 1 || reached["(hidden)"] != 1 {
+		t.Errorf("the job reached %v", reached)
+	}
 }
 
 func TestAPlanDoesNotOutliveItsGrant(t *testing.T) {
@@ -158,8 +198,7 @@ func TestAPlanDoesNotOutliveItsGrant(t *testing.T) {
 	var dry protocol.Counts
 	must(t, json.Unmarshal([]byte(team.ann.want("200", "messages.delete", "billing.dlq", `{"all": true, "dry_run": true}`)), &dry))
 
-	must(t, os.WriteFile(team.file, fmt.Appendf(nil, `grants: [{user: %q, role: Viewer, queues: '\.dlq$'}]`, team.ann.user), 0o600))
-	testenv.Eventually(t, "the reload", func() bool { return strings.Contains(team.agent.Log(), "configuration reloaded") })
+	team.configure(t, `grants: [{user: %q, role: Viewer, queues: '\.dlq$'}]`)
 
 	team.ann.want("403", "messages.delete", "billing.dlq", `{"all": true, "plan": "`+dry.Plan+`"}`)
 	team.ann.want("200", "messages.list", "shop.dlq", "")
@@ -171,8 +210,7 @@ func TestATeamOfAnotherVhostSeesNoQueueOfTheAgents(t *testing.T) {
 	t.Parallel()
 	env := testenv.New(t)
 	team := newTeam(t, env, "operator")
-	must(t, os.WriteFile(team.file, fmt.Appendf(nil, `grants: [{user: %q, role: operator, vhosts: '^elsewhere$'}]`, team.ann.user), 0o600))
-	testenv.Eventually(t, "the reload", func() bool { return strings.Contains(team.agent.Log(), "configuration reloaded") })
+	team.configure(t, `grants: [{user: %q, role: operator, vhosts: '^elsewhere$'}]`)
 
 	if reply := team.ann.want("200", "queues.list", "", ""); strings.Contains(reply, ".dlq") {
 		t.Errorf("queues.list gives %s", reply)
@@ -207,7 +245,7 @@ func TestJobsKeepTheirReasonAndAreFoundByCallerQueueAndTime(t *testing.T) {
 	t.Parallel()
 	env := testenv.New(t)
 	team := newTeam(t, env, "operator")
-	root := newCaller(t, env.AMQPURL, "")
+	root := team.root
 	const park = `"all": true, "to_queue": "shop.work"`
 	planned := root.plan("messages.move", "shop.dlq", park)
 	first := decode[protocol.Counts](root.call("messages.move", "shop.dlq", `{"reason": " first\r\n", `+planned+`}`, messageID("m")).want("200")).Job

@@ -146,7 +146,9 @@ func (c *Caller) mayUse(role protocol.Role, vhost, queue string) error {
 }
 
 // OnBroker gives the caller's rights on another broker, where it has no login and only its grants count.
-func (c *Caller) OnBroker(string) destination.Rights {
+func (c *Caller) OnBroker(string) destination.Rights { return c.elsewhere() }
+
+func (c *Caller) elsewhere() *Caller {
 	return &Caller{Guard: c.Guard, user: c.user, role: c.role, limited: c.limited, account: &mgmt.Account{}, loaded: true, abroad: true}
 }
 
@@ -174,8 +176,12 @@ func (c *Caller) MayPublish(vhost, exchange, routingKey string, reached ...strin
 	if err == nil {
 		err = c.mayUseTopic(vhost, exchange, routingKey)
 	}
-	if beyond < 0 {
+	switch {
+	case err == nil || beyond < 0:
 		return err
+	case exchange != "" && len(c.limited) > 0 && !c.SeesQueue(vhost, reached[beyond]):
+		// To name the queue would give away what routes.explain leaves out.
+		return c.forbidden("has no operator grant for a queue that exchange %q in vhost %q would send the message to", exchange, vhost)
 	}
 	return c.explain(err, protocol.RoleOperator, vhost, reached[beyond])
 }

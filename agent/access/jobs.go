@@ -2,6 +2,7 @@ package access
 
 import (
 	"cmp"
+	"context"
 
 	"github.com/warrener/warrener/ops/destination"
 	"github.com/warrener/warrener/protocol"
@@ -18,7 +19,7 @@ func (c *Caller) MaySeeJob(job protocol.Job) bool {
 		c.mayWriteExchange(job.Vhost, job.Target) == nil
 }
 
-// MayRun asks for the rights that starting a job needs, which are also those for cancelling it.
+// MayRun asks for the rights that starting a job needs.
 func (c *Caller) MayRun(job protocol.Job) error {
 	source, exchange := job.Source(), job.ToExchange
 	if source == "" {
@@ -48,4 +49,35 @@ func (c *Caller) MayRun(job protocol.Job) error {
 func findsDestinations(job protocol.Job) bool {
 	spec, err := protocol.Lookup(job.Method)
 	return err != nil || spec.FindsDestinations // A job of a later release may.
+}
+
+// MayCancel asks for the rights that starting the job would need.
+func (c *Caller) MayCancel(job protocol.Job) error { return c.discreetly(job, c.MayRun(job)) }
+
+// MayUndo asks for the rights that the job took. A move is undone from its destination, where the caller
+// could have put forged copies. So that also takes the right to publish to the queue that they go back to.
+func (c *Caller) MayUndo(job protocol.Job, fromTrash bool) error {
+	refusal := c.MayRun(job)
+	if refusal == nil && !fromTrash && job.Method == protocol.MessagesMove.Name {
+		refusal = c.MayPublish(job.Vhost, "", job.Source())
+		if refusal == nil && len(c.hiddenQueues(job)) > 0 {
+			return c.refuseJob(job.Job)
+		}
+	}
+	return c.discreetly(job, refusal)
+}
+
+// MayUseTrash asks for a role for the queue that a job took its messages from, or for the permission to read that.
+func (c *Caller) MayUseTrash(ctx context.Context, role protocol.Role, job, vhost, queue string) error {
+	if c.role.Includes(role) {
+		return nil
+	}
+	if err := c.load(ctx); err != nil {
+		return err
+	}
+	refusal := c.mayUse(role, vhost, queue)
+	if refusal != nil && !c.SeesQueue(vhost, queue) {
+		return c.refuseJob(job)
+	}
+	return refusal
 }

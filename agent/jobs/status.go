@@ -2,7 +2,6 @@ package jobs
 
 import (
 	"context"
-	"strings"
 	"time"
 
 	"github.com/warrener/warrener/protocol"
@@ -27,9 +26,8 @@ func (s *Jobs) List(ctx context.Context, q Query) ([]protocol.Job, error) {
 	return found, err
 }
 
-// Get returns a job, however its id was typed, or nil if there is none.
+// Get returns a job, or nil if there is none.
 func (s *Jobs) Get(ctx context.Context, id string) (*protocol.Job, error) {
-	id = strings.ToLower(strings.TrimSpace(id))
 	if own := s.local(id); own != nil {
 		return new(own.snapshot()), nil
 	}

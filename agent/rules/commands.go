@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/warrener/warrener/agent/access"
 	"github.com/warrener/warrener/agent/service"
 	"github.com/warrener/warrener/agent/watch"
 	"github.com/warrener/warrener/internal/config"
@@ -21,18 +22,34 @@ const eventPaused, eventResumed = "rule.paused", "rule.resumed"
 const runLength = 15 * time.Second
 
 // List implements service.Rules.
-func (r *Rules) List(ctx context.Context, mayRead func(vhost, queue string) bool) (protocol.RulesResult, error) {
+func (r *Rules) List(ctx context.Context, caller *access.Caller, vhost string) (protocol.RulesResult, error) {
 	result, rules := protocol.RulesResult{Rules: []protocol.Rule{}}, r.config.File.Current().Rules
 	if len(rules) > 0 && r.refusal.Load() == nil {
 		if err := r.sync(ctx); err != nil {
 			return result, err
 		}
 	}
-	queues := slices.DeleteFunc(r.book.allQueues(), func(q queueState) bool { return !mayRead(q.Vhost, q.Name) })
+	home, all := r.config.Vhost, r.book.allQueues()
+	readable := slices.DeleteFunc(slices.Clone(all), func(q queueState) bool {
+		return q.Vhost != cmp.Or(vhost, q.Vhost) || caller.MayRead(q.Vhost, q.Name) != nil
+	})
+	// Only a permission that is meant for every queue covers a random name.
+	readsAllAtHome := caller.MayRead(home, service.NewID()) == nil
 	for i := range rules {
-		if shown, hasQueues := r.show(&rules[i], queues); hasQueues || mayRead(r.config.Vhost, "") {
-			result.Rules = append(result.Rules, shown)
+		rule := &rules[i]
+		shown, visible := r.show(rule, readable)
+		if !visible && (vhost == "" || rule.CoversVhost(home, vhost)) {
+			_, hasQueues := r.show(rule, all)
+			visible = caller.SeesAllVhosts() || !hasQueues && readsAllAtHome && rule.CoversVhost(home, home)
 		}
+		if !visible {
+			continue
+		}
+		seesMoveTo := func(vhost string) bool { return rule.CoversVhost(home, vhost) && caller.SeesQueue(vhost, rule.MoveTo) }
+		if rule.MoveTo != "" && !caller.SeesAllVhosts() && !seesMoveTo(home) && !slices.ContainsFunc(readable, func(q queueState) bool { return seesMoveTo(q.Vhost) }) {
+			shown.MoveTo, shown.Error = access.Hidden, access.Hide(shown.Error, rule.MoveTo)
+		}
+		result.Rules = append(result.Rules, shown)
 	}
 	return result, nil
 }

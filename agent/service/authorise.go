@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"runtime"
+	"strings"
 	"time"
 
 	"github.com/warrener/warrener/ops/filter"
@@ -36,6 +37,10 @@ func (c *Command) authorise(ctx context.Context) (err error) {
 	c.call.Method, c.call.Caller = c.Spec.Name, c.given.Caller
 	if err := cmp.Or(c.Spec.CheckTarget(c.given.Target), c.checkCombination(), c.checkPlanParameter()); err != nil {
 		return err
+	}
+	if c.Spec.Target == protocol.TargetJob {
+		c.given.Target = strings.ToLower(strings.TrimSpace(c.given.Target))
+		c.call.Target = c.given.Target
 	}
 	if c.isAboutEarlierJob() {
 		return c.authoriseEarlierJob(ctx)

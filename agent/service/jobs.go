@@ -91,9 +91,12 @@ func (s *Service) listJobs(ctx context.Context, c *Command, request protocol.Job
 		return protocol.JobsResult{}, err
 	}
 	wanted := func(job protocol.Job) bool {
-		return isNamed(request.Caller, job.Caller) && touches(job, request.Vhost, request.Queue) && c.caller.MaySeeJob(job)
+		return isNamed(request.Caller, job.Caller) && c.caller.MaySeeJob(job) && touches(c.caller.Show(job), request.Vhost, request.Queue)
 	}
 	found, err := s.config.Jobs.List(ctx, jobs.Query{State: request.WantedState(), Since: since, Until: until, Limit: limit, Wanted: wanted})
+	for i, job := range found {
+		found[i] = c.caller.Show(job)
+	}
 	return protocol.JobsResult{Jobs: found}, err
 }
 
@@ -112,8 +115,13 @@ func isNamed(filter, name string) bool {
 	return filter == "" || name != "" && (filter == name || strings.TrimSpace(filter) == name)
 }
 
-// getJob gives the same answer for a job that the caller may not see as for none.
 func (s *Service) getJob(ctx context.Context, c *Command, _ protocol.Scope) (protocol.Job, error) {
+	job, err := s.findJob(ctx, c)
+	return c.caller.Show(job), err
+}
+
+// findJob gives the same answer for a job that the caller may not see as for none.
+func (s *Service) findJob(ctx context.Context, c *Command) (protocol.Job, error) {
 	job, err := s.config.Jobs.Get(ctx, c.call.Target)
 	if err != nil {
 		return protocol.Job{}, err
@@ -126,15 +134,15 @@ func (s *Service) getJob(ctx context.Context, c *Command, _ protocol.Scope) (pro
 }
 
 func (s *Service) cancelJob(ctx context.Context, c *Command, scope protocol.Scope) (protocol.Job, error) {
-	job, err := s.getJob(ctx, c, scope)
+	job, err := s.findJob(ctx, c)
 	if err == nil {
-		err = c.caller.MayRun(job)
+		err = c.caller.MayCancel(job)
 	}
-	if err != nil || job.State != protocol.JobRunning {
-		return job, err
+	if err == nil && job.State == protocol.JobRunning {
+		err = s.config.Jobs.Cancel(ctx, job.Job, c.given.Caller)
 	}
-	if err := s.config.Jobs.Cancel(ctx, job.Job, c.given.Caller); err != nil {
-		return job, err
+	if err != nil {
+		return protocol.Job{}, err
 	}
 	return s.getJob(ctx, c, scope)
 }

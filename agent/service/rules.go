@@ -3,13 +3,14 @@ package service
 import (
 	"context"
 
+	"github.com/warrener/warrener/agent/access"
 	"github.com/warrener/warrener/protocol"
 )
 
 // Rules are the agent's rules. They call the service in their turn, so they are given to it after New.
 type Rules interface {
-	// List shows a rule only if mayRead allows one of its queues, and counts only those.
-	List(ctx context.Context, mayRead func(vhost, queue string) bool) (protocol.RulesResult, error)
+	// List counts only the queues that the caller may read, in vhost or, if that is empty, in all.
+	List(ctx context.Context, caller *access.Caller, vhost string) (protocol.RulesResult, error)
 	Run(ctx context.Context, name, by string, request protocol.RuleRunRequest) (protocol.RuleRun, error)
 	Pause(ctx context.Context, name, by, reason string) (protocol.Rule, error)
 	Resume(ctx context.Context, name string) (protocol.Rule, error)
@@ -24,9 +25,7 @@ func (s *Service) listRules(ctx context.Context, c *Command, scope protocol.Scop
 	if s.rules == nil {
 		return protocol.RulesResult{Rules: []protocol.Rule{}}, nil
 	}
-	return s.rules.List(ctx, func(vhost, queue string) bool {
-		return (scope.Vhost == "" || scope.Vhost == vhost) && c.caller.May(ctx, protocol.MessagesList.Spec, vhost, queue) == nil
-	})
+	return s.rules.List(ctx, c.caller, scope.Vhost)
 }
 
 func (s *Service) runRule(ctx context.Context, c *Command, request protocol.RuleRunRequest) (protocol.RuleRun, error) {

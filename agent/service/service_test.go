@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"strings"
 	"testing"
@@ -79,6 +80,25 @@ func TestPlainSummaryIsAuditedOnlyIfItRotatedOrSavedMessages(t *testing.T) {
 
 		if !strings.Contains(log.String(), want) || (log.Len() == 0) != (want == "") {
 			t.Errorf("got %q, want %q", log.String(), want)
+		}
+	}
+}
+
+func TestLargeCommandsShareALimitThatSmallOnesDoNotCount(t *testing.T) {
+	s := newService(t)
+	admit := func(bytes int) *Command {
+		return s.Admit(Request{Method: "PUT", Body: make([]byte, bytes), Codec: protocol.JSON})
+	}
+	var large []*Command
+	for range 5 {
+		large = append(large, admit(7<<20))
+	}
+	small := admit(freeBytes)
+	large[0].Leave()
+
+	for i, c := range append(large, small, admit(7<<20)) {
+		if errors.Is(c.given.Refusal, protocol.CodeOverloaded) != (i == 4) {
+			t.Errorf("command %d: got %v", i, c.given.Refusal)
 		}
 	}
 }

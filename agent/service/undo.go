@@ -3,7 +3,6 @@ package service
 import (
 	"cmp"
 	"context"
-	"strings"
 
 	"github.com/warrener/warrener/protocol"
 )
@@ -17,7 +16,7 @@ func (c *Command) isAboutEarlierJob() bool {
 // The command then acts in that job's vhost.
 func (c *Command) authoriseEarlierJob(ctx context.Context) error {
 	config := &c.service.config
-	id, vhost := strings.ToLower(strings.TrimSpace(c.given.Target)), protocol.VhostOf(c.request)
+	id, vhost := c.call.Target, protocol.VhostOf(c.request)
 	record, err := config.Jobs.Recall(ctx, id)
 	if err != nil {
 		return err
@@ -43,16 +42,12 @@ func (c *Command) authoriseEarlierJob(ctx context.Context) error {
 		earlier.Queue = undo.ToQueue
 		earlier.Record = &protocol.Job{Job: id, Method: protocol.MessagesMove.Name, Vhost: c.vhost, Target: undo.ToQueue, ToQueue: undo.FromQueue}
 	}
-	c.given.Target, c.call.Vhost, c.call.Earlier = id, c.vhost, earlier
-	asIf := protocol.MessagesList.Spec
-	if c.Spec.Changes {
-		asIf = protocol.MessagesDelete.Spec
-	}
-	switch err := c.caller.May(ctx, asIf, c.vhost, earlier.Queue); {
-	case err != nil || !undoes || earlier.Record == nil:
+	c.call.Vhost, c.call.Earlier = c.vhost, earlier
+	if err := c.caller.MayUseTrash(ctx, c.Spec.Role, id, c.vhost, earlier.Queue); err != nil || !undoes || earlier.Record == nil {
 		return err
-	case claimed: // Nothing shows that the messages were ever there, so this takes the rights of a move.
+	}
+	if claimed { // Nothing shows that the messages were ever there, so this takes the rights of a move.
 		return c.caller.MayPublish(c.vhost, "", undo.ToQueue)
 	}
-	return c.caller.MayRun(*record)
+	return c.caller.MayUndo(*record, earlier.Trash != nil)
 }
