@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"strings"
 
-	amqp "github.com/rabbitmq/amqp091-go"
-
 	"github.com/warrener/warrener/internal/broker"
 	"github.com/warrener/warrener/ops/capacity"
 	"github.com/warrener/warrener/ops/destination"
@@ -153,7 +151,7 @@ func clusterName(conn *broker.Conn) string {
 // a cluster's name tells that: a proxy changes the one, and two clusters can share the other.
 func (o *operation) isSeenBy(ctx context.Context, conn *broker.Conn, api *mgmt.Client) bool {
 	marker := o.Names.Lock("check\x00" + rand.Text())
-	if conn.Request(func(channel *amqp.Channel) error { return broker.DeclareMarker(channel, marker) }) != nil {
+	if conn.DeclareMarker(marker, nil) != nil {
 		return false
 	}
 	defer func() { _ = conn.DeleteMarker(marker) }() // Failing that, it goes with the connection.

@@ -105,7 +105,7 @@ func consumeFrom(conn *broker.Conn, queue string, declare func(*amqp.Channel) er
 // awaitSoleTurn waits until no other replica takes commands, and keeps it so while conn lasts.
 func (in *intake) awaitSoleTurn(ctx context.Context, conn *broker.Conn) error {
 	for {
-		err := conn.Request(func(channel *amqp.Channel) error { return broker.DeclareMarker(channel, in.Names.Lock("sole replica")) })
+		err := conn.DeclareMarker(in.Names.Lock("sole replica"), nil)
 		if !broker.Refused(err, amqp.ResourceLocked) {
 			return err
 		}

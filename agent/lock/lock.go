@@ -14,9 +14,6 @@ import (
 	"sync"
 	"time"
 
-	amqp "github.com/rabbitmq/amqp091-go"
-
-	"github.com/warrener/warrener/agent/link"
 	"github.com/warrener/warrener/internal/broker"
 	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/protocol"
@@ -25,8 +22,6 @@ import (
 const (
 	// Patience is how long an operation waits for its turn.
 	Patience = 10 * time.Second
-	// renewal keeps a lock from a policy that expires unused queues, and restores one that was deleted.
-	renewal = 5 * time.Second
 	// stallGrace is how long a call may go unanswered after its caller has given up.
 	stallGrace = 10 * time.Second
 )
@@ -83,66 +78,40 @@ func busy(queue string) error {
 		WithHint("try again when it is done; if it is an agent's job, `jobs.list` shows it and `jobs.cancel` stops it")
 }
 
-// take declares the lock called name. If another has it and wait is false, or keeps it for too long, take fails with the error busy.
+// take gets the lock called name. If another has it and wait is false, or keeps it for too long, take fails with queue_busy.
+// busy is the error for the latter.
 func (l *Locks) take(ctx context.Context, vhost, name string, busy error, wait bool) (context.Context, func(), error) {
 	waiting, stopWaiting := l.bePatient(ctx, vhost, name, busy)
 	defer stopWaiting()
-	endTurn, err := l.waiters.awaitTurn(waiting, name)
+	giveWay := giveWayOf(ctx)
+	turn, err := l.waiters.awaitTurn(waiting, name, giveWay == nil)
 	if err != nil {
 		return nil, nil, err
 	}
-	shared, giveBack := l.connections.borrow(vhost)
-	giveWay, asked := giveWayOf(ctx), false
-	var arguments amqp.Table
-	if giveWay != nil {
-		arguments = amqp.Table{backgroundArgument: true}
-	}
-	var conn *broker.Conn
-	err = link.Poll(waiting, func() (done bool, err error) {
-		if giveWay != nil && l.isWanted(waiting, vhost, name) {
-			return false, errGaveWay
+	lock := turn.inherited
+	if lock == nil {
+		lock = &grant{vhost: vhost, name: name, background: giveWay != nil}
+		if err := l.acquire(ctx, waiting, lock, wait); err != nil {
+			turn.end()
+			return nil, nil, err
 		}
-		conn, err = shared.Conn(ctx)
-		if err != nil {
-			return false, err
-		}
-		defer conn.AbortAfter(waiting, stallGrace)()
-		err = declare(conn, name, arguments)
-		taken := broker.Refused(err, amqp.ResourceLocked)
-		if taken && !wait {
-			return true, busy
-		}
-		if taken && giveWay == nil {
-			// Another waiter may have the marker now, and be gone by the next try.
-			asked = declare(conn, l.wanted(name), nil) == nil || asked
-		}
-		return !taken, l.explain(err, conn)
-	})
-	if asked && conn != nil {
-		stop := conn.AbortAfter(waiting, stallGrace)
-		release(conn, l.wanted(name))
-		stop()
-	}
-	if err != nil {
-		giveBack()
-		endTurn()
-		return nil, nil, err
 	}
 	held, lose := context.WithCancelCause(ctx)
 	unlocked := make(chan struct{})
-	if giveWay != nil {
+	if lock.background {
 		l.holders.Go(func() { l.heedPeople(held, vhost, name, giveWay) })
 	}
 	// Deleting the queue takes longer than a small operation, so unlock does not wait for it.
 	l.holders.Go(func() {
-		defer giveBack()
-		defer endTurn()
-		if !hold(conn, name, arguments, unlocked) {
+		lasted := lock.hold(unlocked)
+		if !lasted {
 			lose(errLost)
 			<-unlocked // The operation is still settling its messages.
 		}
 		lose(nil)
-		release(conn, name)
+		if !lasted || !lock.mayPassOn() || !turn.passOn(lock, linger) {
+			l.giveUp(lock, turn)
+		}
 	})
 	return held, sync.OnceFunc(func() { close(unlocked) }), nil
 }
@@ -157,45 +126,4 @@ func (l *Locks) onConnection(ctx context.Context, vhost string, do func(*broker.
 	}
 	defer conn.AbortAfter(ctx, stallGrace)()
 	return do(conn)
-}
-
-// explain words a failure to declare a lock. That someone else has the lock is no failure.
-func (l *Locks) explain(err error, conn *broker.Conn) error {
-	switch {
-	case broker.Refused(err, amqp.ResourceLocked):
-		return nil
-	case broker.Refused(err, amqp.AccessRefused):
-		return protocol.Errorf(protocol.CodeForbidden,
-			"user %q may not declare Warrener's lock in vhost %q, without which no queue is changed", conn.User, conn.Config.Vhost).
-			WithHint("give the user configure permission on %s there; `warrener doctor` prints the command", l.names.Pattern())
-	}
-	return broker.Explain(err)
-}
-
-func declare(conn *broker.Conn, name string, arguments amqp.Table) error {
-	return conn.Request(func(channel *amqp.Channel) error { return broker.DeclareMarkerWith(channel, name, arguments) })
-}
-
-// hold reports whether the lock lasted until unlocked was closed.
-func hold(conn *broker.Conn, name string, arguments amqp.Table, unlocked <-chan struct{}) bool {
-	renew := time.Tick(renewal)
-	for {
-		select {
-		case <-unlocked:
-			return true
-		case <-conn.Done():
-			return false
-		case <-renew:
-			if declare(conn, name, arguments) != nil {
-				return false
-			}
-		}
-	}
-}
-
-func release(conn *broker.Conn, name string) {
-	err := conn.DeleteMarker(name)
-	if err != nil && !broker.Refused(err, amqp.ResourceLocked) {
-		conn.Abort() // Ending the connection is the only other way to free the lock.
-	}
 }

@@ -3,6 +3,7 @@ package lock
 import (
 	"context"
 	"sync"
+	"time"
 )
 
 // waiters makes the operations of one process take turns at each lock, in order of arrival.
@@ -13,26 +14,54 @@ type waiters struct {
 }
 
 type turns struct {
-	taken chan struct{}  // full during a turn
-	users map[*user]bool // the one whose turn it is, and those who wait
+	taken   chan struct{}  // full during a turn
+	offered chan *grant    // passes the turn on together with the broker's lock
+	users   map[*user]bool // the one whose turn it is, and those who wait
 }
 
 type user struct {
 	giveWay func() // nil for a person's command
 }
 
-func (w *waiters) awaitTurn(ctx context.Context, lock string) (endTurn func(), err error) {
+// turn is one user's time with a lock. It is ended or passed on, once.
+type turn struct {
+	*turns
+	leave func()
+	// inherited is the broker's lock, if the turn before has passed it on.
+	inherited *grant
+}
+
+// awaitTurn waits for the users who came earlier. With inherits, it also accepts the broker's lock from the last of them.
+func (w *waiters) awaitTurn(ctx context.Context, lock string, inherits bool) (*turn, error) {
 	self := &user{giveWayOf(ctx)}
-	joined := w.join(lock, self)
+	t := &turn{turns: w.join(lock, self), leave: func() { w.leave(lock, self) }}
+	var offered <-chan *grant
+	if inherits {
+		offered = t.offered
+	}
 	select {
-	case joined.taken <- struct{}{}:
-		return func() {
-			<-joined.taken
-			w.leave(lock, self)
-		}, nil
+	case t.taken <- struct{}{}:
+	case t.inherited = <-offered:
 	case <-ctx.Done():
-		w.leave(lock, self)
+		t.leave()
 		return nil, context.Cause(ctx)
+	}
+	return t, nil
+}
+
+func (t *turn) end() {
+	<-t.taken
+	t.leave()
+}
+
+// passOn reports whether another user has taken the turn and the lock within that time.
+func (t *turn) passOn(lock *grant, within time.Duration) bool {
+	select {
+	case t.offered <- lock:
+		t.leave()
+		return true
+	case <-time.After(within):
+		return false
 	}
 }
 
@@ -44,7 +73,7 @@ func (w *waiters) join(lock string, self *user) *turns {
 		w.byLock = map[string]*turns{}
 	}
 	if w.byLock[lock] == nil {
-		w.byLock[lock] = &turns{taken: make(chan struct{}, 1), users: map[*user]bool{}}
+		w.byLock[lock] = &turns{taken: make(chan struct{}, 1), offered: make(chan *grant), users: map[*user]bool{}}
 	}
 	joined := w.byLock[lock]
 	for other := range joined.users {

@@ -48,7 +48,7 @@ func (l *Locks) Watch(ctx context.Context, vhost, queue string) (held context.Co
 	name := l.nameOf(vhost, queue)
 	waiting, stopWaiting := l.bePatient(ctx, vhost, name, busy(queue))
 	defer stopWaiting()
-	endTurn, err := l.waiters.awaitTurn(waiting, name)
+	turn, err := l.waiters.awaitTurn(waiting, name, false)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -60,7 +60,7 @@ func (l *Locks) Watch(ctx context.Context, vhost, queue string) (held context.Co
 		return !locked, err
 	})
 	if err != nil {
-		endTurn()
+		turn.end()
 		return nil, nil, err
 	}
 
@@ -73,7 +73,7 @@ func (l *Locks) Watch(ctx context.Context, vhost, queue string) (held context.Co
 		outcome <- err
 	}()
 	return held, sync.OnceValue(func() error {
-		defer endTurn()
+		defer turn.end()
 		beginFinish()
 		return <-outcome
 	}), nil

@@ -9,18 +9,15 @@ import (
 // ConsumerTag is that of each consumer with which Warrener reads a user's queue.
 const ConsumerTag = "warrener"
 
-// DeclareMarker declares a queue that matters only because it exists, such as a lock. It holds
-// no message, no other connection can declare it, and it goes when the channel's connection ends.
-func DeclareMarker(channel *amqp.Channel, name string) error {
-	return DeclareMarkerWith(channel, name, nil)
-}
-
-// DeclareMarkerWith adds arguments that the broker ignores, and the management API shows.
-func DeclareMarkerWith(channel *amqp.Channel, name string, notes amqp.Table) error {
+// DeclareMarker declares a queue that matters only because it exists, such as a lock. It holds no message, no other
+// connection can declare it, and it goes when c ends. notes are arguments that the broker ignores, and the management API shows.
+func (c *Conn) DeclareMarker(name string, notes amqp.Table) error {
 	arguments := amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeClassic, amqp.QueueMaxLenArg: int64(0)}
 	maps.Copy(arguments, notes)
-	_, err := channel.QueueDeclare(name, false, false, true, false, arguments)
-	return err
+	return c.Request(func(channel *amqp.Channel) error {
+		_, err := channel.QueueDeclare(name, false, false, true, false, arguments)
+		return err
+	})
 }
 
 // DeleteMarker removes a marker at once. The broker removes that of a closed connection a moment later.

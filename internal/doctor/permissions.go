@@ -25,9 +25,8 @@ type prober struct {
 	err     error  // the first failure that was no answer
 }
 
-// refusal is RabbitMQ's reason for forbidding the request, or empty.
-func (p *prober) refusal(request func(*amqp.Channel) error) string {
-	err := p.conn.Request(request)
+// refusal is RabbitMQ's reason for forbidding the request that ended with err, or empty.
+func (p *prober) refusal(err error) string {
 	if broker.Refused(err, amqp.AccessRefused) {
 		return err.Error()
 	}
@@ -39,9 +38,9 @@ func (p *prober) refusal(request func(*amqp.Channel) error) string {
 
 // unbinding needs write on the destination and, once that is granted, read on the source.
 func (p *prober) unbinding(destination, source string) string {
-	return p.refusal(func(channel *amqp.Channel) error {
+	return p.refusal(p.conn.Request(func(channel *amqp.Channel) error {
 		return channel.ExchangeUnbind(destination, p.nothing, source, false, nil)
-	})
+	}))
 }
 
 func (p *prober) mayWrite(name string) bool {
@@ -55,7 +54,7 @@ func (s *Site) checkPermissions(ctx context.Context, conn *broker.Conn, queues [
 	var lacks []string
 	var configure, write, read []string // the patterns to add
 
-	if p.refusal(func(channel *amqp.Channel) error { return broker.DeclareMarker(channel, p.nothing) }) != "" {
+	if p.refusal(conn.DeclareMarker(p.nothing, nil)) != "" {
 		lacks, configure = append(lacks, "configure on "+own+", so it can look but change no queue"), append(configure, own)
 	} else {
 		p.err = broker.Explain(conn.DeleteMarker(p.nothing))

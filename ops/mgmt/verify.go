@@ -80,7 +80,7 @@ func (c *Client) prove(ctx context.Context, names protocol.Names) error {
 	defer conn.Close()
 	defer conn.AbortAfter(ctx, 0)()
 	marker := names.Lock("check\x00" + rand.Text())
-	err = conn.Request(func(channel *amqp.Channel) error { return broker.DeclareMarker(channel, marker) })
+	err = conn.DeclareMarker(marker, nil)
 	if broker.Refused(err, amqp.AccessRefused) || broker.Refused(err, amqp.PreconditionFailed) {
 		return c.proveByConnection(ctx, conn) // The login may only read, or the vhost is at its limit of queues.
 	}
