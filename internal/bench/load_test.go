@@ -96,6 +96,11 @@ func (r *rig) empty() {
 		_, err := channel.QueueDelete(name, false, false, false)
 		r.must(err)
 	}
+	if r.queueType == testenv.Quorum && r.messages > window {
+		// Each time that its write-ahead log has grown to 512 MB, the broker spends seconds on writing it out.
+		// Two deep trials fill one log, so without this the same one of each pair would pay for both.
+		r.broker.Ctl("eval", "ra_log_wal:force_roll_over(ra_log_wal).")
+	}
 	r.env.QueueType, r.declared, r.intact = r.queueType, r.stock, false
 	r.env.Declare(source, nil)
 	var arguments amqp.Table

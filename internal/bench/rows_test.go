@@ -40,7 +40,7 @@ func targets() (rows []row) {
 		deep, usual := stocked(kind, 100_000), stocked(kind, 30_000)
 		rows = append(rows,
 			versus(move, barePipeline, deep).reach(0.95, 1.1),
-			versus(move, shovel, deep).reach(0.75, 1.1).once(),
+			versus(move, shovel, deep).reach(0.75, 1.1),
 			versus(move, oneAtATime, usual).once(),
 			versus(moveHalf, move, usual).reach(0.8, 0.95).once(),
 			versus(moveWithPlan, move, usual).reach(0.8, 0.95).once(),
