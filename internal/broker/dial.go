@@ -48,6 +48,14 @@ func (d *Dialer) URIs() []amqp.URI {
 	return uris
 }
 
+// Describe names the broker for people: its first address, after the label if there is one.
+func (d *Dialer) Describe(label string) string {
+	if label == "" {
+		return address(d.URI())
+	}
+	return label + " (" + address(d.URI()) + ")"
+}
+
 // TLS returns a copy of the TLS settings, or nil for the system's defaults.
 func (d *Dialer) TLS() *tls.Config { return d.tls.Clone() }
 

@@ -7,7 +7,6 @@ package broker
 import (
 	"cmp"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"os"
@@ -120,23 +119,5 @@ func (s Settings) tlsConfig() (*tls.Config, error) {
 	if s.TLSCaFile == "" && s.TLSCertFile == "" && s.TLSKeyFile == "" {
 		return nil, nil
 	}
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if s.TLSCaFile != "" {
-		pem, err := os.ReadFile(s.TLSCaFile)
-		if err != nil {
-			return nil, fmt.Errorf("WARRENER_TLS_CA_FILE: %w", err)
-		}
-		config.RootCAs = x509.NewCertPool()
-		if !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("WARRENER_TLS_CA_FILE: %s holds no PEM certificate", s.TLSCaFile)
-		}
-	}
-	if s.TLSCertFile != "" || s.TLSKeyFile != "" {
-		certificate, err := tls.LoadX509KeyPair(s.TLSCertFile, s.TLSKeyFile)
-		if err != nil {
-			return nil, fmt.Errorf("WARRENER_TLS_CERT_FILE and WARRENER_TLS_KEY_FILE: %w", err)
-		}
-		config.Certificates = []tls.Certificate{certificate}
-	}
-	return config, nil
+	return loadTLS(pemFile{"WARRENER_TLS_CA_FILE", s.TLSCaFile}, pemFile{"WARRENER_TLS_CERT_FILE", s.TLSCertFile}, pemFile{"WARRENER_TLS_KEY_FILE", s.TLSKeyFile})
 }

@@ -15,24 +15,41 @@ import (
 // keyfile and server_name_indication count only where the Dialer has no settings of its own.
 func (d *Dialer) tlsFor(uri amqp.URI) (*tls.Config, error) {
 	if config := d.TLS(); config != nil {
-		config.ServerName = cmp.Or(config.ServerName, uri.Host)
+		config.ServerName = uri.Host
 		return config, nil
 	}
-	config := &tls.Config{MinVersion: tls.VersionTLS12, ServerName: cmp.Or(uri.ServerName, uri.Host)}
-	if uri.CACertFile != "" {
-		pem, err := os.ReadFile(uri.CACertFile)
+	if uri.CertFile == "" || uri.KeyFile == "" {
+		uri.CertFile, uri.KeyFile = "", "" // The library too ignores one without the other.
+	}
+	config, err := loadTLS(pemFile{"the URL's cacertfile", uri.CACertFile}, pemFile{"the URL's certfile", uri.CertFile}, pemFile{"keyfile", uri.KeyFile})
+	if err != nil {
+		return nil, err
+	}
+	config.ServerName = cmp.Or(uri.ServerName, uri.Host)
+	return config, nil
+}
+
+// pemFile is what an error calls a file, and its path, which may be empty.
+type pemFile struct{ name, path string }
+
+func loadTLS(authorities, certificate, key pemFile) (*tls.Config, error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if authorities.path != "" {
+		pem, err := os.ReadFile(authorities.path)
 		if err != nil {
-			return nil, fmt.Errorf("the URL's cacertfile: %w", err)
+			return nil, fmt.Errorf("%s: %w", authorities.name, err)
 		}
 		config.RootCAs = x509.NewCertPool()
-		config.RootCAs.AppendCertsFromPEM(pem)
-	}
-	if uri.CertFile != "" && uri.KeyFile != "" {
-		certificate, err := tls.LoadX509KeyPair(uri.CertFile, uri.KeyFile)
-		if err != nil {
-			return nil, fmt.Errorf("the URL's certfile and keyfile: %w", err)
+		if !config.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("%s: %s holds no PEM certificate", authorities.name, authorities.path)
 		}
-		config.Certificates = []tls.Certificate{certificate}
+	}
+	if certificate.path != "" || key.path != "" {
+		pair, err := tls.LoadX509KeyPair(certificate.path, key.path)
+		if err != nil {
+			return nil, fmt.Errorf("%s and %s: %w", certificate.name, key.name, err)
+		}
+		config.Certificates = []tls.Certificate{pair}
 	}
 	return config, nil
 }

@@ -114,3 +114,17 @@ func (c *Client) HasLeader(ctx context.Context, vhost, name string) (bool, error
 	}](ctx, c, "queues", resource{vhost, name}, withoutStatistics+"&enable_queue_totals=true&columns=vhost,name,leader,online")
 	return slices.Contains(replicas.Online, replicas.Leader), queueError(err, vhost, name)
 }
+
+// ConsumerTags are those of a queue's consumers some seconds ago. known is false if the broker keeps no statistics.
+func (c *Client) ConsumerTags(ctx context.Context, vhost, name string) (tags []string, known bool) {
+	record, _ := find[struct {
+		resource
+		Details []struct {
+			Tag string `json:"consumer_tag"`
+		} `json:"consumer_details"`
+	}](ctx, c, "queues", resource{vhost, name}, "?columns=vhost,name,consumer_details")
+	for _, consumer := range record.Details {
+		tags = append(tags, consumer.Tag)
+	}
+	return tags, record.Details != nil
+}

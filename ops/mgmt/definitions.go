@@ -27,12 +27,8 @@ type DefinedQueue struct {
 
 // DefinedQueues lists the queues of vhost, or of all vhosts if that is empty.
 func (c *Client) DefinedQueues(ctx context.Context, vhost string) ([]*DefinedQueue, error) {
-	records, err := list[queueRecord](ctx, c, "queues", vhost, withoutStatistics+"&columns=vhost,name,type,durable,auto_delete,exclusive,arguments,policy")
+	records, rules, err := c.listQueues(ctx, vhost, withoutStatistics+"&columns=vhost,name,type,durable,auto_delete,exclusive,arguments,policy")
 	if err != nil {
-		return nil, err
-	}
-	var rules queueRules
-	if err := rules.load(ctx, c, vhost); err != nil {
 		return nil, err
 	}
 	queues := make([]*DefinedQueue, len(records))

@@ -35,10 +35,9 @@ func (c *Client) Queues(ctx context.Context, vhost string) ([]*Listed, error) {
 	consumers := map[resource]int{}
 	var group errgroup.Group
 	group.Go(func() (err error) {
-		records, err = list[queueRecord](ctx, c, "queues", vhost, queueListing)
+		records, rules, err = c.listQueues(ctx, vhost, queueListing)
 		return err
 	})
-	group.Go(func() error { return rules.load(ctx, c, vhost) })
 	group.Go(func() error {
 		// A broker whose statistics are off refuses this, and its queues are still worth listing.
 		all, err := list[consumerRecord](ctx, c, "consumers", vhost, "?columns=queue")
@@ -59,7 +58,7 @@ func (c *Client) Queues(ctx context.Context, vhost string) ([]*Listed, error) {
 		settings := rules.apply(record)
 		queues[i] = &Listed{
 			Queue: protocol.Queue{
-				Vhost: record.Vhost, Name: record.Name, Type: record.Type, Messages: record.Messages, Consumers: consumers[record.resource],
+				Vhost: record.Vhost, Name: record.Name, Type: record.Type, Messages: record.length(), Consumers: consumers[record.resource],
 				DeadLetterExchange: settings.DeadLetterExchange, DeadLetterRoutingKey: settings.DeadLetterRoutingKey,
 			},
 			Unacknowledged: record.Unacknowledged,
@@ -68,4 +67,23 @@ func (c *Client) Queues(ctx context.Context, vhost string) ([]*Listed, error) {
 		}
 	}
 	return queues, nil
+}
+
+// Depth is a queue's settings and its length. A classic queue's length is as of now, a quorum queue's
+// is seconds old, and a stream's is missing. Asking for it renews no queue's lease.
+type Depth struct {
+	Queue
+	// Messages includes the Unacknowledged. It is nil for a queue that did not answer.
+	Messages       *int
+	Unacknowledged int
+}
+
+// Depths lists the queues of a vhost.
+func (c *Client) Depths(ctx context.Context, vhost string) ([]Depth, error) {
+	records, rules, err := c.listQueues(ctx, vhost, queueListing)
+	depths := make([]Depth, len(records))
+	for i, record := range records {
+		depths[i] = Depth{Queue: rules.apply(&record), Messages: record.Messages, Unacknowledged: record.Unacknowledged}
+	}
+	return depths, err
 }

@@ -1,6 +1,7 @@
 package mgmt
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -75,8 +76,9 @@ type queueRecord struct {
 	// Effective merges policy and operator policy. Without statistics, only 4.2.5 and later give it.
 	Effective *table `json:"effective_policy_definition"`
 
-	Messages       int `json:"messages"`
-	Unacknowledged int `json:"messages_unacknowledged"`
+	// Messages is nil if it was not asked for, or the queue did not answer.
+	Messages       *int `json:"messages"`
+	Unacknowledged int  `json:"messages_unacknowledged"`
 }
 
 // Queue reads a queue's settings as they are now, also with a policy that was set a moment ago.
@@ -130,6 +132,22 @@ func (r *queueRules) load(ctx context.Context, c *Client, vhost string) error {
 	return group.Wait()
 }
 
+// listQueues gives the queues of vhost, or of all vhosts if that is empty, and the rules that apply to them.
+func (c *Client) listQueues(ctx context.Context, vhost, query string) (records []queueRecord, rules queueRules, err error) {
+	var group errgroup.Group
+	group.Go(func() (err error) {
+		records, err = list[queueRecord](ctx, c, "queues", vhost, query)
+		return err
+	})
+	group.Go(func() error { return rules.load(ctx, c, vhost) })
+	if err := group.Wait(); err != nil {
+		return nil, queueRules{}, err
+	}
+	return records, rules, nil
+}
+
+func (r *queueRecord) length() int { return *cmp.Or(r.Messages, new(0)) }
+
 func (r *queueRules) apply(record *queueRecord) Queue {
 	user, userSure := r.user.named(record.Vhost, record.Policy)
 	if !userSure {
@@ -143,14 +161,20 @@ func (r *queueRules) apply(record *queueRecord) Queue {
 
 // QueueExists is cheaper than Queue.
 func (c *Client) QueueExists(ctx context.Context, vhost, name string) (bool, error) {
+	exists, _, err := c.HasArgument(ctx, vhost, name, "")
+	return exists, err
+}
+
+// HasArgument reports whether a queue exists, and whether it was declared with that argument.
+func (c *Client) HasArgument(ctx context.Context, vhost, name, argument string) (exists, has bool, err error) {
 	if name == "" {
-		return false, nil
+		return false, false, nil
 	}
-	_, err := c.queueRecord(ctx, vhost, name)
+	record, err := c.queueRecord(ctx, vhost, name)
 	if errors.Is(err, protocol.CodeQueueNotFound) {
-		return false, nil
+		return false, false, nil
 	}
-	return err == nil, err
+	return err == nil, record.Arguments[argument] != nil, err
 }
 
 func (c *Client) queueRecord(ctx context.Context, vhost, name string) (queueRecord, error) {

@@ -1,46 +1,6 @@
 package mgmt
 
-import (
-	"context"
-	"errors"
-
-	"golang.org/x/sync/errgroup"
-
-	"github.com/warrener/warrener/protocol"
-)
-
-// Depth is a queue's settings and its length. A classic queue's length is as of now, a quorum queue's
-// is seconds old, and a stream's is missing. Asking for it renews no queue's lease.
-type Depth struct {
-	Queue
-	// Messages includes the Unacknowledged. It is nil for a queue that did not answer.
-	Messages       *int
-	Unacknowledged int
-}
-
-// Depths lists the queues of a vhost.
-func (c *Client) Depths(ctx context.Context, vhost string) ([]Depth, error) {
-	type record struct {
-		queueRecord
-		Messages *int `json:"messages"`
-	}
-	var records []record
-	var rules queueRules
-	var group errgroup.Group
-	group.Go(func() (err error) {
-		records, err = list[record](ctx, c, "queues", vhost, queueListing)
-		return err
-	})
-	group.Go(func() error { return rules.load(ctx, c, vhost) })
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-	depths := make([]Depth, len(records))
-	for i, record := range records {
-		depths[i] = Depth{Queue: rules.apply(&record.queueRecord), Messages: record.Messages, Unacknowledged: record.Unacknowledged}
-	}
-	return depths, nil
-}
+import "context"
 
 // Traffic is what a queue's statistics say, some seconds late.
 type Traffic struct {
@@ -79,27 +39,4 @@ func (c *Client) Traffic(ctx context.Context, vhost string) (map[string]Traffic,
 		}
 	}
 	return traffic, err
-}
-
-// HasArgument reports whether a queue exists, and whether it was declared with that argument.
-func (c *Client) HasArgument(ctx context.Context, vhost, name, argument string) (exists, has bool, err error) {
-	record, err := c.queueRecord(ctx, vhost, name)
-	if errors.Is(err, protocol.CodeQueueNotFound) {
-		return false, false, nil
-	}
-	return err == nil, record.Arguments[argument] != nil, err
-}
-
-// ConsumerTags are those of a queue's consumers some seconds ago. known is false if the broker keeps no statistics.
-func (c *Client) ConsumerTags(ctx context.Context, vhost, name string) (tags []string, known bool) {
-	record, _ := find[struct {
-		resource
-		Details []struct {
-			Tag string `json:"consumer_tag"`
-		} `json:"consumer_details"`
-	}](ctx, c, "queues", resource{vhost, name}, "?columns=vhost,name,consumer_details")
-	for _, consumer := range record.Details {
-		tags = append(tags, consumer.Tag)
-	}
-	return tags, record.Details != nil
 }

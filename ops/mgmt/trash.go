@@ -15,7 +15,7 @@ func (r *queueRecord) trash() *protocol.Trash {
 	if trash == nil || trash.Queue == "" {
 		return nil
 	}
-	trash.Vhost, trash.TrashQueue, trash.Messages = r.Vhost, r.Name, r.Messages
+	trash.Vhost, trash.TrashQueue, trash.Messages = r.Vhost, r.Name, r.length()
 	return trash
 }
 

@@ -8,13 +8,13 @@ import (
 // outbox has the copies of a walk that still lack an outcome.
 type outbox struct {
 	// near publishes in the source's vhost. far takes the copies that the user asked for, if those go elsewhere.
-	near, far outlet
+	near, far pipeline
 	// backups are the entries whose backup is due to be sent, oldest first.
 	backups []*entry
 }
 
-// outlet is a publisher, which is nil until a copy is sent.
-type outlet struct {
+// pipeline is the way of copies to one vhost. Its publisher is nil until a copy is sent.
+type pipeline struct {
 	publisher
 	link *destination.Link // nil for the source's vhost
 }
@@ -22,40 +22,40 @@ type outlet struct {
 func (b *outbox) unconfirmed() int { return b.near.pending() + b.far.pending() + len(b.backups) }
 
 func (b *outbox) flush() {
-	for _, o := range [...]*outlet{&b.far, &b.near} {
-		if o.pending() > 0 {
-			o.Flush()
+	for _, p := range [...]*pipeline{&b.far, &b.near} {
+		if p.pending() > 0 {
+			p.Flush()
 		}
 	}
 }
 
-func (o *outlet) pending() int {
-	if o.publisher == nil {
+func (p *pipeline) pending() int {
+	if p.publisher == nil {
 		return 0
 	}
-	return o.Pending()
+	return p.Pending()
 }
 
 // ready is closed once the oldest outcome is known. With none pending it is nil.
-func (o *outlet) ready() <-chan struct{} {
-	if o.publisher == nil {
+func (p *pipeline) ready() <-chan struct{} {
+	if p.publisher == nil {
 		return nil
 	}
-	return o.Ready()
+	return p.Ready()
 }
 
 // cause says why an outcome is unknown, and is nil for any other.
-func (o *outlet) cause(outcome broker.Outcome) error {
+func (p *pipeline) cause(outcome broker.Outcome) error {
 	if outcome != broker.Unknown {
 		return nil
 	}
-	return o.blame(o.Err())
+	return p.blame(p.Err())
 }
 
 // blame makes a failure name the place where it happened, if that is not the source's.
-func (o *outlet) blame(err error) error {
-	if o.link == nil {
+func (p *pipeline) blame(err error) error {
+	if p.link == nil {
 		return err
 	}
-	return o.link.Blame(err)
+	return p.link.Blame(err)
 }

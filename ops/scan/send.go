@@ -20,59 +20,59 @@ func (w *walk) sendCopy(e *entry, m *message.Message, why purpose, step Step) {
 
 func (w *walk) publish(e *entry, why purpose, m *broker.Message) {
 	w.send(e, why)
-	o := &w.near
+	p := &w.near
 	if w.To != nil && why.forwards() {
-		o = &w.far
+		p = &w.far
 	}
-	if o.publisher != nil && o.Broken() {
+	if p.publisher != nil && p.Broken() {
 		doubted := w.counts.InDoubt
-		w.drain(o)
-		w.shut(o)
+		w.drain(p)
+		w.shut(p)
 		// On a new connection it would overtake the copies that were lost, so it shares their fate. A rotation has to go on.
 		if why.forwards() && w.counts.InDoubt > doubted && w.err != nil {
 			w.takeOutcome(e, broker.Unknown, w.err)
 			return
 		}
 	}
-	if err := w.open(o); err != nil {
-		w.takeOutcome(e, broker.Rejected, o.blame(err))
+	if err := w.open(p); err != nil {
+		w.takeOutcome(e, broker.Rejected, p.blame(err))
 		return
 	}
-	for o.publisher != nil && o.Full() {
-		w.awaitOutcome(o)
+	for p.publisher != nil && p.Full() {
+		w.awaitOutcome(p)
 	}
-	if o.publisher == nil {
+	if p.publisher == nil {
 		w.takeOutcome(e, broker.Rejected, context.Cause(w.grace))
-	} else if err := o.Publish(w.grace, *m, e); err != nil {
-		w.takeOutcome(e, broker.Unknown, o.blame(err))
+	} else if err := p.Publish(w.grace, *m, e); err != nil {
+		w.takeOutcome(e, broker.Unknown, p.blame(err))
 	}
 }
 
-func (w *walk) open(o *outlet) error {
-	if o.publisher != nil {
+func (w *walk) open(p *pipeline) error {
+	if p.publisher != nil {
 		return nil
 	}
 	if w.grace.Err() != nil {
 		return context.Cause(w.grace)
 	}
-	publisher, err := w.wire.publisher(w.grace, o.link)
+	publisher, err := w.wire.publisher(w.grace, p.link)
 	if err == nil {
-		o.publisher = publisher
+		p.publisher = publisher
 	}
 	return err
 }
 
 // shut gives up on the outcomes that are still pending.
-func (w *walk) shut(o *outlet) {
-	if o.publisher == nil {
+func (w *walk) shut(p *pipeline) {
+	if p.publisher == nil {
 		return
 	}
-	o.Close()
-	for o.Pending() > 0 {
-		e, outcome, _ := o.Wait(context.Background()) // Closing has ended every wait.
-		w.takeOutcome(e, outcome, o.cause(outcome))
+	p.Close()
+	for p.Pending() > 0 {
+		e, outcome, _ := p.Wait(context.Background()) // Closing has ended every wait.
+		w.takeOutcome(e, outcome, p.cause(outcome))
 	}
-	o.publisher = nil
+	p.publisher = nil
 }
 
 func (w *walk) closePublishers() {
@@ -82,13 +82,13 @@ func (w *walk) closePublishers() {
 
 // collect takes the outcomes that are known.
 func (w *walk) collect() {
-	for _, o := range [...]*outlet{&w.far, &w.near} {
-		for o.publisher != nil {
-			e, outcome, ok := o.Next()
+	for _, p := range [...]*pipeline{&w.far, &w.near} {
+		for p.publisher != nil {
+			e, outcome, ok := p.Next()
 			if !ok {
 				break
 			}
-			w.takeOutcome(e, outcome, o.cause(outcome))
+			w.takeOutcome(e, outcome, p.cause(outcome))
 		}
 	}
 	w.sendBackups()
@@ -104,18 +104,18 @@ func (w *walk) sendBackups() {
 	}
 }
 
-func (w *walk) awaitOutcome(o *outlet) {
-	e, outcome, err := o.Wait(w.grace)
+func (w *walk) awaitOutcome(p *pipeline) {
+	e, outcome, err := p.Wait(w.grace)
 	if err != nil {
-		w.shut(o)
+		w.shut(p)
 		return
 	}
-	w.takeOutcome(e, outcome, o.cause(outcome))
+	w.takeOutcome(e, outcome, p.cause(outcome))
 }
 
-func (w *walk) drain(o *outlet) {
-	for o.pending() > 0 {
-		w.awaitOutcome(o)
+func (w *walk) drain(p *pipeline) {
+	for p.pending() > 0 {
+		w.awaitOutcome(p)
 	}
 }
 
