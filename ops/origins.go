@@ -3,6 +3,9 @@ package ops
 import (
 	"context"
 	"errors"
+	"slices"
+	"sort"
+	"strings"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -28,6 +31,7 @@ type origins struct {
 	router     *route.Router
 	queues     map[string]*origin.DeadLetterRoute // nil for one that does not exist
 	whole      bool                               // queues holds the whole vhost
+	listed     []origin.Queue                     // sorted by name, once whole is set
 	foundIn    *foundIn                           // nil unless the messages are in a trash queue
 	// err is the first look-up that failed. No origin can be trusted after it.
 	err error
@@ -96,12 +100,7 @@ func (o *origins) Queue(name string) (origin.DeadLetterRoute, bool) {
 
 func (o *origins) lookUp(name string) error {
 	if len(o.queues) >= maxQueueLookups {
-		all, err := o.management.Queues(o.ctx, o.vhost)
-		for _, queue := range all {
-			o.queues[queue.Name] = &origin.DeadLetterRoute{Exchange: queue.DeadLetterExchange, RoutingKey: queue.DeadLetterRoutingKey}
-		}
-		o.whole = true
-		return err
+		return o.listAll()
 	}
 	queue, err := o.management.Queue(o.ctx, o.vhost, name)
 	if errors.Is(err, protocol.CodeQueueNotFound) {
@@ -110,6 +109,25 @@ func (o *origins) lookUp(name string) error {
 	}
 	o.queues[name] = &origin.DeadLetterRoute{Exchange: queue.DeadLetterExchange, RoutingKey: queue.DeadLetterRoutingKey}
 	return err
+}
+
+func (o *origins) listAll() error {
+	all, err := o.management.Queues(o.ctx, o.vhost)
+	for _, queue := range all {
+		o.queues[queue.Name] = &origin.DeadLetterRoute{Exchange: queue.DeadLetterExchange, RoutingKey: queue.DeadLetterRoutingKey}
+		o.listed = append(o.listed, origin.Queue{Name: queue.Name, Consumed: queue.Consumers > 0})
+	}
+	slices.SortFunc(o.listed, func(a, b origin.Queue) int { return strings.Compare(a.Name, b.Name) })
+	o.whole = true
+	return err
+}
+
+func (o *origins) Queues(prefix string) []origin.Queue {
+	if !o.whole && o.err == nil {
+		o.err = o.listAll()
+	}
+	from := o.listed[sort.Search(len(o.listed), func(i int) bool { return o.listed[i].Name >= prefix }):]
+	return from[:sort.Search(len(from), func(i int) bool { return !strings.HasPrefix(from[i].Name, prefix) })]
 }
 
 func (o *origins) Route(exchange, key string, headers amqp.Table) (queues []string, certain bool) {

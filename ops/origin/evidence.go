@@ -8,8 +8,16 @@ import (
 type Topology interface {
 	// Queue reports whether a queue exists, and where it sends its dead letters.
 	Queue(name string) (route DeadLetterRoute, exists bool)
+	// Queues lists those whose names begin with prefix, sorted by name.
+	Queues(prefix string) []Queue
 	// Route names the queues that a message reaches. If that is not certain, it names all that it might.
 	Route(exchange, key string, headers amqp.Table) (queues []string, certain bool)
+}
+
+// Queue is one of a vhost's queues.
+type Queue struct {
+	Name     string
+	Consumed bool
 }
 
 // DeadLetterRoute is a queue's dead-letter settings. Nil is not set.
@@ -80,4 +88,10 @@ func (e evidence) routeAfter(d death) (exchange, key string, known bool) {
 		return *route.Exchange, d.key, true
 	}
 	return *route.Exchange, e.arrival.key, true
+}
+
+// cameStraightFrom reports whether the message arrived by the route that the broker sends it on after that death.
+func (e evidence) cameStraightFrom(d death) bool {
+	exchange, key, known := e.routeAfter(d)
+	return known && e.arrival.cameBy(exchange, key)
 }

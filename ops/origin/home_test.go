@@ -47,6 +47,26 @@ func TestATTLLadderIsExplainedAndRequeuedToItsWorkQueue(t *testing.T) {
 	})
 }
 
+func TestAMessageThatTheLastWaitQueueParkedGoesToItsWorkQueue(t *testing.T) {
+	t.Parallel()
+	o := newOperator(t, testenv.New(t))
+	o.Declare("jobs", nil)
+	o.Declare("jobs.parked", nil)
+	var headers amqp.Table
+	for step, next := range []string{"jobs", "jobs", "jobs.parked"} {
+		wait := fmt.Sprint("jobs.wait.", step+1)
+		o.Declare(wait, amqp.Table{"x-message-ttl": int32(1), "x-dead-letter-exchange": "", "x-dead-letter-routing-key": next})
+		o.Publish("", wait, withHeaders(headers))
+		if next == "jobs" {
+			headers = o.take("jobs").Headers
+		}
+	}
+
+	o.requeue("jobs.parked", protocol.RequeueRequest{})
+
+	o.WantBodies("jobs", order)
+}
+
 func TestWaitQueuesAreSeenThroughHoweverManyThereAre(t *testing.T) {
 	t.Parallel()
 	o := newOperator(t, testenv.New(t))

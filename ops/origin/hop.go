@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -15,9 +16,20 @@ import (
 const (
 	shovelHops     = "x-shovelled"
 	federationHops = "x-received-from"
-	// shovelMark is all that a Shovel of the protocols AMQP 1.0 and local writes.
-	shovelMark = "x-opt-shovelled-by"
 )
+
+// A Shovel of the protocols AMQP 1.0 and local writes only a mark, in the place of any earlier one.
+const shovelMark = "x-opt-shovelled-by"
+
+// A Shovel can be set to write the time of its hop: in seconds beside shovelHops, in milliseconds beside shovelMark.
+const (
+	shovelSeconds      = "x-shovelled-timestamp"
+	shovelMilliseconds = "x-opt-shovelled-timestamp"
+)
+
+func hasHopped(headers amqp.Table) bool {
+	return has(headers, shovelHops) || has(headers, shovelMark) || has(headers, federationHops)
+}
 
 // hop is a message's way into this vhost from another. Zero fields were not recorded.
 type hop struct {
@@ -25,6 +37,7 @@ type hop struct {
 	fromQueue       string
 	queue, exchange string // where it was delivered
 	key             string // with exchange, where the Shovel set one
+	time            time.Time
 }
 
 // elsewhere names the vhost or broker where the message failed, or is empty if it failed here.
@@ -33,14 +46,24 @@ type hop struct {
 // So a failure counts as local only where the newest hop of each kind is shown to have come before it.
 func (e evidence) elsewhere(found failure, deaths []death) string {
 	if has(e.Headers, shovelMark) {
-		return cmp.Or(name(e.Headers[shovelMark]), unnamedPlace)
+		var h hop
+		if milliseconds, stamped := WholeNumber(e.Headers[shovelMilliseconds]); stamped {
+			h.time = time.UnixMilli(milliseconds)
+		}
+		if !e.failedAfter(h, found, deaths) {
+			return cmp.Or(name(e.Headers[shovelMark]), unnamedPlace)
+		}
 	}
 	shovelled, federated := tables(e.Headers[shovelHops]), tables(e.Headers[federationHops])
 	if len(shovelled)+len(federated) == count(e.Headers[protocol.HeaderRequeuedHops]) {
 		return "" // It has made no hop, or none since a requeue wiped its failures.
 	}
 	if i := slices.IndexFunc(shovelled, leavesVhost); i >= 0 {
-		if h := shovelHop(shovelled[i]); !e.failedAfter(h, found, deaths) {
+		h := shovelHop(shovelled[i])
+		if seconds, stamped := WholeNumber(e.Headers[shovelSeconds]); stamped && len(shovelled) == 1 { // else it may be an older hop's
+			h.time = time.Unix(seconds, 0)
+		}
+		if !e.failedAfter(h, found, deaths) {
 			return h.from
 		}
 	}
@@ -53,9 +76,13 @@ func (e evidence) elsewhere(found failure, deaths []death) string {
 }
 
 func (e evidence) failedAfter(h hop, found failure, deaths []death) bool {
+	deadLetteredHere := func() bool { return len(deaths) > 0 && deaths[0].queue == found.queue && e.cameStraightFrom(deaths[0]) }
 	switch {
-	case h.queue == "" && h.exchange == "": // the Shovel kept the message's own route, which may be a dead letter's
-		return h.fromQueue != "" && h.fromQueue == found.queue
+	case h.queue == "" && h.exchange == "" && h.fromQueue != "": // the Shovel kept the message's own route
+		return h.fromQueue == found.queue
+	case h.queue == "" && h.exchange == "":
+		// The Shovel may have used the very route of a dead letter, and two brokers' clocks may differ. So it takes both signs.
+		return !h.time.IsZero() && found.time.Unix() > h.time.Unix() && deadLetteredHere()
 	case h.queue != "" && h.queue == found.queue:
 		return true
 	case e.arrivedBy(h), IsErrorQueue(h.fromQueue), IsErrorQueue(h.exchange):
@@ -64,11 +91,8 @@ func (e evidence) failedAfter(h hop, found failure, deaths []death) bool {
 		return true
 	case h.exchange != "" && slices.Contains(e.reached(h.exchange, cmp.Or(h.key, found.key)), found.queue):
 		return true
-	case len(deaths) > 0 && deaths[0].queue == found.queue:
-		exchange, key, known := e.routeAfter(deaths[0])
-		return known && e.arrival.cameBy(exchange, key)
 	}
-	return false
+	return deadLetteredHere()
 }
 
 // arrivedBy reports whether the hop itself may have put the message where it was found.
@@ -117,8 +141,9 @@ func place(value any) string {
 }
 
 // markHops records on a requeued copy how many hops it has made, since any later failure comes after those.
-// The lists themselves must stay: federation breaks loops by them.
+// The lists themselves must stay: federation breaks loops by them. A mark cannot be counted, so it goes, and so do the times.
 func markHops(headers amqp.Table) {
+	remove(headers, shovelMark, shovelSeconds, shovelMilliseconds)
 	if hops := len(tables(headers[shovelHops])) + len(tables(headers[federationHops])); hops > 0 {
 		headers[protocol.HeaderRequeuedHops] = int32(hops)
 	}

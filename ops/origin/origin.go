@@ -55,6 +55,9 @@ type failure struct {
 // exists reports whether the record says more than an error's text.
 func (f failure) exists() bool { return f.reason != "" || f.queue != "" }
 
+// unplaced is the record without its queue and route, so that a requeue skips the message as ambiguous.
+func (f failure) unplaced() failure { return failure{reason: f.reason, time: f.time, count: f.count} }
+
 // Finding is where a message failed, with what Obstacle needs so as not to work that out again.
 type Finding struct {
 	// Origin is nil if nothing in the message says where it failed.

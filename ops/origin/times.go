@@ -26,19 +26,20 @@ func LatestFailure(found *protocol.Origin, headers amqp.Table) time.Time {
 
 // Arrival is a time by which the message was in source, or zero unless a move or dead-lettering brought it straight there.
 func (f *Finder) Arrival(delivery *amqp.Delivery, source string) time.Time {
+	if hasHopped(delivery.Headers) {
+		return time.Time{}
+	}
 	if record := lastMove(delivery.Headers); record.leadsTo(source) {
-		if record.earlier != "" || record.at == 0 || has(delivery.Headers, "x-shovelled") { // It has the time of the first move.
+		if record.earlier != "" || record.at == 0 { // It has the time of the first move.
 			return time.Time{}
 		}
 		return roundedUp(time.Unix(record.at, 0))
 	}
 	deaths := history(nil, delivery.Headers)
-	if len(deaths) == 0 || deaths[0].count > 1 || deaths[0].time.IsZero() || !has(delivery.Headers, "x-death") || has(delivery.Headers, "x-shovelled") {
+	if len(deaths) == 0 || deaths[0].count > 1 || deaths[0].time.IsZero() || !has(delivery.Headers, "x-death") {
 		return time.Time{}
 	}
-	e := f.examine(delivery, source)
-	exchange, key, known := e.routeAfter(deaths[0])
-	if !known || !e.arrival.cameBy(exchange, key) {
+	if !f.examine(delivery, source).cameStraightFrom(deaths[0]) {
 		return time.Time{}
 	}
 	return roundedUp(deaths[0].time)

@@ -16,6 +16,8 @@ func (deadLettering) Queue(string) (DeadLetterRoute, bool) {
 	return DeadLetterRoute{Exchange: new(""), RoutingKey: new("dlq")}, true
 }
 
+func (deadLettering) Queues(string) []Queue { return nil }
+
 func (deadLettering) Route(_, key string, _ amqp.Table) ([]string, bool) { return []string{key}, true }
 
 func TestARecordedTimeIsUsedOnlyIfItCannotBeTooEarly(t *testing.T) {

@@ -1,7 +1,10 @@
 package origin_test
 
 import (
+	"cmp"
 	"maps"
+	"slices"
+	"strings"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -23,6 +26,16 @@ func (v *vhost) Queue(name string) (origin.DeadLetterRoute, bool) {
 	return route, exists
 }
 
+func (v *vhost) Queues(prefix string) (queues []origin.Queue) {
+	v.asked++
+	for _, name := range slices.Sorted(maps.Keys(v.queues)) {
+		if strings.HasPrefix(name, prefix) {
+			queues = append(queues, origin.Queue{Name: name, Consumed: name == "delayed-payments"})
+		}
+	}
+	return queues
+}
+
 func (v *vhost) Route(exchange, key string, _ amqp.Table) ([]string, bool) {
 	v.asked++
 	if _, exists := v.queues[key]; exists && exchange == "" {
@@ -40,7 +53,10 @@ func shop() *vhost {
 			"work": {Exchange: new("dlx")}, "audit": {}, "holding": {}, "dlq": {}, "parked": {}, "inbox": {}, "async": {}, "high_priority": {},
 			"work.wait": to("", "work"), "q2": {Exchange: new("shop")}, "slow": to("", "dlq"), "direct": to("", "holding"),
 			"orphan.5s": to("", "gone"), "stale": to("", "gone.dlq"), "work.retry.last": to("", "parked"),
-			"failed-payments": {}, "failed-payments.30s": to("", "failed-payments"),
+			"failed-payments": {}, "failed-payments.30s": to("", "failed-payments"), "delayed-payments": to("", "parked"),
+			"retry.5s.work": to("shop", "k"), "retry.1m.work": to("", "work"), "retry.1h.work": to("", "parked"), "retry.1h.audit": to("", "parked"),
+			"delay-1": to("", "work"), "delay-2": to("", "audit"), "delay-3": to("", "parked"),
+			"backoff1": to("", "backoff2"), "backoff2": to("", "parked"), "shard1.retry": to("", "work"), "shard2.retry": to("", "parked"),
 		},
 		bindings: map[[2]string][]string{
 			{"shop", "k"}: {"work"}, {"shop", "both"}: {"audit", "work"}, {"dlx", "k"}: {"holding"},
@@ -131,6 +147,19 @@ func TestARequeueNeverGoesToAWaitQueue(t *testing.T) {
 	}.check(t)
 }
 
+func TestTheOtherStepsOfALadderShowWhatItsLastStepWaitsFor(t *testing.T) {
+	all := fates{}
+	for last, want := range map[string]string{
+		"retry.1h.work": "work", "delayed-payments": "delayed-payments",
+		"work.retry.last": "", "retry.1h.audit": "", "delay-3": "", "backoff2": "", "shard2.retry": "",
+	} {
+		test := all[last]
+		test.found, test.want = found{"parked", "", "parked", deaths(died(last, "expired", "", last))}, cmp.Or(want, protocol.SkippedAmbiguousOrigin)
+		all[last] = test
+	}
+	all.check(t)
+}
+
 func TestAMessageThatExpiredInItsWorkQueueGoesBackThere(t *testing.T) {
 	entry := died("work", "expired", "shop", "k")
 	entry["original-expiration"] = "5000"
@@ -161,8 +190,19 @@ func TestAFailureInAnotherVhostIsNotSentToANamesake(t *testing.T) {
 	}
 	sameRoute := found{"holding", "", "holding", deaths(died("direct", "rejected", "", "direct"))}
 	rebus := found{"dlq", "", "dlq", amqp.Table{"rbs2-source-queue": "work"}}
+	marked := func(secondsBeforeTheFailure int64) amqp.Table {
+		return amqp.Table{"x-opt-shovelled-by": "rabbit@far", "x-opt-shovelled-timestamp": failedAt.UnixMilli() - 1000*secondsBeforeTheFailure}
+	}
+	requeued := amqp.Publishing{Headers: marked(0)}
+	alone.Retry(straight.with(marked(0)).delivery(), straight.queue, &requeued)
 	const foreign = protocol.SkippedForeignOrigin
 	fates{
+		"marked, then rejected":            {byDLX.with(marked(1)), "work"},
+		"marked in the same second":        {byDLX.with(marked(0)), foreign},
+		"marked by a clock that is behind": {straight.with(marked(60)), foreign},
+		"marked, requeued, then rejected":  {byDLX.with(requeued.Headers), "work"},
+		"by a static Shovel":               {byDLX.with(shovel()), foreign},
+		"static, then rejected":            {byDLX.with(shovel()).with(amqp.Table{"x-shovelled-timestamp": failedAt.Unix() - 1}), "work"},
 		"shovelled to the queue":           {straight.with(shovel("src-queue", "holding", "dest-queue", "holding")), foreign},
 		"by the namesake's very route":     {sameRoute.with(shovel("src-queue", "holding", "dest-queue", "holding")), foreign},
 		"shovelled to the exchange":        {byDLX.with(shovel("src-queue", "holding", "dest-exchange", "dlx")), foreign},

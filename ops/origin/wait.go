@@ -36,7 +36,7 @@ func (e evidence) pastWaitQueue(deaths []death, dead failure) failure {
 		if earlier := e.pastWaitQueue(deaths[1:], dead); earlier.waited && earlier.queue != wait.queue {
 			return earlier
 		}
-		return unlessItWouldBlock(wait, dead)
+		return e.pastLastStep(deaths, dead)
 	case stayed && namedAsWait:
 		return failure{} // It was found in its work queue, and has not failed there.
 	case stayed, !namedAsWait && toErrors && e.movedUnrecorded():
@@ -44,10 +44,15 @@ func (e evidence) pastWaitQueue(deaths []death, dead failure) failure {
 	case !namedAsWait && toErrors:
 		return unlessItWouldBlock(wait, dead) // Another tool has taken it from a dead-letter queue, or so the name suggests.
 	}
-	// If the work queue has been deleted, the route leads nowhere, and a requeue skips the message.
-	found := failure{exchange: exchange, key: key, routed: true, reason: "failed", time: wait.time, count: 1, waited: true}
-	if len(next) == 1 {
-		found.queue = next[0]
+	return afterWait(deaths, exchange, key, next)
+}
+
+// afterWait is the failure of a message that a wait queue sent by that exchange and key to the queues in work.
+// If the work queue has been deleted, there are none, and a requeue skips the message.
+func afterWait(deaths []death, exchange, key string, work []string) failure {
+	found := failure{exchange: exchange, key: key, routed: true, reason: "failed", time: deaths[0].time, count: 1, waited: true}
+	if len(work) == 1 {
+		found.queue = work[0]
 	}
 	for _, d := range deaths {
 		if !d.rejected() {
@@ -57,11 +62,60 @@ func (e evidence) pastWaitQueue(deaths []death, dead failure) failure {
 	return found
 }
 
+// pastLastStep is the failure of a message whose history shows only that it expired from a wait queue into an error queue.
+// RabbitMQ 4 forgets the earlier steps of a message that a consumer has republished, so the vhost's queues must tell:
+// jobs.wait.3 waits for the queue that jobs.wait.1 and jobs.wait.2 lead to.
+func (e evidence) pastLastStep(deaths []death, dead failure) failure {
+	last := deaths[0]
+	ladder := ladderOf(last.queue)
+	var found failure
+	agreed := true
+	for _, queue := range e.topology.Queues(ladder.before) {
+		if queue.Name == last.queue && queue.Consumed {
+			return dead // Nobody consumes a wait queue, so its name misleads.
+		}
+		if queue.Name == last.queue || ladderOf(queue.Name) != ladder {
+			continue
+		}
+		exchange, key, known := e.routeAfter(death{queue: queue.Name, key: last.key, routed: last.routed})
+		if !known {
+			continue
+		}
+		work := e.reached(exchange, key)
+		if leadsToErrors(queue.Name, exchange, key, work) {
+			continue
+		}
+		agreed = agreed && len(work) == 1 && ladderOf(work[0]) != ladder && (!found.waited || found.queue == work[0])
+		if !found.waited {
+			found = afterWait(deaths, exchange, key, work)
+		}
+	}
+	if !found.waited || !agreed {
+		return dead.unplaced()
+	}
+	return found
+}
+
+// ladder is what the names of a series of wait queues share, on both sides of a step's number or delay.
+type ladder struct{ before, after string }
+
+// ladderOf is jobs.wait. for jobs.wait.3 and jobs.wait.30s. A number before the word that names a wait, as in
+// shard2.retry, tells work apart and not steps, so such a queue is a ladder of its own.
+func ladderOf(queue string) ladder {
+	const digits, units = "0123456789", "abcdefghijklmnopqrstuvwxyz"
+	end := strings.LastIndexAny(queue, digits) + 1
+	before := strings.TrimRight(queue[:end], digits)
+	if !IsWaitQueue(before) {
+		return ladder{before: queue}
+	}
+	return ladder{before, strings.TrimLeft(queue[end:], units)}
+}
+
 // unlessItWouldBlock is dead, where only names say that the queue of that death does the work. A requeue gives no TTL back,
 // so if the names misled, a message that expired by its own would stay at the head of a wait queue for ever.
 func unlessItWouldBlock(expiry death, dead failure) failure {
 	if expiry.ownTTL && dead.queue == expiry.queue {
-		return failure{reason: dead.reason, time: dead.time, count: dead.count}
+		return dead.unplaced()
 	}
 	return dead
 }
