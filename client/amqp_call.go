@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"strconv"
+	"strings"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -178,6 +179,8 @@ func (p *pending) lost(err error) error {
 		return p.transport.agentNotSetUp("there is no exchange " + p.transport.names.Control())
 	case errors.Is(explained, protocol.CodeForbidden):
 		return protocol.AsError(explained).WithHint("a caller needs write permission on %s", p.transport.names.Control())
+	case broker.Refused(err, amqp.PreconditionFailed) && strings.Contains(err.Error(), "message size"):
+		return protocol.Errorf(protocol.CodeTooLarge, "the command is %d bytes long, which is more than RabbitMQ's max_message_size", len(p.Body))
 	case !p.changes():
 		return explained
 	}

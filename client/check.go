@@ -6,6 +6,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warrener/warrener/internal/amqp10"
 	"github.com/warrener/warrener/internal/broker"
 	"github.com/warrener/warrener/protocol"
 )
@@ -30,9 +31,12 @@ func (c *Client) CheckMessage(ctx context.Context, m protocol.Message) error {
 	// The agent may add these, and the frame must hold them too.
 	headers := amqp.Table{protocol.HeaderJob: longest, protocol.HeaderOriginalExchange: longest, protocol.HeaderOriginalUserID: longest}
 	maps.Copy(headers, m.Headers)
+	if m.AMQP10 != nil {
+		broker.AddEnvelope(headers, append(amqp10.Envelope{}, m.AMQP10.Sections...))
+	}
 	p := m.Properties
 	if err := conn.Check(&broker.Message{Exchange: m.Exchange, Key: m.RoutingKey, Publishing: amqp.Publishing{
-		Headers: headers, ContentType: p.ContentType, ContentEncoding: p.ContentEncoding, CorrelationId: p.CorrelationID,
+		Body: m.Body, Headers: headers, ContentType: p.ContentType, ContentEncoding: p.ContentEncoding, CorrelationId: p.CorrelationID,
 		ReplyTo: p.ReplyTo, Expiration: p.Expiration, MessageId: p.MessageID, Type: p.Type, UserId: p.UserID, AppId: p.AppID,
 	}}); err != nil {
 		return protocol.Errorf(protocol.CodeBadRequest, "%v", err)

@@ -96,6 +96,9 @@ func bind(at *path, value any, into reflect.Value) error {
 	case *uint8:
 		*to, ok = asSized[uint8](value)
 		want = "a whole number from 0 to 255"
+	case *int64:
+		*to, ok = asInt(value)
+		want = "a whole number"
 	case *uint32:
 		*to, ok = asSized[uint32](value)
 		want = "a whole number from 0 to 4294967295"
@@ -120,7 +123,7 @@ func bindKind(at *path, value any, into reflect.Value) error {
 			return mustBe(at.String(), "a string")
 		}
 		into.SetString(text)
-	case reflect.Int, reflect.Int64:
+	case reflect.Int:
 		number, ok := asInt(value)
 		if !ok || number < 0 || into.OverflowInt(number) {
 			return mustBe(at.String(), "a whole number that is not negative")

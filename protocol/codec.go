@@ -49,43 +49,49 @@ func CodecFor(contentType string) (Codec, error) {
 
 // Marshal encodes a request or a result.
 func (c Codec) Marshal(value any) ([]byte, error) {
-	if c != Msgpack {
-		return jsonv2.Marshal(value, jsonWriting)
-	}
 	out := buffers.Get().(*bytes.Buffer)
 	defer buffers.Put(out)
-	out.Reset()
-	enc := msgpack.NewEncoder(out)
-	enc.SetCustomStructTag("json")
-	enc.UseCompactInts(true)
-	err := enc.Encode(value)
+	err := c.MarshalInto(out, value)
 	return bytes.Clone(out.Bytes()), err
 }
 
-// buffers spare each page the copies of growing one.
+// MarshalInto is Marshal for a caller who uses the same memory again and again. It replaces what out holds.
+func (c Codec) MarshalInto(out *bytes.Buffer, value any) error {
+	out.Reset()
+	if c != Msgpack {
+		if page, isPage := value.(Page); isPage {
+			return page.appendJSON(out)
+		}
+		return jsonv2.MarshalWrite(out, value, jsonWriting)
+	}
+	enc := msgpack.NewEncoder(out)
+	enc.SetCustomStructTag("json")
+	enc.UseCompactInts(true)
+	return enc.Encode(value)
+}
+
+// buffers spare each large value the copies of growing one.
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 // Unmarshal decodes data into what into points to, and ignores unknown fields.
 // It is safe on any input. Numbers in an untyped value keep their precision:
 // JSON gives json.Number.
-func (c Codec) Unmarshal(data []byte, into any) error { return c.unmarshal(data, into, nil) }
+func (c Codec) Unmarshal(data []byte, into any) error {
+	if _, err := c.measure(data); err != nil {
+		return err
+	}
+	return c.unmarshal(data, into, nil)
+}
 
-// unmarshal reads untyped msgpack maps with decodeMap, unless that is nil.
+// unmarshal is for data that has been measured. It reads untyped msgpack maps with decodeMap, unless that is nil.
 func (c Codec) unmarshal(data []byte, into any, decodeMap func(*msgpack.Decoder) (any, error)) error {
 	if c == Msgpack {
-		if _, err := measureMsgpack(data); err != nil {
-			return err
-		}
 		dec := msgpack.NewDecoder(bytes.NewReader(data))
 		dec.SetCustomStructTag("json")
 		dec.SetMapDecoder(decodeMap)
 		return malformed("msgpack", dec.Decode(into))
 	}
-	data = bytes.TrimPrefix(data, byteOrderMark)
-	if err := GuardJSON(data); err != nil {
-		return err
-	}
-	return malformed("JSON", unmarshalJSON(data, into))
+	return malformed("JSON", unmarshalJSON(bytes.TrimPrefix(data, byteOrderMark), into))
 }
 
 var byteOrderMark = []byte("\uFEFF")
@@ -106,7 +112,10 @@ func malformed(encoding string, err error) error {
 // Decode reads a caller's parameters into the struct that into points to, and
 // validates them. An unknown name is an error; an empty body is an empty object.
 func (c Codec) Decode(data []byte, into any) error {
-	if err := c.checkCommand(data); err != nil {
+	if err := CheckCommandSize(data); err != nil {
+		return err
+	}
+	if _, err := c.CountValues(data); err != nil {
 		return err
 	}
 	if c == JSON {

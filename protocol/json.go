@@ -44,7 +44,7 @@ func writeNumber(enc *jsontext.Encoder, number json.Number) error {
 
 // writeMessage gives the body as text if it is that, and else as base64.
 func writeMessage(enc *jsontext.Encoder, m *Message) error {
-	if isText(m.Body) {
+	if _, isText := bodySize(m.Body); isText {
 		return jsonv2.MarshalEncode(enc, toWire(m, string(m.Body), BodyText))
 	}
 	return jsonv2.MarshalEncode(enc, toWire(m, m.Body, BodyBase64))
@@ -95,6 +95,15 @@ func (r *untypedReader) text(dec *jsontext.Decoder) (string, error) {
 	}
 	r.unquoted, _ = jsontext.AppendUnquote(r.unquoted[:0], quoted) // what is not UTF-8 becomes U+FFFD
 	return string(r.unquoted), nil
+}
+
+// unquote gives the text of a JSON string that is known to be valid.
+func unquote(quoted []byte) []byte {
+	if bytes.IndexByte(quoted, '\\') < 0 {
+		return bytes.Clone(quoted[1 : len(quoted)-1])
+	}
+	text, _ := jsontext.AppendUnquote(nil, quoted)
+	return text
 }
 
 func (r *untypedReader) list(dec *jsontext.Decoder) ([]any, error) {

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/google/go-cmp/cmp"
 )
 
 // damaged makes a few edits to a JSON text, with the pieces on which parsers disagree.
@@ -74,11 +76,31 @@ func TestJSONIsWrittenAsTheStandardLibraryWritesIt(t *testing.T) {
 	}
 	for range 200 {
 		m := Message{Exchange: randomText(random), Headers: randomTable(random, 2), Body: []byte(randomText(random))}
-		if isText(m.Body) {
+		if _, isText := bodySize(m.Body); isText {
 			alike(m, toWire(&m, string(m.Body), BodyText))
 		} else {
 			alike(m, toWire(&m, m.Body, BodyBase64))
 		}
+	}
+}
+
+func TestAPageHasTheSameJSONValuesAsAList(t *testing.T) {
+	t.Parallel()
+	random := rand.New(rand.NewPCG(4, 0))
+	pieces := []string{`"`, `\`, "\n", "\x00", "\x1f", " ", "!", "#", "[", "]", "\x7f", "é", "ܜ¢", "\u2028", "😀", "plain text"}
+	messages := []Message{everyType(), {}, {Body: make([]byte, 2000)}}
+	for range 300 {
+		var body []byte
+		for range random.IntN(30) {
+			body = append(body, pieces[random.IntN(len(pieces))]...)
+		}
+		messages = append(messages, Message{Body: body})
+	}
+	page, pageErr := JSON.Marshal(Page{Messages: messages})
+	list, listErr := JSON.Marshal(map[string]any{"messages": messages})
+	var got, want any
+	if err := errors.Join(pageErr, listErr, json.Unmarshal(page, &got), json.Unmarshal(list, &want)); err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("%v\n%s", err, cmp.Diff(want, got))
 	}
 }
 

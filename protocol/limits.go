@@ -53,26 +53,17 @@ func (c Codec) measure(data []byte) (extent, error) {
 	return measureJSON(data)
 }
 
-// CountValues measures a command's body against MaxCommandValues. It allocates nothing for what it counts.
+// CountValues measures a command's body against MaxCommandValues and MaxCommandMessages. It allocates nothing for what it counts.
 func (c Codec) CountValues(data []byte) (int, error) {
 	size, err := c.measure(data)
 	values := size.values + size.objects*objectValues
-	if errors.Is(err, errTooMany) || values > MaxCommandValues {
+	switch {
+	case size.messages > MaxCommandMessages:
+		return 0, errTooManyMessages
+	case errors.Is(err, errTooMany) || values > MaxCommandValues:
 		return 0, errTooManyValues
 	}
 	return values, err
-}
-
-// checkCommand refuses a body that is past a limit, before any of it is decoded.
-func (c Codec) checkCommand(data []byte) error {
-	if err := CheckCommandSize(data); err != nil {
-		return err
-	}
-	if size, _ := c.measure(data); size.messages > MaxCommandMessages {
-		return errTooManyMessages
-	}
-	_, err := c.CountValues(data)
-	return err
 }
 
 // CheckCommandSize refuses a body that is too long to be a command.

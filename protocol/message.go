@@ -166,7 +166,7 @@ func (wire *wireMessage[Body]) texts() [11]textField {
 // restore gives m the body's bytes and the headers' types.
 func (wire *wireMessage[Body]) restore(m *Message) error {
 	for _, field := range wire.texts() {
-		if wire.Types[field.pointer] == typeBinaryString {
+		if *field.text != "" && wire.Types[field.pointer] == typeBinaryString {
 			raw, err := fromBase64(field.pointer, *field.text)
 			if err != nil {
 				return err

@@ -49,7 +49,7 @@ func randomTable(random *rand.Rand, depth int) amqp.Table {
 
 func TestMessageSurvivesBothEncodingsWithinItsStatedSize(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))
-	messages := []Message{everyType(), {Properties: Properties{ZeroPriority: true}}}
+	messages := []Message{everyType(), {Properties: Properties{ZeroPriority: true, RawTimestamp: math.MinInt64}}}
 	for range 200 {
 		messages = append(messages, Message{
 			Exchange: randomText(random), Properties: Properties{MessageID: randomText(random)},

@@ -10,12 +10,8 @@ import (
 func (m *Message) EncodedSize() int {
 	const fixed = 1024 // field names, numbers, times and the types of the properties
 	p := &m.Properties
-	size := fixed + fieldSize(m.Headers, len("/headers")) + m.AMQP10.encodedSize()
-	if escaped, ok := textSize(m.Body); ok {
-		size += escaped
-	} else {
-		size += len(m.Body)/3*4 + 4
-	}
+	size, _ := bodySize(m.Body)
+	size += fixed + fieldSize(m.Headers, len("/headers")) + m.AMQP10.encodedSize()
 	texts := []string{
 		m.Exchange, m.RoutingKey, p.ContentType, p.ContentEncoding, p.CorrelationID, p.ReplyTo, p.Expiration,
 		p.MessageID, p.Type, p.UserID, p.AppID,
@@ -34,21 +30,6 @@ func (m *Message) EncodedSize() int {
 		size += 3 * escapedSize(text) // an invalid byte becomes three
 	}
 	return size
-}
-
-// textSize is a body's size as a JSON string. One that is full of control
-// characters is no text, valid or not, and would grow sixfold.
-func textSize(body []byte) (size int, isText bool) {
-	if !utf8.Valid(body) {
-		return 0, false
-	}
-	size = escapedSize(body)
-	return size, size <= 2*len(body)+1024
-}
-
-func isText(body []byte) bool {
-	_, text := textSize(body)
-	return text
 }
 
 // fieldSize covers a header value and its entry in types, whose pointer is that long.
@@ -85,11 +66,12 @@ func fieldSize(value any, pointer int) int {
 
 // escapeCost is the most bytes that JSON adds for each byte of a text.
 var escapeCost = func() (cost [256]uint8) {
-	for b := range byte(' ') {
-		cost[b] = uint8(len(`\u0000`)) - 1
-	}
-	for _, b := range []byte("\"\\\n\r\t") {
-		cost[b] = 1
+	for b, letter := range escapeLetter {
+		if letter != 0 {
+			cost[b] = 1
+		} else if b < ' ' {
+			cost[b] = uint8(len(`\u0000`)) - 1
+		}
 	}
 	cost[0xa8], cost[0xa9] = 3, 3 // the last bytes of U+2028 and U+2029
 	return cost

@@ -2,50 +2,61 @@ package archive
 
 import (
 	"bufio"
+	"bytes"
+	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/warrener/warrener/internal/display"
 	"github.com/warrener/warrener/protocol"
 )
 
-// Every line carries the version, so that any choice of lines is an export too.
-const (
-	versionKey    = "warrener_export"
-	formatVersion = 1
+var (
+	lineStart  = fmt.Appendf(nil, `{"%s":%d,`, protocol.ExportVersionKey, protocol.ExportVersion)
+	spareLines = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 )
-
-var lineStart = fmt.Sprintf(`{"%s":%d,`, versionKey, formatVersion)
 
 // Write adds m to an export as one line. It leaves a failure to write for Flush to report.
 func Write(to *bufio.Writer, m protocol.Message) error {
-	encoded, err := m.MarshalJSON()
+	encoded := spareLines.Get().(*bytes.Buffer)
+	defer spareLines.Put(encoded)
+	encoded.Reset()
+	err := m.AppendJSON(encoded)
 	if err == nil {
-		_, _ = to.WriteString(lineStart)
-		_, _ = to.WriteString(display.SafeJSON(encoded[1:]))
+		_, _ = to.Write(lineStart)
+		_, _ = to.Write(display.SafeJSON(encoded.Bytes()[1:]))
 		_ = to.WriteByte('\n')
 	}
 	return err
 }
 
-// fromExport refuses what is not exactly a message in a known version.
-func fromExport(fields object) (protocol.Message, error) {
-	number, _ := fields[versionKey].(json.Number)
+// whyNoExport words for a person why the reader of exports has refused an object.
+func whyNoExport(fields object, refusal error) error {
+	const key, known = protocol.ExportVersionKey, protocol.ExportVersion
+	number, _ := fields[key].(json.Number)
 	version, err := number.Float64()
 	_, hasBody := fields["body"].(string)
 	switch {
 	case err != nil:
-		return protocol.Message{}, malformed("it has no number in %q, and is no message of another tool", versionKey).
-			WithHint("to a message written by hand, add \"%s\":%d\n%s", versionKey, formatVersion, knownFormats)
-	case version != formatVersion:
-		return protocol.Message{}, malformed("its %q is %v, and this release reads %d", versionKey, version, formatVersion).
-			WithHint("import it with the release that wrote it")
+		return malformed("it has no number in %q, and is no message of another tool", key).
+			WithHint("to a message written by hand, add \"%s\":%d\n%s", key, known, knownFormats)
+	case version != known:
+		return malformed("its %q is %v, and this release reads %d", key, version, known).WithHint("import it with the release that wrote it")
 	case !hasBody:
-		return protocol.Message{}, malformed(`"body" must be a string`).WithHint("JSON in a body is written as text; with jq, use tojson")
+		return malformed(`"body" must be a string`).WithHint("JSON in a body is written as text; with jq, use tojson")
 	}
-	delete(fields, versionKey)
-	return bind(fields)
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](refusal); ok { // parseObject has found every other such fault
+		return malformed(`%.80q has a \u escape that is only half of a character`, syntax.JSONPointer).
+			WithHint(`give a body that is not UTF-8 with "body_encoding":"base64"`)
+	}
+	delete(fields, key)
+	_, err = bind(fields)
+	return cmp.Or[error](err, malformed("%v", refusal))
 }
 
 // bind reads fields that are named as in an export.

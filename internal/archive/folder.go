@@ -46,7 +46,7 @@ func storedAs(fileName string) (storedMessage, bool) {
 // rabbitmq-dump-queue or rabtap. It is nil for a plain file. Other files in the folder are passed over.
 //
 // One file out of such a folder stands for its whole message, since it may hold only a part.
-func Folder(path string) (iter.Seq2[Entry, error], error) {
+func Folder(path string) (iter.Seq[*Piece], error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, ioError(err)
@@ -56,7 +56,7 @@ func Folder(path string) (iter.Seq2[Entry, error], error) {
 		if !isPart || !stored.hasBodyFile(filepath.Dir(path)) {
 			return nil, nil
 		}
-		return folderEntries(filepath.Dir(path), []storedMessage{stored}, true), nil
+		return piecesOf(folderEntries(filepath.Dir(path), []storedMessage{stored}, true)), nil
 	}
 	files, err := os.ReadDir(path)
 	if err != nil {
@@ -76,7 +76,7 @@ func Folder(path string) (iter.Seq2[Entry, error], error) {
 	slices.SortFunc(messages, func(a, b storedMessage) int { // msg-10000 comes after msg-9999
 		return cmp.Or(len(a.number)-len(b.number), cmp.Compare(a.stem, b.stem))
 	})
-	return folderEntries(path, slices.Compact(messages), bodiesApart), nil
+	return piecesOf(folderEntries(path, slices.Compact(messages), bodiesApart)), nil
 }
 
 func (s storedMessage) hasBodyFile(folder string) bool {
@@ -86,18 +86,18 @@ func (s storedMessage) hasBodyFile(folder string) bool {
 
 // folderEntries reads the messages. bodiesApart means that some have a file for the body, so that
 // one with neither such a file nor a body in its description has lost the file, and is not empty.
-func folderEntries(folder string, messages []storedMessage, bodiesApart bool) iter.Seq2[Entry, error] {
-	return func(yield func(Entry, error) bool) {
+func folderEntries(folder string, messages []storedMessage, bodiesApart bool) iter.Seq[entry] {
+	return func(yield func(entry) bool) {
 		for i, stored := range messages {
-			entry := Entry{Place: Place{Number: i + 1, File: stored.stem}}
+			next := entry{Place: Place{Number: i + 1, File: stored.stem}}
 			body, bodyErr := readIfThere(filepath.Join(folder, stored.stem+stored.format.body))
 			description, descriptionErr := readIfThere(filepath.Join(folder, stored.stem+stored.format.description))
 			if err := cmp.Or(bodyErr, descriptionErr); err != nil {
-				yield(entry, err)
+				yield(entry{Place: next.Place, fatal: err})
 				return
 			}
-			entry.Size = len(body) + len(description)
-			entry.decode = func() (protocol.Message, Loss, error) {
+			next.size = len(body) + len(description)
+			next.decode = func() (protocol.Message, Loss, error) {
 				fields, err := parseDescription(description)
 				if err != nil {
 					return protocol.Message{}, "", err
@@ -108,7 +108,7 @@ func folderEntries(folder string, messages []storedMessage, bodiesApart bool) it
 				}
 				return m, loss, err
 			}
-			if !yield(entry, nil) {
+			if !yield(next) {
 				return
 			}
 		}

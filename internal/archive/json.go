@@ -15,29 +15,27 @@ import (
 type object = map[string]any
 
 // jsonEntries gives the objects of a text, whether they follow one another or stand in arrays.
-func jsonEntries(text io.Reader) iter.Seq2[Entry, error] {
-	return func(yield func(Entry, error) bool) {
-		objects := objectSplitter{line: 1}
+func jsonEntries(text io.Reader, objects objectSplitter) iter.Seq[entry] {
+	return func(yield func(entry) bool) {
 		scanner := newScanner(text)
 		scanner.Split(objects.split)
 		for scanner.Scan() {
-			if !yield(jsonEntry(objects.place, scanner.Bytes()), nil) {
+			if !yield(entry{Place: objects.place, size: len(scanner.Bytes()), json: scanner.Bytes()}) {
 				return
 			}
 		}
 		if err := scanner.Err(); err != nil {
-			yield(Entry{Place: objects.place}, scanError(err))
+			yield(entry{Place: objects.place, fatal: scanError(err)})
 		}
 	}
-}
-
-func jsonEntry(place Place, encoded []byte) Entry {
-	return Entry{Place: place, Size: len(encoded), decode: func() (protocol.Message, Loss, error) { return decodeJSON(encoded) }}
 }
 
 // objectSplitter finds where each object starts and ends, and leaves its syntax to the decoder. A JSON
 // decoder alone would not do: it neither counts lines nor reads on past the byte order marks of joined files.
 type objectSplitter struct {
+	// byLines takes a line of an export for one object without looking inside, which is many times as fast.
+	byLines bool
+
 	place    Place // of the object that is being read
 	line     int   // where reading has got to
 	lastLine int   // where the object before ended
@@ -57,7 +55,15 @@ func (s *objectSplitter) split(data []byte, atEOF bool) (advance int, token []by
 		if !atEOF && !utf8.FullRune(data) || len(data) == 0 && !s.inArray {
 			return advance, nil, nil
 		}
+		length, known := s.exportLine(data, atEOF)
+		if !known {
+			return advance, nil, nil
+		}
 		s.place = Place{Number: s.place.Number + 1, Line: s.line, OwnLine: !s.inArray && s.line > s.lastLine}
+		if length > 0 {
+			s.lastLine = s.line
+			return advance + length, data[:length], nil
+		}
 		if len(data) == 0 {
 			return 0, nil, malformed("the file ends before its array does").WithHint("it was cut short; save it again")
 		}
@@ -73,6 +79,24 @@ func (s *objectSplitter) split(data []byte, atEOF bool) (advance int, token []by
 	s.line += bytes.Count(token, []byte("\n"))
 	s.lastLine, s.scanned, s.depth, s.inString = s.line, 0, 0, false
 	return advance + len(token), token, nil
+}
+
+// exportLine is the length of the line that data starts with, if that starts as Write's lines do and ends with an
+// object. Otherwise it is 0. Within an object, no "}" is ever followed by a "{". It is not known if data is too short to tell.
+func (s *objectSplitter) exportLine(data []byte, atEOF bool) (length int, known bool) {
+	if !s.byLines || s.inArray || !bytes.HasPrefix(data, lineStart) {
+		return 0, true
+	}
+	line, rest, _ := bytes.Cut(data, []byte("\n"))
+	if len(rest) == 0 && !atEOF {
+		s.byLines = len(line) < protocol.MaxCommandBytes // the file may have no line ends at all
+		return 0, !s.byLines
+	}
+	line = bytes.TrimSuffix(line, []byte("\r"))
+	if line[len(line)-1] != '}' || len(rest) > 0 && rest[0] != '{' {
+		return 0, true
+	}
+	return len(line), true
 }
 
 // skipBetween passes over what may stand between two objects.
@@ -132,20 +156,20 @@ func errNotAnObject(text []byte) error {
 	return malformed("not a JSON object").WithHint(knownFormats)
 }
 
-// decodeJSON tells the formats apart by a field that only one of them has.
-func decodeJSON(encoded []byte) (protocol.Message, Loss, error) {
+// fromOtherJSON is for an object that the reader of exports has refused. It tells the
+// other formats apart by a field that only one of them has.
+func fromOtherJSON(encoded []byte, refusal error) (protocol.Message, Loss, error) {
 	fields, err := parseObject(encoded)
 	switch {
 	case err != nil:
 		return protocol.Message{}, "", err
-	case has(fields, versionKey):
+	case has(fields, protocol.ExportVersionKey):
 	case has(fields, "payload_encoding"), has(fields, "payload_bytes"):
 		return fromManagement(fields)
 	case has(fields, "RoutingKey"):
 		return fromRabtap(fields)
 	}
-	m, err := fromExport(fields)
-	return m, "", err
+	return protocol.Message{}, "", whyNoExport(fields, refusal)
 }
 
 func parseObject(encoded []byte) (object, error) {

@@ -1,207 +1,147 @@
 package archive
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"io"
 	"iter"
-	"slices"
-	"unicode/utf8"
+	"sync"
 
 	"github.com/warrener/warrener/protocol"
 )
 
-// pieceBytes is the usual size of a Piece: small enough to stay in a core's cache from one step to the next.
-const pieceBytes = 256 << 10
+const (
+	// pieceBytes is the usual size of a Piece: small enough to stay in a core's cache from one step to the next.
+	pieceBytes = 256 << 10
+	// minMessageBytes is about what a decoded message takes, however little is stored of it.
+	minMessageBytes = 512
+)
 
-// A Piece is a stretch of a file that can be decoded apart from the others, on any goroutine.
+// A Piece is some neighbouring messages of a file or a folder, which can be decoded apart from the others, on any goroutine.
 type Piece struct {
-	// text is whole lines of an export, of which the first has the number line.
-	text []byte
-	line int
-	// Other files cannot be cut without being read, so their messages come decoded.
-	decoded []protocol.Message
-	err     error
-
-	spare chan []byte
+	entries []entry
+	text    []byte // holds their json
+	size    int
 }
 
-// Pieces reads a file once, from where it stands, as any editor may have saved it.
+var sparePieces = sync.Pool{New: func() any { return &Piece{text: make([]byte, 0, 2*pieceBytes)} }}
+
+// Pieces reads a file once, from where it stands.
 func Pieces(file io.Reader) iter.Seq[*Piece] {
-	return func(yield func(*Piece) bool) {
-		text := utf8Reader(file)
-		if start, _ := text.Peek(len(lineStart)); string(start) != lineStart {
-			PiecesOf(entriesOf(text))(yield)
-			return
-		}
-		spare := make(chan []byte, 16)
-		var rest []byte
-		for line := 1; ; {
-			piece := &Piece{line: line, spare: spare}
-			select {
-			case piece.text = <-spare:
-			default:
-			}
-			rest = piece.fill(text, rest)
-			line += bytes.Count(piece.text, []byte("\n"))
-			if !yield(piece) || len(rest) == 0 {
-				return
-			}
-		}
-	}
+	return func(yield func(*Piece) bool) { piecesOf(entriesOf(file))(yield) }
 }
 
-// fill reads on from the start of a line, and returns the start of the next piece. That is empty after the last.
-func (p *Piece) fill(text io.Reader, start []byte) (rest []byte) {
-	p.text = append(p.text[:0], start...)
-	for searched := 0; searched < maxEntryBytes; {
-		length := max(pieceBytes, 2*len(p.text))
-		p.text = slices.Grow(p.text, length-len(p.text))
-		read, err := io.ReadFull(text, p.text[len(p.text):length])
-		p.text = p.text[:len(p.text)+read]
-		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-			return nil
-		} else if err != nil {
-			p.text, p.err = nil, ioError(err)
-			return nil
-		}
-		if end := bytes.LastIndex(p.text, []byte("\n"+lineStart)) + 1; end > 0 {
-			p.text, rest = p.text[:end], append(start[:0], p.text[end:]...)
-			return rest
-		}
-		searched = len(p.text)
-	}
-	p.text, p.err = nil, refuse(Place{Line: p.line, OwnLine: true}, errEntryTooLarge)
-	return nil
-}
-
-// PiecesOf decodes entries, such as those of a Folder.
-func PiecesOf(entries iter.Seq2[Entry, error]) iter.Seq[*Piece] {
+func piecesOf(entries iter.Seq[entry]) iter.Seq[*Piece] {
 	return func(yield func(*Piece) bool) {
-		piece, size := &Piece{}, 0
-		for entry, err := range entries {
-			m, err := entry.whole(err)
-			if err != nil {
-				piece.err = err
-				break
-			}
-			piece.decoded, size = append(piece.decoded, m), size+entry.Size+minMessageBytes
-			if size >= pieceBytes {
+		piece := sparePieces.Get().(*Piece)
+		for next := range entries {
+			piece.text = append(piece.text, next.json...)
+			next.json = piece.text[len(piece.text)-len(next.json):]
+			piece.entries, piece.size = append(piece.entries, next), piece.size+next.size+minMessageBytes
+			if piece.size >= pieceBytes {
 				if !yield(piece) {
 					return
 				}
-				piece, size = &Piece{}, 0
+				piece = sparePieces.Get().(*Piece)
 			}
 		}
 		yield(piece)
 	}
 }
 
-// minMessageBytes is about what a decoded message takes, however little is stored of it.
-const minMessageBytes = 512
-
-// Each calls use with each message, which is valid during the call. Where the skimmer, which may be nil, has
-// left parts out, line is what DecodeLine gives them from. Otherwise it is nil.
-func (p *Piece) Each(skimmer *Skimmer, use func(m *protocol.Message, line []byte)) error {
-	for i := range p.decoded {
-		use(&p.decoded[i], nil)
-	}
-	if !utf8.Valid(p.text) {
-		skimmer = nil
-	}
-	for rest, number := p.text, p.line; len(rest) > 0; {
-		line, after, _ := bytes.Cut(rest, []byte("\n"))
-		if line = bytes.TrimSpace(line); skimmer != nil {
-			if m := skimmer.Skim(line); m != nil {
-				use(m, line)
-				rest, number = after, number+1
-				continue
-			}
-		}
-		// Whatever stands here reaches at most to the next line of an export.
-		end := bytes.Index(rest, []byte("\n"+lineStart)) + 1
-		if end == 0 {
-			end = len(rest)
-		}
-		for entry, err := range entriesIn(rest[:end], number) {
-			m, err := entry.whole(err)
-			if err != nil {
-				return err
-			}
-			use(&m, nil)
-		}
-		rest, number = rest[end:], number+bytes.Count(rest[:end], []byte("\n"))
-	}
-	return p.err
-}
-
-// entriesIn is jsonEntries for a text that is all there, and starts on that line.
-func entriesIn(text []byte, line int) iter.Seq2[Entry, error] {
-	return func(yield func(Entry, error) bool) {
-		objects := objectSplitter{line: line}
-		for {
-			advance, encoded, err := objects.split(text, true)
-			entry := jsonEntry(Place{Line: objects.place.Line, OwnLine: true}, encoded)
-			if encoded == nil && err == nil || !yield(entry, err) || err != nil {
-				return
-			}
-			text = text[advance:]
-		}
-	}
-}
+// Size is about how many bytes the piece takes.
+func (p *Piece) Size() int { return p.size }
 
 // Release lets a later piece use the memory of this one, and of the lines that Each gave.
 func (p *Piece) Release() {
-	if cap(p.text) > 2*pieceBytes {
-		return
-	}
-	select {
-	case p.spare <- p.text:
-	default:
+	if cap(p.text) <= 2*pieceBytes {
+		clear(p.entries)
+		*p = Piece{entries: p.entries[:0], text: p.text[:0]}
+		sparePieces.Put(p)
 	}
 }
 
-// Size is about how many bytes the piece holds.
-func (p *Piece) Size() int {
-	size := len(p.text)
-	for i := range p.decoded {
-		size += len(p.decoded[i].Body) + minMessageBytes
+// decoded gives each message, which is valid until the next one.
+func (p *Piece) decoded(reader *protocol.ExportReader) iter.Seq[*Saved] {
+	return func(yield func(*Saved) bool) {
+		var saved Saved
+		for _, next := range p.entries {
+			next.read(reader, &saved)
+			if saved.Err == nil || !bytes.HasPrefix(next.json, lineStart) {
+				if !yield(&saved) {
+					return
+				}
+				continue
+			}
+			// What was taken for one object may be several, as where joined files lack their last line end.
+			objects := objectSplitter{place: Place{Number: next.Number - 1}, line: next.Line}
+			if !next.OwnLine {
+				objects.lastLine = next.Line
+			}
+			for object := range jsonEntries(bytes.NewReader(next.json), objects) {
+				object.read(new(protocol.ExportReader), &saved)
+				if !yield(&saved) {
+					return
+				}
+			}
+		}
 	}
-	return size
 }
 
-// DecodeLine gives the whole message in one line of an export.
-func DecodeLine(line []byte) (protocol.Message, error) {
-	m, _, err := decodeJSON(line)
-	return m, err
+// Each calls use with each message, which is valid during the call, and stops at a damaged one. Where the reader
+// has left parts out, line is what they can be read from. Otherwise it is nil.
+func (p *Piece) Each(reader *protocol.ExportReader, use func(m *protocol.Message, line []byte)) error {
+	for saved := range p.decoded(reader) {
+		if errors.Is(saved.Err, CodeIO) {
+			return saved.Err
+		}
+		if saved.Err != nil {
+			placed := *protocol.AsError(saved.Err)
+			placed.Message = saved.Place.String() + ": " + placed.Message
+			return &placed
+		}
+		use(&saved.Message, saved.partial)
+	}
+	return nil
 }
 
-// whole decodes an entry that came with err. Its own error names the place.
-func (e Entry) whole(err error) (m protocol.Message, _ error) {
-	if err == nil {
-		m, _, err = e.decode()
+// Messages gives the whole messages of the pieces, in order. It decodes a few pieces ahead, side by side.
+func Messages(pieces iter.Seq[*Piece]) iter.Seq[Saved] {
+	return func(yield func(Saved) bool) {
+		inOrder, stop := make(chan chan []Saved, 2), make(chan struct{})
+		var running sync.WaitGroup
+		defer running.Wait()
+		defer close(stop)
+		running.Go(func() {
+			defer close(inOrder)
+			for piece := range pieces {
+				result := make(chan []Saved, 1)
+				select {
+				case inOrder <- result:
+					running.Go(func() { result <- piece.messages() })
+				case <-stop:
+					return
+				}
+			}
+		})
+		number := 0 // counted here, since only decoding shows that a line holds several
+		for result := range inOrder {
+			for _, saved := range <-result {
+				number++
+				saved.Number = number
+				if !yield(saved) {
+					return
+				}
+			}
+		}
 	}
-	if err == nil && m.Truncated {
-		err = malformed("it has only the start of its body").WithHint("`warrener export` saves whole messages")
-	}
-	return m, refuse(e.Place, err)
 }
 
-func refuse(place Place, err error) error {
-	if err == nil || errors.Is(err, CodeIO) {
-		return err
+func (p *Piece) messages() []Saved {
+	defer p.Release()
+	all := make([]Saved, 0, len(p.entries))
+	for saved := range p.decoded(new(protocol.ExportReader)) {
+		all = append(all, *saved)
 	}
-	placed := *protocol.AsError(err)
-	placed.Message = place.String() + ": " + placed.Message
-	return &placed
-}
-
-// utf8Reader passes UTF-8 through untouched, which a transformer would copy twice.
-func utf8Reader(file io.Reader) *bufio.Reader {
-	stored := bufio.NewReaderSize(file, 64<<10)
-	if start, _ := stored.Peek(1); string(start) == "{" {
-		return stored
-	}
-	return bufio.NewReaderSize(asUTF8(stored), 64<<10)
+	return all
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"iter"
 
 	"golang.org/x/text/encoding/unicode"
@@ -41,49 +42,65 @@ func (p Place) String() string {
 	return fmt.Sprintf("message %d, line %d", p.Number, p.Line)
 }
 
-// Entry is one message, not yet decoded. It is valid until the next one is read.
-// An entry that comes with an error has only its place.
-type Entry struct {
-	Place
-	// Size is the number of bytes that the message takes where it is stored.
-	Size   int
-	decode func() (protocol.Message, Loss, error)
-}
-
 // Loss says, for a person, what a format does not record. It is empty for an export, which records everything.
 type Loss string
 
-// Decode refuses an entry that is not exactly one whole message.
-// It leaves out what is derived from the rest, and would only fill a command.
-func (e Entry) Decode() (protocol.Message, Loss, error) {
-	m, loss, err := e.decode()
-	m.Origin, m.Requeue = nil, ""
-	return m, loss, err
+// Saved is a message as a file or a folder has it, or else the reason why that place gives none.
+type Saved struct {
+	Place
+	// Size is the number of bytes that the message takes where it is stored.
+	Size    int
+	Message protocol.Message
+	Loss    Loss
+	Err     error
+	// Fatal means that nothing after Err can be read, although there may be more.
+	Fatal bool
+
+	// partial is the line of a message that lacks the parts which its reader did not need.
+	partial []byte
 }
 
-// Message is Decode for a reader that has no use for the loss.
-func (e Entry) Message() (protocol.Message, error) {
-	m, _, err := e.Decode()
-	return m, err
+// entry is one message, not yet decoded. It has one of json, decode and fatal.
+type entry struct {
+	Place
+	size   int
+	json   []byte
+	decode func() (protocol.Message, Loss, error)
+	fatal  error
 }
 
-// Entries reads a file from its start, as any editor may have saved it. It holds one message at a time.
-func Entries(file io.ReadSeeker) iter.Seq2[Entry, error] {
-	return func(yield func(Entry, error) bool) {
-		if _, err := file.Seek(0, io.SeekStart); err != nil {
-			yield(Entry{}, ioError(err))
-			return
+// read refuses an entry that is not exactly one whole message.
+func (e *entry) read(reader *protocol.ExportReader, into *Saved) {
+	*into = Saved{Place: e.Place, Size: e.size}
+	switch {
+	case e.fatal != nil:
+		into.Err, into.Fatal = e.fatal, true
+	case e.decode != nil:
+		into.Message, into.Loss, into.Err = e.decode()
+	default:
+		whole, refusal := reader.Read(e.json, &into.Message)
+		if refusal != nil {
+			into.Message, into.Loss, into.Err = fromOtherJSON(e.json, refusal)
+		} else if !whole {
+			into.partial = e.json
 		}
-		entriesOf(utf8Reader(file))(yield)
+	}
+	if into.Err == nil && into.Message.Truncated {
+		into.Err = malformed("it has only the start of its body").WithHint("`warrener export` saves whole messages")
 	}
 }
 
-func entriesOf(text *bufio.Reader) iter.Seq2[Entry, error] {
+// entriesOf reads a file as any editor may have saved it. An entry's json is valid until the next one is read.
+func entriesOf(file io.Reader) iter.Seq[entry] {
+	text := bufio.NewReader(file)
+	if start, _ := text.Peek(1); string(start) != "{" { // a transformer would copy plain UTF-8 twice
+		text = bufio.NewReader(asUTF8(text))
+	}
 	start, _ := text.Peek(1024) // the next read gives the error again
 	if bytes.HasPrefix(bytes.TrimSpace(start), []byte(tableCorner)) {
 		return tableEntries(text)
 	}
-	return jsonEntries(text)
+	return jsonEntries(text, objectSplitter{line: 1, byLines: true})
 }
 
 func asUTF8(file io.Reader) io.Reader {
@@ -92,7 +109,7 @@ func asUTF8(file io.Reader) io.Reader {
 
 func newScanner(text io.Reader) *bufio.Scanner {
 	scanner := bufio.NewScanner(text)
-	scanner.Buffer(make([]byte, 64<<10), maxEntryBytes)
+	scanner.Buffer(make([]byte, pieceBytes), maxEntryBytes)
 	return scanner
 }
 
@@ -112,7 +129,12 @@ func scanError(err error) error {
 // CodeIO is the code of a failure to read or write a file, as against a fault in its content.
 const CodeIO protocol.Code = "io"
 
-func ioError(err error) error { return protocol.Errorf(CodeIO, "%v", err) }
+func ioError(err error) error {
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		return protocol.Errorf(CodeIO, "cannot read %s: %v", failure.Path, failure.Err)
+	}
+	return protocol.Errorf(CodeIO, "%v", err)
+}
 
 func malformed(format string, args ...any) *protocol.Error {
 	return protocol.Errorf(protocol.CodeBadRequest, format, args...)

@@ -19,25 +19,22 @@ import (
 	"github.com/warrener/warrener/protocol"
 )
 
-// readAll decodes every entry, or gives the first error after its place.
-func readAll(entries iter.Seq2[Entry, error]) (messages []protocol.Message, losses []Loss, failure string) {
-	for entry, err := range entries {
-		var m protocol.Message
-		var loss Loss
-		if err == nil {
-			m, loss, err = entry.Decode()
+// readAll decodes every message, or gives the first error after its place.
+func readAll(pieces iter.Seq[*Piece]) (messages []protocol.Message, losses []Loss, failure string) {
+	for saved := range Messages(pieces) {
+		if saved.Err != nil {
+			return nil, nil, fmt.Sprintf("%s: %s; %s", saved.Place, protocol.AsError(saved.Err).Message, protocol.AsError(saved.Err).Hint)
 		}
-		if err != nil {
-			return nil, nil, fmt.Sprintf("%s: %s; %s", entry.Place, protocol.AsError(err).Message, protocol.AsError(err).Hint)
-		}
-		messages, losses = append(messages, m), append(losses, loss)
+		messages, losses = append(messages, saved.Message), append(losses, saved.Loss)
 	}
 	return messages, losses, ""
 }
 
-func inFile(text string) iter.Seq2[Entry, error] { return Entries(strings.NewReader(text)) }
+func inFile(text string) iter.Seq[*Piece] {
+	return func(yield func(*Piece) bool) { Pieces(strings.NewReader(text))(yield) }
+}
 
-func inFolder(t *testing.T, files map[string]string, open string) iter.Seq2[Entry, error] {
+func inFolder(t *testing.T, files map[string]string, open string) iter.Seq[*Piece] {
 	t.Helper()
 	folder := t.TempDir()
 	for name, content := range files {
@@ -52,7 +49,7 @@ func inFolder(t *testing.T, files map[string]string, open string) iter.Seq2[Entr
 	return entries
 }
 
-func wantBodies(t *testing.T, entries iter.Seq2[Entry, error], want ...string) {
+func wantBodies(t *testing.T, entries iter.Seq[*Piece], want ...string) {
 	t.Helper()
 	messages, _, failure := readAll(entries)
 	var got []string
@@ -81,11 +78,13 @@ func TestAnExportIsReadInEveryLayoutAndHoweverReadsAreCut(t *testing.T) {
 	for name, text := range map[string]string{
 		"lines": a + "\n" + b + "\r\n\n" + c, "CR alone": a + "\r" + b + "\r" + c, "joined": a + b + "\n\uFEFF" + c,
 		"jq .": indented(a) + "\n" + indented(b) + "\n" + indented(c), "jq -s": indented(array), "array": array,
-		"joined arrays": "[" + a + "]\n[]\n[" + b + "," + c + "]",
+		"clean lines": a + "\n" + b + "\r\n" + c + "\n", "no line ends": a + b + c, "lines, then an array": a + "\n[\n" + b + ",\n" + c + "\n]",
+		"a line broken after an object": strings.Replace(a, `"body"`, "\"properties\":{}\n,\"body\"", 1) + "\n" + b + "\n" + c,
+		"joined arrays":                 "[" + a + "]\n[]\n[" + b + "," + c + "]",
 	} {
 		t.Run(name, func(t *testing.T) {
 			wantBodies(t, inFile(text), bodies...)
-			wantBodies(t, jsonEntries(iotest.OneByteReader(strings.NewReader(text))), bodies...)
+			wantBodies(t, Pieces(iotest.OneByteReader(strings.NewReader(text))), bodies...)
 		})
 	}
 }
@@ -111,17 +110,23 @@ func (e *endless) Read(into []byte) (int, error) {
 	return n, nil
 }
 
-func TestAnArrayIsNotReadAheadOfItsMessages(t *testing.T) {
-	items := &endless{text: exported("a") + ","}
-	for entry, err := range jsonEntries(io.MultiReader(strings.NewReader("["), items)) {
-		if err != nil || items.taken > (entry.Number+1)*len(items.text) {
-			t.Fatalf("%d bytes were read for %s: %v", items.taken, entry.Place, err)
+func TestAFileIsReadOnlyAFewPiecesAheadAndInOrder(t *testing.T) {
+	message := exported(strings.Repeat("a", 10_000))
+	for start, item := range map[string]string{"[": message + ",", "": message + "\n"} {
+		items, count := &endless{text: item}, 0
+		for saved := range Messages(Pieces(io.MultiReader(strings.NewReader(start), items))) {
+			count++
+			if saved.Err != nil || saved.Number != count || start == "" && saved.Line != count {
+				t.Fatalf("message %d is given as %+v: %v", count, saved.Place, saved.Err)
+			}
+			if count == 200 {
+				break
+			}
 		}
-		if entry.Number == 100 {
-			return
+		if ahead := items.taken - 200*len(item); ahead < 0 || ahead > 6*pieceBytes {
+			t.Errorf("after %q, %d bytes were read ahead", start, ahead)
 		}
 	}
-	t.Error("the array ended")
 }
 
 const (
@@ -158,7 +163,7 @@ func TestEveryToolsDumpGivesTheSameDeadLetterAndSaysWhatItLost(t *testing.T) {
 		Headers:    amqp.Table{"n": int64(7), "x-death": []any{amqp.Table{"count": int64(2), "queue": "work", "time": at}}},
 	}
 	for name, test := range map[string]struct {
-		entries iter.Seq2[Entry, error]
+		entries iter.Seq[*Piece]
 		loss    Loss
 	}{
 		"management API":      {inFile("[" + management + "]"), managementLoss},
@@ -207,13 +212,16 @@ func TestAFolderIsReadInTheOrderOfItsNumbers(t *testing.T) {
 
 func TestADumpThatIsNotWholeIsRefusedAtItsPlace(t *testing.T) {
 	good, bodiless := exported("a"), strings.Replace(rabtapJSON, "YQogw6k=", "", 1)
-	for want, entries := range map[string]iter.Seq2[Entry, error]{
+	for want, entries := range map[string]iter.Seq[*Piece]{
 		"message 2, line 1: the payload is truncated":       inFile("[" + good + "," + strings.Replace(managementJSON, ":6,", ":50000,", 1) + "]"),
 		"line 4: the payload is truncated":                  inFile(strings.Replace(table, "│ 5 │", "│ 6 │", 1)),
 		"message 2, line 2: the file ends before its array": inFile("[" + good + ",\n"),
 		"line 4: the file ends before its table":            inFile(table[:strings.Index(table, tableEnd)]),
 		"line 4: it does not have the 8 columns":            inFile(strings.Replace(table, "é", "│", 1)),
 		"line 2: not valid JSON":                            inFile(good + "\n" + good[:10] + "\n" + good),
+		"message 3, line 2: not valid JSON":                 inFile(good + "\n" + good + `{"body":}` + "\n" + good),
+		`line 1: "body" is given twice`:                     inFile(strings.Replace(good, "}", `,"body":"b"}`, 1)),
+		`line 1: "/body" has a \u escape`:                   inFile(strings.Replace(good, `"a"`, `"\udce9"`, 1)),
 		"line 1: it is a table that does not hold whole":    inFile("+-------------+\n| routing_key |"),
 		`line 1: it has "RoutingKey"`:                       inFile(`{"RoutingKey":"k","Message":"{}"}`),
 		"msg-0000: the file with its body is missing":       inFolder(t, map[string]string{"msg-0000-headers+properties.json": dumpQueueJSON}, ""),

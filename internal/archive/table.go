@@ -26,9 +26,9 @@ var tableHeading = []string{
 type tableRow map[string][]string
 
 // tableEntries gives a message for each row. A row takes as many lines as its tallest cell, and ends at a rule.
-func tableEntries(text io.Reader) iter.Seq2[Entry, error] {
-	return func(yield func(Entry, error) bool) {
-		scanner, row, entry, closed := newScanner(text), tableRow{}, Entry{Place: Place{OwnLine: true}}, false
+func tableEntries(text io.Reader) iter.Seq[entry] {
+	return func(yield func(entry) bool) {
+		scanner, row, next, closed := newScanner(text), tableRow{}, entry{Place: Place{OwnLine: true}}, false
 		var err error
 		for number := 1; err == nil && scanner.Scan(); number++ {
 			line := strings.Trim(scanner.Text(), " \t\uFEFF")
@@ -37,17 +37,17 @@ func tableEntries(text io.Reader) iter.Seq2[Entry, error] {
 			}
 			closed = strings.HasPrefix(line, tableEnd)
 			if len(row) == 0 {
-				entry.Line, entry.Size = number, 0
+				next.Line, next.size = number, 0
 			}
 			switch {
 			case strings.HasPrefix(line, tableCorner):
 			case !closed && !strings.HasPrefix(line, tableRule):
-				entry.Size += len(line)
-				err = row.add(line, entry.Size)
+				next.size += len(line)
+				err = row.add(line, next.size)
 			case len(row) > 0:
-				entry.Number++
-				entry.decode, row = row.decode, tableRow{}
-				if !yield(entry, nil) {
+				next.Number++
+				next.decode, row = row.decode, tableRow{}
+				if !yield(next) {
 					return
 				}
 			}
@@ -59,7 +59,7 @@ func tableEntries(text io.Reader) iter.Seq2[Entry, error] {
 			err = malformed("the file ends before its table does").WithHint("it was cut short; save it again")
 		}
 		if err != nil {
-			yield(entry, scanError(err))
+			yield(entry{Place: next.Place, fatal: scanError(err)})
 		}
 	}
 }

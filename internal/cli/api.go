@@ -78,7 +78,7 @@ func (s *session) showResponse(status int, body []byte) {
 		for _, line := range lines(string(body)) {
 			s.say("%s", line)
 		}
-	case !s.JSON && json.Indent(&indented, []byte(display.SafeJSON(compact.Bytes())+"\n"), "", "  ") == nil:
+	case !s.JSON && json.Indent(&indented, append(display.SafeJSON(compact.Bytes()), '\n'), "", "  ") == nil:
 		_, _ = indented.WriteTo(s) // Write keeps the error
 	default:
 		s.printJSON(compact.Bytes())

@@ -2,7 +2,7 @@ package cli
 
 import (
 	"cmp"
-	"io"
+	"fmt"
 	"net/http"
 	"strings"
 
@@ -99,7 +99,7 @@ func (s *session) label(label, text string) {
 
 func (s *session) printJSON(compact []byte) {
 	s.replied = true
-	_, _ = io.WriteString(s, display.SafeJSON(compact)+"\n") // Write keeps the error
+	_, _ = fmt.Fprintf(s, "%s\n", display.SafeJSON(compact)) // Write keeps the error
 }
 
 // printValue gives as JSON what no single reply holds.

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+
+	"golang.org/x/sync/errgroup"
 )
 
 // draft is a private file that gets its name only once it is whole and on disk.
@@ -14,6 +16,20 @@ type draft struct {
 	*os.File
 	path      string
 	overwrite bool
+
+	unsynced int
+	syncing  errgroup.Group
+}
+
+// syncEvery is how many bytes are written before the disk starts on them, so that commit has little left to wait for.
+const syncEvery = 8 << 20
+
+func (d *draft) Write(p []byte) (int, error) {
+	d.unsynced += len(p)
+	if d.unsynced > syncEvery && d.syncing.TryGo(d.Sync) {
+		d.unsynced = 0
+	}
+	return d.File.Write(p)
 }
 
 func newDraft(path string, overwrite bool) (*draft, error) {
@@ -30,7 +46,9 @@ func newDraft(path string, overwrite bool) (*draft, error) {
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		failure.Op, failure.Path = "create", path
 	}
-	return &draft{file, path, overwrite}, ioError(err)
+	d := &draft{File: file, path: path, overwrite: overwrite}
+	d.syncing.SetLimit(1)
+	return d, ioError(err)
 }
 
 func errExists(path string) error {
@@ -38,7 +56,7 @@ func errExists(path string) error {
 }
 
 func (d *draft) commit() error {
-	if err := cmp.Or(d.Sync(), d.Close()); err != nil {
+	if err := cmp.Or(d.syncing.Wait(), d.Sync(), d.Close()); err != nil {
 		return ioError(err)
 	}
 	if !d.overwrite {

@@ -76,18 +76,20 @@ func (f *exportFlags) deleteRestorable(s *session, c call, counts *protocol.Coun
 		}
 		return err
 	}
-	for line, err := range archive.Entries(file) {
+	connected, err := s.connect()
+	if err != nil {
+		return nil, err
+	}
+	for saved := range archive.Messages(archive.Pieces(file)) {
+		err := checkSaved(s.ctx, connected, saved)
+		if err != nil && (saved.Fatal || !isLineFault(err)) {
+			return unfit, err
+		}
 		if err != nil {
-			return unfit, err
-		}
-		m, err := s.restorable(line)
-		if isLineFault(err) {
-			unfit = append(unfit, fmt.Sprintf("%s: %v", line.Place, err))
+			unfit = append(unfit, fmt.Sprintf("%s: %v", saved.Place, err))
 			continue
-		} else if err != nil {
-			return unfit, err
 		}
-		request.Checksums = append(request.Checksums, m.ExactChecksum())
+		request.Checksums = append(request.Checksums, saved.Message.ExactChecksum())
 		if len(request.Checksums) == checksumsPerDelete {
 			if err := flush(); err != nil {
 				return unfit, err
@@ -95,22 +97,4 @@ func (f *exportFlags) deleteRestorable(s *session, c call, counts *protocol.Coun
 		}
 	}
 	return unfit, flush()
-}
-
-// restorable returns the line's message if import can publish it.
-func (s *session) restorable(l archive.Entry) (protocol.Message, error) {
-	m, err := l.Message()
-	if err != nil {
-		return m, err
-	}
-	c, err := s.connect()
-	if err != nil {
-		return m, err
-	}
-	return m, c.CheckMessage(s.ctx, m)
-}
-
-// isLineFault tells an error in a line's content from one that befell its reading.
-func isLineFault(err error) bool {
-	return errors.Is(err, protocol.CodeBadRequest) || errors.Is(err, protocol.CodeTooLarge)
 }

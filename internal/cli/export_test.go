@@ -17,6 +17,9 @@ import (
 	"github.com/warrener/warrener/protocol"
 )
 
+// A real delete's worth of messages would make a test slow.
+func init() { checksumsPerDelete = 70 }
+
 func newPath(t *testing.T) string { return filepath.Join(t.TempDir(), "export.jsonl") }
 
 func wantNothingBeside(t *testing.T, path string) {
@@ -27,6 +30,7 @@ func wantNothingBeside(t *testing.T, path string) {
 }
 
 func TestImportRestoresEveryPropertyAndHeaderType(t *testing.T) {
+	t.Parallel()
 	testenv.EachQueueType(t, func(t *testing.T, env *testenv.Env) {
 		u, path := withAgent(t, env), newPath(t)
 		at := time.Unix(1_700_000_000, 0)
@@ -100,11 +104,8 @@ func TestExportReplacesAFileOnlyWhenAsked(t *testing.T) {
 	u.WantBodies(queue, "new", "old")
 }
 
-// It is not parallel, because it changes the size of a delete.
 func TestRemoveTakesEveryTwinFromADeepQueueInSeveralCommands(t *testing.T) {
-	defer func(size int) { checksumsPerDelete = size }(checksumsPerDelete)
-	checksumsPerDelete = 70
-	u, path := withAgent(t, testenv.New(t), smallBudget), newPath(t)
+	u, path := newUser(t, smallBudget), newPath(t)
 	var all, kept, taken []string
 	for i := range 160 {
 		kept, taken = append(kept, fmt.Sprint("keep ", i)), append(taken, fmt.Sprint("twin ", i%3))
@@ -126,15 +127,16 @@ func TestRemoveLeavesWhatTheFileCannotRestore(t *testing.T) {
 	u, path := newUser(t), newPath(t)
 	queue, exchange := u.Queue(), u.Exchange("fanout", nil)
 	u.Bind(queue, exchange, "", nil)
-	huge := strings.Repeat("x", protocol.MaxCommandBytes)
+	// Its headers leave no room in a frame for those that an import adds.
+	crowded := amqp.Publishing{Headers: amqp.Table{"trace": strings.Repeat("x", 130_500)}}
 	u.Publish(exchange, "other", testenv.Messages("twin")...)
-	u.Publish(exchange, "wanted", testenv.Messages("twin", huge)...)
+	u.Publish(exchange, "wanted", append(testenv.Messages("twin"), crowded)...)
 
 	u.run(exitPartial, "export", queue, path, "--where", `routing_key == "wanted"`, "--remove", "--yes").says("Removed 1 message", "line 2")
 
 	u.WaitDepth(queue, 2)
-	if left := u.Drain(queue); left[0].RoutingKey != "other" || len(left[1].Body) != len(huge) {
-		t.Errorf("left: the key %q, and a body of %d bytes", left[0].RoutingKey, len(left[1].Body))
+	if left := u.Drain(queue); left[0].RoutingKey != "other" || left[1].Headers["trace"] == nil {
+		t.Errorf("left: the key %q, and the body %q", left[0].RoutingKey, left[1].Body)
 	}
 }
 
@@ -172,13 +174,15 @@ func TestImportNamesABadLineBeforePublishingAny(t *testing.T) {
 		`{"warrener_export":1,"body":{"id":1}}`:     "must be a string",
 		`{"warrener_export":1,"body":"` + "\xe9\"}": "not UTF-8",
 		with(`"header":{}`):                         `unknown field "header"`,
-		with(`"truncated":true`):                    "truncated",
+		with(`"truncated":true`):                    "only the start of its body",
+		with(`"amqp10":{"sections":"AAAA"}`):        "amqp10.sections",
 		with(`"body_encoding":"hex"`):               "body_encoding",
 		with(`"properties":{"expiration":"soon"}`):  "expiration",
 		with(`"headers":{"BCC":["q"]}`):             "BCC",
 	} {
 		u.piping(line("good")+"\n\n"+bad+"\n").run(exitUsage, "import", queue, "-").says("line 3: ", says, "nothing was published")
 	}
+	u.piping("["+line("a")+",").run(exitUsage, "import", queue, "-", "--from-message", "5").says("the file ends before its array")
 	u.piping(line("good")).run(exitOK, "import", queue, "-", "--dry-run").says("Would import 1 message")
 	u.WantBodies(queue)
 }

@@ -71,9 +71,9 @@ func (s *session) openPieces(path string) (pieces iter.Seq[*archive.Piece], done
 	if path == stdio {
 		return archive.Pieces(s.untilCancelled(s.Stdin)), func() {}, nil
 	}
-	entries, err := archive.Folder(path)
-	if err != nil || entries != nil {
-		return archive.PiecesOf(entries), func() {}, err
+	pieces, err = archive.Folder(path)
+	if err != nil || pieces != nil {
+		return pieces, func() {}, err
 	}
 	file, err := os.Open(path)
 	if err != nil {

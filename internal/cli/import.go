@@ -3,9 +3,13 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"iter"
+	"math"
 	"os"
+	"slices"
 
 	"github.com/alecthomas/kong"
 
@@ -55,7 +59,7 @@ func (f *importFlags) run(s *session) error {
 	}
 	counts := protocol.NewCounts()
 	var losses []archive.Loss
-	counts.Total, losses, err = f.check(s.ctx, c, input)
+	counts.Total, losses, err = checkAll(s.ctx, c, f.wanted(input))
 	if err != nil {
 		return err
 	}
@@ -63,7 +67,7 @@ func (f *importFlags) run(s *session) error {
 		s.note("note: %s", loss)
 	}
 	request := protocol.PublishRequest{Scope: scope.(protocol.Scope), ToQueue: f.Queue, DryRun: f.DryRun, Reason: f.Reason}
-	err = f.publish(s, input, request, &counts)
+	err = f.publish(s, f.wanted(input), request, &counts)
 	counts.DryRun, counts.Complete = f.DryRun, err == nil
 	switch place := (call{target: f.Queue, request: request}).place(); {
 	case s.JSON:
@@ -76,8 +80,8 @@ func (f *importFlags) run(s *session) error {
 	return err
 }
 
-// open gives the messages of a folder, a file or a pipe. done lets go of it.
-func (f *importFlags) open(s *session) (input entries, done func(), err error) {
+// open gives a folder, a file or a pipe, to be read from its start each time. done lets go of it.
+func (f *importFlags) open(s *session) (input iter.Seq[*archive.Piece], done func(), err error) {
 	if f.File != stdio {
 		input, err = archive.Folder(f.File)
 	}
@@ -90,23 +94,48 @@ func (f *importFlags) open(s *session) (input entries, done func(), err error) {
 		return input, func() {}, nil
 	}
 	file, done, err := s.openSeekable(f.File)
-	return archive.Entries(file), done, err
+	return func(yield func(*archive.Piece) bool) {
+		archive.Pieces(io.NewSectionReader(file, 0, math.MaxInt64))(yield)
+	}, done, err
 }
 
-// check reads every message before any is published. It counts them, and collects what their formats did not keep.
-func (f *importFlags) check(ctx context.Context, c *client.Client, input entries) (total int, losses []archive.Loss, err error) {
-	for batch := range readAhead(f.batches(input)) {
-		if batch.err != nil {
-			return 0, nil, refuseEntry(batch.places[0], batch.err)
-		}
-		for i, m := range batch.messages {
-			if err := c.CheckMessage(ctx, m); err != nil {
-				return 0, nil, refuseEntry(batch.places[i], err)
+// wanted gives the messages from where the import is to start.
+func (f *importFlags) wanted(input iter.Seq[*archive.Piece]) iter.Seq[archive.Saved] {
+	return func(yield func(archive.Saved) bool) {
+		for saved := range archive.Messages(input) {
+			early := saved.Number < f.FromMessage || saved.Line > 0 && saved.Line < f.FromLine
+			if (!early || saved.Fatal) && !yield(saved) {
+				return
 			}
 		}
-		total, losses = total+len(batch.messages), withLosses(losses, batch.losses...)
+	}
+}
+
+// checkAll reads every message before any is published. It counts them, and collects what their formats did not keep.
+func checkAll(ctx context.Context, c *client.Client, input iter.Seq[archive.Saved]) (total int, losses []archive.Loss, err error) {
+	for saved := range input {
+		if err := checkSaved(ctx, c, saved); err != nil {
+			return 0, nil, refuseEntry(saved.Place, err)
+		}
+		total++
+		if saved.Loss != "" && !slices.Contains(losses, saved.Loss) {
+			losses = append(losses, saved.Loss)
+		}
 	}
 	return total, losses, nil
+}
+
+// checkSaved says why import could not publish a message.
+func checkSaved(ctx context.Context, c *client.Client, saved archive.Saved) error {
+	if saved.Err != nil {
+		return saved.Err
+	}
+	return c.CheckMessage(ctx, toPublish(saved.Message))
+}
+
+// isLineFault tells an error in a line's content from one that befell its reading.
+func isLineFault(err error) bool {
+	return errors.Is(err, protocol.CodeBadRequest) || errors.Is(err, protocol.CodeTooLarge)
 }
 
 func refuseEntry(place archive.Place, err error) error {
@@ -119,25 +148,31 @@ func refuseEntry(place archive.Place, err error) error {
 }
 
 // publish sends one batch at a time, which keeps the order, and reads the next meanwhile.
-func (f *importFlags) publish(s *session, input entries, request protocol.PublishRequest, total *protocol.Counts) error {
+func (f *importFlags) publish(s *session, input iter.Seq[archive.Saved], request protocol.PublishRequest, total *protocol.Counts) error {
 	bar := s.newProgress(&protocol.Spec{Verb: s.verb.words}, request)
 	defer bar.clear()
 	sent := 0
-	for batch := range readAhead(f.batches(input)) {
-		if batch.err != nil {
-			return f.howFar(batch.err, batch.places, protocol.Counts{})
+	sender := halver{publish: func(b batch) (protocol.Counts, error) {
+		if b[0].Err != nil { // the file has changed since it was checked
+			return protocol.Counts{}, b[0].Err
 		}
-		request.Messages = batch.messages
+		request.Messages = b.messages()
 		counts, err := s.count(protocol.MessagesPublish.Spec, "", request)
 		addCounts(total, counts)
-		if err == nil && !f.DryRun && counts.Published < len(batch.messages) {
-			err = protocol.Errorf(protocol.CodeInternal, "the agent published %d messages of a batch of %d", counts.Published, len(batch.messages))
+		if err == nil && !f.DryRun && counts.Published < len(b) {
+			err = protocol.Errorf(protocol.CodeInternal, "the agent published %d messages of a batch of %d", counts.Published, len(b))
 		}
-		if err != nil {
-			return f.howFar(err, batch.places, counts)
+		return counts, err
+	}}
+	for next := range readAhead(batches(input)) {
+		if failed, counts, err := sender.send(next); err != nil {
+			return f.howFar(err, failed[0].Place, failed[len(failed)-1].Place, counts)
 		}
-		sent += len(batch.messages)
+		sent += len(next)
 		bar.set(sent, total.Total)
+	}
+	if sent != total.Total {
+		return protocol.Errorf(archive.CodeIO, "the file changed during the import: it had %s, and then %s", display.Messages(total.Total), display.Number(sent))
 	}
 	return nil
 }
@@ -155,9 +190,9 @@ func addCounts(total *protocol.Counts, more protocol.Counts) {
 	}
 }
 
-// howFar says which messages are in the queue, after the batch from these places failed.
-func (f *importFlags) howFar(cause error, places []archive.Place, batch protocol.Counts) error {
-	err, start, end := protocol.AsError(cause), places[0], places[len(places)-1]
+// howFar says which messages are in the queue, after the batch from start to end failed.
+func (f *importFlags) howFar(cause error, start, end archive.Place, batch protocol.Counts) error {
+	err := protocol.AsError(cause)
 	unit, first, last := "message", start.Number, end.Number
 	if start.OwnLine && end.OwnLine {
 		unit, first, last = "line", start.Line, end.Line

@@ -1,8 +1,8 @@
 package cli
 
 import (
+	"errors"
 	"iter"
-	"slices"
 	"sync"
 
 	"github.com/warrener/warrener/internal/archive"
@@ -12,70 +12,81 @@ import (
 // A batch stays well under a command's limits on messages and bytes, and within that on values.
 const (
 	batchMessages = 2000
-	batchBytes    = 1_800_000
+	batchBytes    = 4_000_000
 	batchValues   = protocol.MaxCommandValues - 100 // the rest is for the other parameters
 )
 
-// entries reads the whole input, from its start each time.
-type entries = iter.Seq2[archive.Entry, error]
+// A batch is the messages of one command, or else the one that could not be read.
+type batch []archive.Saved
 
-// batch is the messages of one command, or else the entry that could not be read.
-type batch struct {
-	messages []protocol.Message
-	places   []archive.Place
-	losses   []archive.Loss // each once
-	bytes    int
-	values   int
-	err      error
-}
-
-func (b *batch) add(entry archive.Entry, m protocol.Message, loss archive.Loss) {
-	b.messages, b.places, b.bytes = append(b.messages, m), append(b.places, entry.Place), b.bytes+entry.Size
-	b.values += m.Values()
-	b.losses = withLosses(b.losses, loss)
-}
-
-func withLosses(known []archive.Loss, more ...archive.Loss) []archive.Loss {
-	for _, loss := range more {
-		if loss != "" && !slices.Contains(known, loss) {
-			known = append(known, loss)
-		}
-	}
-	return known
-}
-
-func (f *importFlags) batches(input entries) iter.Seq[batch] {
+func batches(input iter.Seq[archive.Saved]) iter.Seq[batch] {
 	return func(yield func(batch) bool) {
 		var b batch
-		for entry, err := range input {
-			if err == nil && f.startsAfter(entry.Place) {
-				continue
-			}
-			var m protocol.Message
-			var loss archive.Loss
-			if err == nil {
-				m, loss, err = entry.Decode()
-			}
-			if len(b.places) > 0 && (err != nil || len(b.places) == batchMessages || b.bytes+entry.Size > batchBytes || b.values+m.Values() > batchValues) {
+		bytes, values := 0, 0
+		for saved := range input {
+			saved.Message = toPublish(saved.Message)
+			more := saved.Message.Values()
+			if len(b) > 0 && (len(b) == batchMessages || bytes+saved.Size > batchBytes || values+more > batchValues || saved.Err != nil) {
 				if !yield(b) {
 					return
 				}
-				b = batch{}
+				b, bytes, values = nil, 0, 0
 			}
-			if err != nil {
-				yield(batch{places: []archive.Place{entry.Place}, err: err})
-				return
+			b, bytes, values = append(b, saved), bytes+saved.Size, values+more
+			if saved.Err != nil {
+				break
 			}
-			b.add(entry, m, loss)
 		}
-		if len(b.places) > 0 {
+		if len(b) > 0 {
 			yield(b)
 		}
 	}
 }
 
-func (f *importFlags) startsAfter(place archive.Place) bool {
-	return place.Number < f.FromMessage || place.Line > 0 && place.Line < f.FromLine
+func (b batch) messages() []protocol.Message {
+	messages := make([]protocol.Message, len(b))
+	for i := range b {
+		messages[i] = b[i].Message
+	}
+	return messages
+}
+
+func (b batch) bytes() (sum int) {
+	for i := range b {
+		sum += b[i].Size
+	}
+	return sum
+}
+
+// halver sends batches to a broker whose max_message_size, which it does not tell, may be less than a batch.
+type halver struct {
+	publish func(batch) (protocol.Counts, error)
+	limit   int // half the bytes of the last batch that was refused, or 0
+}
+
+// send stops at the first failure, and gives the part of b that met it with that part's counts.
+func (h *halver) send(b batch) (failed batch, counts protocol.Counts, err error) {
+	if len(b) == 1 || h.limit == 0 || b.bytes() <= h.limit {
+		counts, err = h.publish(b)
+		if len(b) == 1 || counts.Begun() || !errors.Is(err, protocol.CodeTooLarge) {
+			return b, counts, err
+		}
+		h.limit = b.bytes() / 2
+	}
+	failed, counts, err = h.send(b[:len(b)/2])
+	if err != nil {
+		return failed, counts, err
+	}
+	return h.send(b[len(b)/2:])
+}
+
+// toPublish leaves out what only describes a message, and would fill a command.
+func toPublish(m protocol.Message) protocol.Message {
+	bare := protocol.Message{Exchange: m.Exchange, RoutingKey: m.RoutingKey, Properties: m.Properties, Headers: m.Headers, Body: m.Body}
+	if m.AMQP10 != nil {
+		bare.AMQP10 = &protocol.AMQP10{Sections: m.AMQP10.Sections}
+	}
+	return bare
 }
 
 // readAhead works out each value on another goroutine while the one before it is in use.

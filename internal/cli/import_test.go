@@ -1,15 +1,20 @@
 package cli
 
 import (
+	"errors"
 	"net/http"
 	"net/url"
+	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warrener/warrener/internal/archive"
 	"github.com/warrener/warrener/internal/testenv"
+	"github.com/warrener/warrener/protocol"
 )
 
 // managementGet is the answer of the management API's get, which leaves the messages in their queue.
@@ -44,4 +49,26 @@ func TestAFailedImportOfAnArraySaysAtWhichMessageToGoOn(t *testing.T) {
 
 	u.piping("["+strings.Repeat(line("a")+",", 2)+line("b")+"]").run(exitUnsafe, "import", queue, "-", "--from-message", "3").
 		says("nothing from message 3 on", "--from-message 3")
+}
+
+func TestABatchThatTheBrokerFindsTooLargeIsSentInPartsAndInOrder(t *testing.T) {
+	t.Parallel()
+	var all batch
+	for i, size := range append(slices.Repeat([]int{10}, 40), 500, 10) {
+		all = append(all, archive.Saved{Place: archive.Place{Number: i + 1}, Size: size})
+	}
+	var published batch
+	sender := halver{publish: func(b batch) (protocol.Counts, error) {
+		if b.bytes() > 100 {
+			return protocol.Counts{}, protocol.Errorf(protocol.CodeTooLarge, "too large")
+		}
+		published = append(published, b...)
+		return protocol.NewCounts(), nil
+	}}
+
+	failed, _, err := sender.send(all)
+
+	if !errors.Is(err, protocol.CodeTooLarge) || !reflect.DeepEqual(failed, all[40:41]) || !reflect.DeepEqual(published, all[:40]) {
+		t.Errorf("%d were published, and %d failed: %v", len(published), len(failed), err)
+	}
 }

@@ -193,8 +193,8 @@ func TestRemoveTakesOnlyTheTwinThatIsInTheFile(t *testing.T) {
 		}
 		defer file.Close()
 		others := []string{"a", "b", "c"}
-		for entry := range archive.Entries(file) {
-			exported, _ := entry.Message()
+		for saved := range archive.Messages(archive.Pieces(file)) {
+			exported := saved.Message
 			others = slices.DeleteFunc(others, func(key string) bool { return key == exported.RoutingKey })
 			// With the exported twin gone, one that is in no file stands at the head.
 			u.run(exitOK, "delete", queue, "--where", fmt.Sprintf("routing_key == %q", exported.RoutingKey), "--yes")

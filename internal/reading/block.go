@@ -10,7 +10,6 @@ import (
 	"sync"
 
 	"github.com/warrener/warrener/internal/archive"
-	"github.com/warrener/warrener/ops/filter"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -47,7 +46,7 @@ func (w *blockWriter) add(m protocol.Message) error {
 	if w.buffered == nil {
 		w.buffered = bufio.NewWriter(&w.lines)
 	}
-	w.bodies, m.Body = append(w.bodies, m.Body...), nil
+	w.bodies, m.Body, m.Checksum = append(w.bodies, m.Body...), nil, ""
 	if err := archive.Write(w.buffered, m); err != nil {
 		return err
 	}
@@ -99,23 +98,22 @@ func (b *openBlock) Release() {
 	}
 }
 
-func (b *openBlock) each(skimmer *archive.Skimmer, needs *filter.Needs, use func(*protocol.Message, stored)) error {
-	if err := b.load(needs.Body()); err != nil {
+func (b *openBlock) each(reader *protocol.ExportReader, use func(*protocol.Message, stored)) error {
+	if err := b.load(reader.Parts.Body()); err != nil {
 		return err
 	}
-	lines := b.listed[b.count*entryBytes:]
+	lines, m := b.listed[b.count*entryBytes:], &protocol.Message{}
 	for i := range b.count {
 		if !b.only.has(b.first + i) {
 			continue
 		}
 		start, end := b.span(i, 0)
 		where := stored{line: lines[start : end-1], block: b, index: i}
-		m, err := skimmer.Skim(where.line), error(nil)
-		if m == nil {
-			m = &protocol.Message{}
-			*m, err = where.decode()
+		whole, err := reader.Read(where.line, m)
+		if whole {
 			where.line = nil
-		} else if needs.Body() {
+		}
+		if err == nil && (whole || reader.Parts.Body()) {
 			m.Body, err = b.body(i)
 		}
 		if err != nil {

@@ -56,6 +56,6 @@ func (f File) ask(ctx context.Context, p pass) (protocol.Counts, error) {
 
 type piece struct{ *archive.Piece }
 
-func (p piece) each(skimmer *archive.Skimmer, _ *filter.Needs, use func(*protocol.Message, stored)) error {
-	return p.Each(skimmer, func(m *protocol.Message, line []byte) { use(m, stored{line: line}) })
+func (p piece) each(reader *protocol.ExportReader, use func(*protocol.Message, stored)) error {
+	return p.Each(reader, func(m *protocol.Message, line []byte) { use(m, stored{line: line}) })
 }

@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"github.com/warrener/warrener/internal/archive"
 	"github.com/warrener/warrener/ops/filter"
 	"github.com/warrener/warrener/ops/message"
 	"github.com/warrener/warrener/ops/origin"
@@ -20,13 +19,13 @@ import (
 type stretch interface {
 	// Size is about how many bytes that takes.
 	Size() int
-	// each calls use with each message, in order. It may leave out what needs does not name.
-	each(skimmer *archive.Skimmer, needs *filter.Needs, use func(*protocol.Message, stored)) error
+	// each calls use with each message, in order. It may leave out what the reader's Parts do not name.
+	each(reader *protocol.ExportReader, use func(*protocol.Message, stored)) error
 	// Release says that nothing refers to what is stored any more.
 	Release()
 }
 
-// stored is where the rest of a skimmed message is.
+// stored is where the rest of a partly decoded message is.
 type stored struct {
 	line []byte // nil if the message is whole
 	// block and index are set for a message of a Reading.
@@ -52,8 +51,8 @@ func (m *match) whole() (*message.Message, error) {
 	return whole, err
 }
 
-func (s stored) decode() (protocol.Message, error) {
-	saved, err := archive.DecodeLine(s.line)
+func (s stored) decode() (saved protocol.Message, err error) {
+	_, err = new(protocol.ExportReader).Read(s.line, &saved)
 	if err == nil && s.block != nil {
 		saved.Body, err = s.block.body(s.index)
 	}
@@ -164,18 +163,16 @@ func cancelled(ctx context.Context) error {
 
 // sift decodes and filters stretches until there are no more.
 func (p *pass) sift(filtering context.Context, content *filter.Filter, work <-chan *sifted) {
-	needs, finder := content.Needs(p.summary), p.setup.finder()
+	reader, finder := &protocol.ExportReader{Parts: content.Needs(p.summary)}, p.setup.finder()
 	byChecksum := p.selection.First != "" || p.selection.Checksums != nil
-	skimmer := archive.NewSkimmer(needs)
 	var m match
 	for s := range work {
 		s.kept = *spareMatches.Get().(*[]match)
 		counting := filtering.Err() != nil
 		if counting {
-			needs = &filter.Needs{}
-			skimmer = archive.NewSkimmer(needs)
+			reader.Parts = &filter.Needs{}
 		}
-		err := s.stretch.each(skimmer, needs, func(saved *protocol.Message, where stored) {
+		err := s.stretch.each(reader, func(saved *protocol.Message, where stored) {
 			outcome := passedOver
 			if !counting {
 				m.Restore(saved, finder)
