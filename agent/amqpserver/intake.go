@@ -12,6 +12,7 @@ import (
 	"github.com/warrener/warrener/agent/link"
 	"github.com/warrener/warrener/internal/broker"
 	"github.com/warrener/warrener/internal/pause"
+	"github.com/warrener/warrener/protocol"
 )
 
 const (
@@ -63,6 +64,9 @@ func (in *intake) session(ctx context.Context, up func()) error {
 	if err != nil {
 		return err
 	}
+	// The library reserves one frame for a body, and copies a longer body each time it outgrows that.
+	// Otherwise the figure only divides what is published, which here is nothing.
+	conn.Config.FrameSize = protocol.MaxCommandBytes
 	var upkeep sync.WaitGroup
 	defer upkeep.Wait()
 	defer conn.Close()

@@ -1,6 +1,7 @@
 package amqpserver
 
 import (
+	"bytes"
 	"context"
 	"errors"
 
@@ -21,6 +22,7 @@ var (
 type pager struct {
 	replies *replies
 	to      address
+	encoded bytes.Buffer
 	used    bool
 	opaque  bool // the reply queue's depth cannot be read, as with another connection's exclusive queue
 	refused int  // the smallest page that was over the broker's limit
@@ -28,10 +30,10 @@ type pager struct {
 
 func (p *pager) send(ctx context.Context, messages []protocol.Message) error {
 	p.used = true
-	body, err := p.to.codec.Marshal(protocol.Page{Messages: messages})
-	if err != nil {
+	if err := p.to.codec.MarshalInto(&p.encoded, protocol.Page{Messages: messages}); err != nil {
 		return err
 	}
+	body := p.encoded.Bytes()
 	if p.refused == 0 || len(body) < p.refused {
 		if fitted, err := p.publish(ctx, body); fitted || err != nil {
 			return err

@@ -8,10 +8,12 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrener/warrener/agent/access"
@@ -139,7 +141,9 @@ func (s *Server) read(d *amqp.Delivery) service.Request {
 		// No content type is refused here: clients of the management exchange plugin send any with their JSON.
 		request.Target, request.Refusal = apiPath(d)
 	case spec.Waits && d.MessageId == "" && d.CorrelationId != "":
-		request.Delivery = jobs.Sum(d.UserId, d.ReplyTo, d.CorrelationId, spec.Name, d.RoutingKey, string(d.Body))
+		// The body only tells apart one caller's commands that share a correlation_id, so a quick hash of it will do.
+		body := strconv.FormatUint(xxhash.Sum64(d.Body), 16)
+		request.Delivery = jobs.Sum(d.UserId, d.ReplyTo, d.CorrelationId, spec.Name, d.RoutingKey, body)
 	}
 	now := time.Now()
 	request.Doubt = checkFresh(d, s.stalls.heldUp(now), now)

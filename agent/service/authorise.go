@@ -55,16 +55,10 @@ func (c *Command) authorise(ctx context.Context) (err error) {
 	return c.checkJob()
 }
 
-// decode reads the parameters. Of a heavy command it first reads the vhost alone, so that a caller who may not use the target costs no memory.
+// decode reads the parameters. A caller who may not use the target is refused before a heavy command costs memory.
 func (c *Command) decode(ctx context.Context) (err error) {
 	if c.weight > freeBytes {
-		var scope protocol.Scope
-		if c.Spec.Takes("vhost") {
-			if err := c.given.Codec.Unmarshal(c.given.Body, &scope); err != nil {
-				return err
-			}
-		}
-		if err := c.caller.May(ctx, c.Spec, cmp.Or(scope.Vhost, c.service.config.Vhost), c.given.Target); err != nil {
+		if err := c.mayUseTarget(ctx); err != nil {
 			return err
 		}
 		c.service.admission.decoding.Lock()
@@ -77,6 +71,21 @@ func (c *Command) decode(ctx context.Context) (err error) {
 		runtime.GC()
 	}
 	return err
+}
+
+// mayUseTarget is a rough check that decodes at most the vhost. Even that takes a pass over the body, so it is left
+// out for a caller who may use the target in the agent's vhost, and so could have any such command decoded.
+func (c *Command) mayUseTarget(ctx context.Context) error {
+	home := c.service.config.Vhost
+	refusal := c.caller.May(ctx, c.Spec, home, c.given.Target)
+	if refusal == nil || !c.Spec.Takes("vhost") {
+		return refusal
+	}
+	var scope protocol.Scope
+	if err := c.given.Codec.Unmarshal(c.given.Body, &scope); err != nil {
+		return err
+	}
+	return c.caller.May(ctx, c.Spec, cmp.Or(scope.Vhost, home), c.given.Target)
 }
 
 // checkCombination has the rules that depend on more than a request's type.
