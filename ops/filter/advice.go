@@ -101,8 +101,8 @@ func mend(source, complaint string) string {
 		return mapCode(source, func(code string) string { return found.ReplaceAllString(code, template) })
 	}
 	if unknown[1] == "undefined field" {
-		for variable, record := range recordVariables {
-			source = replace(`\b`+variable+`\.`+name+`\b`, variable+"."+cmp.Or(nearest(name, maps.Keys(records[record])), name))
+		for _, variable := range recordVariables {
+			source = replace(`\b`+variable+`\.`+name+`\b`, variable+"."+cmp.Or(nearest(name, maps.Keys(fieldsOf(variable))), name))
 		}
 		return source
 	}
@@ -112,15 +112,20 @@ func mend(source, complaint string) string {
 	return replace(`(^|[^.\w])`+name+`\b`, "${1}"+meantVariable(name))
 }
 
-var recordVariables = map[string]string{"origin": originType, "properties": propertiesType, "amqp10": amqp10Type}
+// recordVariables are in the order of their claim to a field that several have, such as message_id.
+var recordVariables = [...]string{"origin", "properties", "amqp10"}
+
+func fieldsOf(variable string) map[string]field {
+	return records[variables[variable].celType.TypeName()]
+}
 
 // meantVariable is the variable or field that a name is closest to, or else a member of the body.
 func meantVariable(name string) string {
 	if variable := nearest(name, maps.Keys(variables)); variable != "" {
 		return variable
 	}
-	for variable, record := range recordVariables {
-		if _, isField := records[record][name]; isField {
+	for _, variable := range recordVariables {
+		if _, isField := fieldsOf(variable)[name]; isField {
 			return variable + "." + name
 		}
 	}
