@@ -41,8 +41,7 @@ type requeue struct {
 }
 
 func (r *requeue) act(ctx context.Context, taken *message.Message) (scan.Step, error) {
-	out := taken.Copy()
-	plan := taken.Finder.Retry(&taken.Delivery, taken.Queue, (*amqp.Publishing)(&out))
+	out, plan := taken.Retry()
 	if plan.Skip != "" && r.request.ToQueue == "" && !r.editsDeadline(plan.Deadline) {
 		return scan.Step{Skip: plan.Skip}, nil
 	}

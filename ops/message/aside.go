@@ -6,20 +6,15 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warrener/warrener/ops/origin"
 	"github.com/warrener/warrener/protocol"
 )
-
-// deadLetterHeaders are those that the broker overwrites when it dead-letters a message.
-var deadLetterHeaders = [...]string{
-	"x-death", "x-first-death-queue", "x-first-death-reason", "x-first-death-exchange",
-	"x-last-death-queue", "x-last-death-reason", "x-last-death-exchange",
-}
 
 // SetAside readies the copy for a queue that dead-letters it back after the given time.
 // What dead-lettering would overwrite goes into protocol.HeaderAside.
 func (c *Copy) SetAside(queue string, stay time.Duration) {
 	hidden := amqp.Table{}
-	for _, name := range deadLetterHeaders {
+	for _, name := range origin.DeadLetterHeaders {
 		if value, found := c.Headers[name]; found {
 			hidden[name] = value
 			delete(c.Headers, name)
@@ -44,7 +39,7 @@ func (m *Message) undoSetAside() {
 	}
 	// Any publisher can write such a record, so no other header comes out of it: a BCC would send a copy to further queues.
 	hidden, _ := record["headers"].(amqp.Table)
-	for _, name := range deadLetterHeaders {
+	for _, name := range origin.DeadLetterHeaders {
 		delete(m.Headers, name)
 		if value, found := hidden[name]; found {
 			m.Headers[name] = value

@@ -3,9 +3,10 @@ package message
 import (
 	"crypto/sha256"
 	"encoding/binary"
-	"maps"
 	"math"
 	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -20,8 +21,13 @@ func (m *Message) Checksum() protocol.Checksum {
 	if m.hasChecksum {
 		return m.checksum
 	}
-	headers, userID := m.beforeRotation()
-	form := make([]byte, 0, 1024)
+	userID := m.UserId
+	if userID == "" {
+		userID, _ = m.Headers[protocol.HeaderOriginalUserID].(string)
+	}
+	buffer := forms.Get().(*[]byte)
+	defer forms.Put(buffer)
+	form := (*buffer)[:0]
 	for _, text := range [...]string{
 		m.PublishedTo(), m.RoutingKey,
 		m.ContentType, m.ContentEncoding, m.CorrelationId, m.ReplyTo, m.Expiration, m.MessageId, m.Type, userID, m.AppId,
@@ -34,36 +40,59 @@ func (m *Message) Checksum() protocol.Checksum {
 	} else {
 		form = appendField(form, m.Timestamp)
 	}
+	*buffer = appendTable(form, m.appendHeadersBeforeRotation(make([]entry, 0, usualEntries)))
 	hash := sha256.New()
-	hash.Write(appendField(form, headers))
+	hash.Write(*buffer)
 	hash.Write(m.Body)
 	hash.Sum(m.checksum[:0])
 	m.hasChecksum = true
 	return m.checksum
 }
 
-// beforeRotation undoes what delivery and rotation do to a message.
-func (m *Message) beforeRotation() (headers amqp.Table, userID string) {
-	headers, userID = maps.Clone(m.Headers), m.UserId
-	for _, name := range deliveryHeaders {
-		delete(headers, name)
+// forms holds buffers for the canonical form of all but the body.
+var forms = sync.Pool{New: func() any { return new([]byte) }}
+
+// entry is one member of a table.
+type entry struct {
+	name  string
+	value any
+}
+
+// usualEntries is the size of table that is sorted without allocating.
+const usualEntries = 24
+
+// appendHeadersBeforeRotation undoes what delivery and rotation do to the headers.
+func (m *Message) appendHeadersBeforeRotation(entries []entry) []entry {
+	originalCC, hidesCC := m.Headers[protocol.HeaderOriginalCC]
+	hidesCC = hidesCC && m.Headers["CC"] == nil
+	if hidesCC {
+		entries = append(entries, entry{"CC", originalCC})
 	}
-	delete(headers, protocol.HeaderJob)
-	delete(headers, protocol.HeaderDeadline)
-	delete(headers, protocol.HeaderOriginalExchange)
-	if original, ok := headers[protocol.HeaderOriginalUserID].(string); ok && userID == "" {
-		userID = original
+	deaths := origin.Deaths(m.Headers)
+	if deaths != nil {
+		entries = append(entries, entry{"x-death", deaths})
 	}
-	delete(headers, protocol.HeaderOriginalUserID)
-	if original, ok := headers[protocol.HeaderOriginalCC]; ok && headers["CC"] == nil {
-		headers["CC"] = original
+	for name, value := range m.Headers {
+		switch name {
+		case protocol.HeaderJob, protocol.HeaderDeadline, protocol.HeaderOriginalExchange,
+			protocol.HeaderOriginalUserID, protocol.HeaderOriginalCC, protocol.HeaderOriginalDeath:
+			continue
+		}
+		replaced := name == "CC" && hidesCC || name == "x-death" && deaths != nil
+		if !replaced && !IsDeliveryHeader(name) {
+			entries = append(entries, entry{name, value})
+		}
 	}
-	delete(headers, protocol.HeaderOriginalCC)
-	if deaths := origin.Deaths(headers); deaths != nil {
-		headers["x-death"] = deaths
+	return entries
+}
+
+func appendTable(form []byte, entries []entry) []byte {
+	slices.SortFunc(entries, func(a, b entry) int { return strings.Compare(a.name, b.name) })
+	form = appendNumber(form, 'F', uint64(len(entries)))
+	for _, member := range entries {
+		form = appendField(appendText(form, member.name), member.value)
 	}
-	delete(headers, protocol.HeaderOriginalDeath)
-	return headers, userID
+	return form
 }
 
 func appendText[Text string | []byte](form []byte, text Text) []byte {
@@ -82,16 +111,11 @@ func appendField(form []byte, value any) []byte {
 	case []byte:
 		return appendText(append(form, 'x'), v)
 	case amqp.Table:
-		form = appendNumber(form, 'F', uint64(len(v)))
-		keys := make([]string, 0, 32) // stays on the stack
-		for key := range v {
-			keys = append(keys, key)
+		entries := make([]entry, 0, usualEntries)
+		for name, member := range v {
+			entries = append(entries, entry{name, member})
 		}
-		slices.Sort(keys)
-		for _, key := range keys {
-			form = appendField(appendText(form, key), v[key])
-		}
-		return form
+		return appendTable(form, entries)
 	case []any:
 		form = appendNumber(form, 'A', uint64(len(v)))
 		for _, item := range v {

@@ -1,7 +1,6 @@
 package message
 
 import (
-	"maps"
 	"math"
 	"slices"
 
@@ -34,12 +33,27 @@ func (m *Message) Job() string {
 // Copy is a message on its way out. Its headers are its own to change.
 type Copy amqp.Publishing
 
+// usualAdditions is how many headers a job adds to a copy.
+const usualAdditions = 3
+
 // Copy returns the message without what the broker added on delivery.
-func (m *Message) Copy() Copy {
-	headers := make(amqp.Table, len(m.Headers)+3)
-	maps.Copy(headers, m.Headers)
-	for _, name := range deliveryHeaders {
-		delete(headers, name)
+func (m *Message) Copy() Copy { return m.copyWithout(IsDeliveryHeader, len(m.Headers)) }
+
+// Retry returns a copy that is reset for another attempt, and where it should go.
+func (m *Message) Retry() (Copy, origin.Plan) {
+	// What is left of most dead letters' headers fits Go's smallest map, which is far quicker to make and to read.
+	out := m.copyWithout(func(name string) bool { return origin.IsHistory(name) || IsDeliveryHeader(name) },
+		max(len(m.Headers)-len(origin.DeadLetterHeaders), 0))
+	plan := m.Finder.Retry(&m.Delivery, m.Queue, (*amqp.Publishing)(&out))
+	return out, plan
+}
+
+func (m *Message) copyWithout(leftOut func(header string) bool, expectedHeaders int) Copy {
+	headers := make(amqp.Table, expectedHeaders+usualAdditions)
+	for name, value := range m.Headers {
+		if !leftOut(name) {
+			headers[name] = value
+		}
 	}
 	m.explicit.AddTo(headers)
 	broker.AddEnvelope(headers, m.envelope)

@@ -1,11 +1,9 @@
 package origin_test
 
 import (
-	"maps"
 	"testing"
 
-	amqp "github.com/rabbitmq/amqp091-go"
-
+	"github.com/warrener/warrener/ops/message"
 	"github.com/warrener/warrener/ops/origin"
 )
 
@@ -17,9 +15,10 @@ func BenchmarkRetry(b *testing.B) {
 			for _, which := range []string{"x-first-death-", "x-last-death-"} {
 				headers[which+"queue"], headers[which+"reason"], headers[which+"exchange"] = "work", reason, "shop"
 			}
-			finder, delivery := &origin.Finder{Topology: shop()}, found{"holding", "dlx", "k", headers}.delivery()
+			dead := message.Received(*found{"holding", "dlx", "k", headers}.delivery(), "holding")
+			dead.Finder = &origin.Finder{Topology: shop()}
 			for b.Loop() {
-				finder.Retry(delivery, "holding", &amqp.Publishing{Headers: maps.Clone(headers)})
+				dead.Retry()
 			}
 		})
 	}

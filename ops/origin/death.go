@@ -13,11 +13,16 @@ import (
 // usualDeaths is the length of history that is read without allocating.
 const usualDeaths = 4
 
-// deathHeaders are the broker's record of a message's past.
-var deathHeaders = []string{
-	"x-death", protocol.HeaderOriginalDeath, "x-delivery-count", "x-acquired-count",
-	"x-first-death-queue", "x-first-death-reason", "x-first-death-exchange",
+// DeadLetterHeaders are those that the broker overwrites when it dead-letters a message.
+var DeadLetterHeaders = [...]string{
+	"x-death", "x-first-death-queue", "x-first-death-reason", "x-first-death-exchange",
 	"x-last-death-queue", "x-last-death-reason", "x-last-death-exchange",
+}
+
+// IsHistory reports whether a header records a message's past, and so must not go along on another attempt.
+func IsHistory(header string) bool {
+	return slices.Contains(DeadLetterHeaders[:], header) || header == protocol.HeaderOriginalDeath || header == protocol.HeaderMoved ||
+		header == "x-delivery-count" || header == "x-acquired-count"
 }
 
 // Deaths is a message's death history, newest first: x-death, then what an

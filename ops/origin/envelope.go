@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
+	"strings"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -75,8 +76,7 @@ type wrappedProperties struct {
 func unwrap(out *amqp.Publishing, p wrappedProperties, headers amqp.Table, timestamp time.Time, body []byte) {
 	merged := make(amqp.Table, len(headers)+len(out.Headers))
 	maps.Copy(merged, headers)
-	remove(merged, deathHeaders...)
-	removePrefixed(merged, "x-warrener-")
+	maps.DeleteFunc(merged, func(header string, _ any) bool { return IsHistory(header) || strings.HasPrefix(header, "x-warrener-") })
 	// Each new envelope starts its own count.
 	requeues := max(count(merged[protocol.HeaderRequeueCount]), count(out.Headers[protocol.HeaderRequeueCount]))
 	maps.Copy(merged, out.Headers)

@@ -68,17 +68,22 @@ func text(value any) string {
 
 // name is value if it can be the name of a queue or an exchange, else empty.
 func name(value any) string {
-	if s := text(value); protocol.CheckName("name", s) == nil {
+	if s := text(value); isName(s) {
 		return s
 	}
 	return ""
+}
+
+// isName is protocol.CheckName without the cost of an error.
+func isName(s string) bool {
+	return len(s) <= protocol.MaxName && strings.IndexByte(s, '\r') < 0 && strings.IndexByte(s, '\n') < 0
 }
 
 // route reads an exchange and a routing key, if both can be published to.
 func route(exchangeValue, keyValue any) (exchange, key string, ok bool) {
 	exchange, hasExchange := asText(exchangeValue)
 	key, hasKey := asText(keyValue)
-	if !hasExchange || !hasKey || protocol.CheckName("exchange", exchange) != nil || len(key) > protocol.MaxName {
+	if !hasExchange || !hasKey || !isName(exchange) || len(key) > protocol.MaxName {
 		return "", "", false
 	}
 	return exchange, key, true

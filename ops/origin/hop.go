@@ -105,13 +105,13 @@ func (e evidence) arrivedBy(h hop) bool {
 
 func shovelHop(entry amqp.Table) hop {
 	h := hop{
-		from: place(entry["src-uri"]), fromQueue: text(entry["src-queue"]), queue: text(entry["dest-queue"]),
-		exchange: text(entry["dest-exchange"]), key: text(entry["dest-exchange-key"]),
+		from: place(entry["src-uri"]), fromQueue: name(entry["src-queue"]), queue: name(entry["dest-queue"]),
+		exchange: name(entry["dest-exchange"]), key: name(entry["dest-exchange-key"]),
 	}
 	switch {
 	case h.queue != "":
 	case !has(entry, "dest-exchange"):
-		h.exchange = text(entry["src-exchange"])
+		h.exchange = name(entry["src-exchange"])
 	case h.exchange == "":
 		h.queue = h.key
 	}
@@ -120,7 +120,7 @@ func shovelHop(entry amqp.Table) hop {
 
 // federationHop relies on a federated queue or exchange having its upstream's name, as it does by default.
 func federationHop(entry amqp.Table) hop {
-	return hop{from: place(entry["uri"]), queue: text(entry["queue"]), exchange: text(entry["exchange"])}
+	return hop{from: place(entry["uri"]), queue: name(entry["queue"]), exchange: name(entry["exchange"])}
 }
 
 func leavesVhost(entry amqp.Table) bool {

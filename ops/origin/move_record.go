@@ -95,7 +95,7 @@ func parseMove(header string) (r moveRecord) {
 			r.mode = value
 		}
 	}
-	if r.found.queue == "" || protocol.CheckName("the queue", r.found.queue) != nil || protocol.CheckName("the exchange", r.found.exchange) != nil {
+	if r.found.queue == "" || !isName(r.found.queue) || !isName(r.found.exchange) {
 		return moveRecord{}
 	}
 	return r

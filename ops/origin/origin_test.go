@@ -20,9 +20,8 @@ import (
 var alone *origin.Finder
 
 func retry(delivery *amqp.Delivery, source string) (origin.Plan, amqp.Publishing) {
-	out := amqp.Publishing((&message.Message{Delivery: *delivery}).Copy())
-	plan := alone.Retry(delivery, source, &out)
-	return plan, out
+	out, plan := (&message.Message{Delivery: *delivery, Queue: source}).Retry()
+	return plan, amqp.Publishing(out)
 }
 
 func wantEqual[T any](t *testing.T, what string, got, want T) {

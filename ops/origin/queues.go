@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 )
 
 // errorQueue matches whole words, so that "terror" and "deadline" are not taken for one.
@@ -12,7 +14,17 @@ var errorQueue = regexp.MustCompile(
 		`|[a-z](DLQ|Dlq|DeadLetters?|Errors?|Failed|Poison)(Queue)?$|_skipped$|\.XQ$`)
 
 // IsErrorQueue reports whether a queue is named as a framework's error queue, or as dead-letter queues commonly are.
-func IsErrorQueue(name string) bool { return errorQueue.MatchString(name) }
+func IsErrorQueue(name string) bool {
+	is, known := judgedNames.Get(name)
+	if !known {
+		is = errorQueue.MatchString(name)
+		judgedNames.Add(strings.Clone(name), is)
+	}
+	return is
+}
+
+// judgedNames spares most messages the regular expression, which takes longer than all the rest of finding an origin.
+var judgedNames, _ = lru.New[string, bool](1024) // only a size below 1 is an error
 
 var waitWords = [...]string{"wait", "waiting", "retry", "retries", "delay", "delayed", "backoff", "deferred"}
 

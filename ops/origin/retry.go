@@ -38,14 +38,12 @@ const DeadlineInBody = "(body)"
 // refusal is zero if a reset succeeded.
 type refusal struct{ skip, deadline string }
 
-// Retry resets out, a copy of the delivery with a header map of its own, for
-// another attempt. It does so even if the message has no origin.
+// Retry resets out for another attempt, even if the message has no origin.
+// out is a copy of the delivery, whose header map is its own and has no header for which IsHistory is true.
 func (f *Finder) Retry(delivery *amqp.Delivery, source string, out *amqp.Publishing) Plan {
 	e := f.examine(delivery, source)
 	framework := e.framework()
 	plan := e.locate(framework, "").withReset(framework, delivery, out)
-	remove(out.Headers, deathHeaders...)
-	delete(out.Headers, protocol.HeaderMoved)
 	for _, team := range e.teams {
 		team.reset(out.Headers)
 	}

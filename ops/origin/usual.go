@@ -2,6 +2,7 @@ package origin
 
 import (
 	"slices"
+	"strings"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 )
@@ -34,7 +35,8 @@ func usualError(headers amqp.Table) string {
 // errorRank is the header's place in usualErrorHeaders, or -1.
 func errorRank(header string) int {
 	var buffer [24]byte
-	if len(header) > len(buffer) {
+	// Every message has each of its headers looked at, and few end in the last letter of a usual one.
+	if header == "" || len(header) > len(buffer) || strings.IndexByte("egrnEGRN", header[len(header)-1]) < 0 {
 		return -1
 	}
 	plain := plainName(buffer[:0], header)

@@ -16,13 +16,15 @@ import (
 	"github.com/warrener/warrener/protocol"
 )
 
-// Result is where a message goes.
+// Result is where a message goes. Its lists may be shared with other results, and must not be changed.
 type Result struct {
 	Queues    []string // sorted
 	Exchanges []string // sorted; all that it passes through, the first included
 	Internal  bool     // the first exchange refuses publishers
 	// Uncertain says why the route cannot be told. Queues and Exchanges are then all that it might reach.
 	Uncertain string
+
+	byHeaders bool // an exchange on the way looks at the headers
 }
 
 // Own names a queue or exchange of the agent's that the message reaches, or is empty.
@@ -58,7 +60,15 @@ type message struct {
 // Route follows a message through bindings and alternate exchanges. Its CC and BCC headers add routing keys.
 func (r *Router) Route(ctx context.Context, exchange, key string, headers amqp.Table) (Result, error) {
 	r.topology.expire()
-	return r.walk(ctx, exchange, message{keys: routingKeys(key, headers), headers: headers})
+	keys, way := routingKeys(key, headers), way{exchange, key}
+	if result, known := r.topology.routes[way]; known && len(keys) == 1 {
+		return result, nil
+	}
+	result, err := r.walk(ctx, exchange, message{keys: keys, headers: headers})
+	if err == nil && len(keys) == 1 && !result.byHeaders && len(r.topology.routes) < maxRoutes {
+		r.topology.routes[way] = result
+	}
+	return result, err
 }
 
 // Surely is Route without the ways that a message only might take.
@@ -108,6 +118,7 @@ func (r *Router) walk(ctx context.Context, first string, m message) (Result, err
 		}
 		result.Internal = result.Internal || x.Name == first && x.Internal
 		result.Exchanges = append(result.Exchanges, x.Name)
+		result.byHeaders = result.byHeaders || x.Type == amqp.ExchangeHeaders
 		sure, possible := x.match(m)
 		// Any matching binding keeps a message from the alternate, even one that leads to no queue.
 		alternate := len(sure) == 0 && x.AlternateExchange != ""

@@ -15,7 +15,12 @@ const (
 	maxAge = 5 * time.Second
 	// After this many single look-ups, reading the whole vhost is likely to be cheaper.
 	maxLookups = 64
+	// maxRoutes bounds the routes that are remembered, since each message may have a key of its own.
+	maxRoutes = 1024
 )
+
+// way is how a message is published.
+type way struct{ exchange, key string }
 
 // topology is the part of a vhost that a Router has needed so far.
 type topology struct {
@@ -25,19 +30,20 @@ type topology struct {
 	loaded    time.Time
 	exchanges map[string]*exchange // nil for one that does not exist
 	queues    map[string]bool
-	whole     bool // the maps hold the whole vhost
+	whole     bool           // the maps hold the whole vhost
+	routes    map[way]Result // those worked out so far that no header has a say in
 }
 
 func (t *topology) expire() {
 	if time.Since(t.loaded) > maxAge {
-		t.exchanges, t.queues, t.whole = nil, nil, false
+		t.exchanges, t.queues, t.routes, t.whole = nil, nil, nil, false
 	}
 }
 
 // prepare comes before a look-up that the maps cannot answer.
 func (t *topology) prepare(ctx context.Context) error {
 	if t.exchanges == nil {
-		t.exchanges, t.queues, t.loaded = map[string]*exchange{}, map[string]bool{}, time.Now()
+		t.exchanges, t.queues, t.routes, t.loaded = map[string]*exchange{}, map[string]bool{}, map[way]Result{}, time.Now()
 	}
 	if t.whole || len(t.exchanges)+len(t.queues) < maxLookups {
 		return nil
@@ -96,6 +102,7 @@ func (t *topology) loadWhole(ctx context.Context) error {
 		bySource[binding.Source] = append(bySource[binding.Source], binding)
 	}
 	t.exchanges, t.queues, t.whole, t.loaded = map[string]*exchange{}, map[string]bool{}, true, time.Now()
+	clear(t.routes)
 	for _, definition := range definitions {
 		t.exchanges[definition.Name] = newExchange(definition, bySource[definition.Name])
 	}

@@ -86,7 +86,7 @@ func (t Reader) explain(ctx context.Context, call ops.Call, request protocol.Exp
 	}
 	possible, err := router.Route(ctx, exchange, request.RoutingKey, headers)
 	result.Uncertain = "cannot tell: " + sure.Uncertain
-	result.PossibleQueues = slices.DeleteFunc(possible.Queues, func(queue string) bool {
+	result.PossibleQueues = slices.DeleteFunc(slices.Clone(possible.Queues), func(queue string) bool {
 		_, isSure := slices.BinarySearch(sure.Queues, queue)
 		return isSure
 	})
