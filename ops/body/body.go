@@ -153,7 +153,7 @@ func (b *Body) readText() (string, error) {
 		if err != nil {
 			return "", err
 		}
-		return string(appendJSON(nil, value)), nil
+		return string(appendJSON(make([]byte, 0, 2*b.Size()), value)), nil
 	}
 	content, err := b.content.get(b.readContent)
 	if err != nil {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/warrener/warrener/internal/amqp10"
 )
 
@@ -24,12 +26,19 @@ func unwritable(format string, args ...any) error {
 // Encode returns the bytes to store so that the message, with the same labels,
 // reads as text. The old body need not be readable. For msgpack and protobuf, text is JSON.
 func (b *Body) Encode(text string) ([]byte, error) {
+	text = strings.TrimPrefix(text, byteOrderMark)
+	if b.unsupported == nil {
+		if err := b.checkSyntax(text); err != nil {
+			return nil, err
+		}
+	}
+	return b.EncodeWellFormed(text)
+}
+
+// EncodeWellFormed is Encode for text that is known to have the syntax of the body's format.
+func (b *Body) EncodeWellFormed(text string) ([]byte, error) {
 	if b.unsupported != nil {
 		return nil, unwritable("its compression or charset is not supported")
-	}
-	text = strings.TrimPrefix(text, byteOrderMark)
-	if err := b.checkSyntax(text); err != nil {
-		return nil, err
 	}
 	content, err := b.encodeContent(text)
 	if len(b.layers) > 0 && len(content) > MaxBytes {
@@ -53,7 +62,7 @@ func (b *Body) Encode(text string) ([]byte, error) {
 func (b *Body) checkSyntax(text string) (err error) {
 	switch {
 	case b.format == XML:
-		_, err = readXML(text)
+		_, err = ParseXML(text)
 	case b.format != Plain, opensJSON(text) && b.isJSONContainer():
 		_, err = readJSON(text)
 		if errors.Is(err, errNotJSON) {
@@ -95,10 +104,11 @@ func (b *Body) encodeContent(text string) ([]byte, error) {
 	case Protobuf:
 		return b.decoder.schemas.write(b.messageType, JSONText(text))
 	case Msgpack:
-		if _, err := b.Value(); err != nil {
+		shown, err := b.Text()
+		if err != nil {
 			old = nil
 		}
-		return writeMsgpack(JSONText(text), old)
+		return writeMsgpack(JSONText(text), packed{old, gjson.Parse(shown)})
 	}
 	_, err := b.Text()
 	target := b.charset

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -12,7 +13,6 @@ import (
 
 	"github.com/tidwall/gjson"
 	"github.com/vmihailenco/msgpack/v5"
-	"github.com/vmihailenco/msgpack/v5/msgpcode"
 
 	"github.com/warrener/warrener/protocol"
 )
@@ -38,64 +38,88 @@ func (d *msgpackDocument) DecodeMsgpack(dec *msgpack.Decoder) (err error) {
 	return err
 }
 
-// decodeObject names a member whose key is not a string, such as 7, by the key's JSON.
 func decodeObject(dec *msgpack.Decoder) (Value, error) {
 	size, err := dec.DecodeMapLen()
 	object := make(Object, max(size, 0))
 	for i := 0; err == nil && i < size; i++ {
-		var key Value
-		key, err = dec.DecodeInterface()
-		if err != nil {
-			break
+		if object[i].Name, err = decodeName(dec); err == nil {
+			object[i].Value, err = dec.DecodeInterface()
 		}
-		switch key.(type) {
-		case Object, []Value: // each level of such keys would double the backslashes in the name
-			return nil, errors.ErrUnsupported
-		}
-		object[i].Name = asString(key)
-		object[i].Value, err = dec.DecodeInterface()
 	}
 	return object, err
 }
 
+// decodeName names a member whose key is not a string, such as 7, by the key's JSON.
+func decodeName(dec *msgpack.Decoder) (string, error) {
+	key, err := dec.DecodeInterface()
+	switch key.(type) {
+	case Object, []Value: // each level of such keys would double the backslashes in the name
+		return "", errors.ErrUnsupported
+	}
+	return asString(key), err
+}
+
+// packed is a part of an old body: its bytes, which have passed readMsgpack, and the JSON that they read as. It is zero if there is none.
+type packed struct {
+	raw   msgpack.RawMessage
+	shown gjson.Result
+}
+
+// parts splits an array into its items, or a map into its keys and values in turn.
+func (p packed) parts() (parts []packed) {
+	var shown []gjson.Result
+	for name, value := range p.shown.All() {
+		if p.shown.IsObject() {
+			shown = append(shown, name)
+		}
+		shown = append(shown, value)
+	}
+	reader := bytes.NewReader(p.raw)
+	dec := msgpack.NewDecoder(reader)
+	if p.shown.IsObject() {
+		_, _ = dec.DecodeMapLen()
+	} else {
+		_, _ = dec.DecodeArrayLen()
+	}
+	for _, part := range shown {
+		start := len(p.raw) - reader.Len()
+		_ = dec.Skip()
+		parts = append(parts, packed{p.raw[start : len(p.raw)-reader.Len()], part})
+	}
+	return parts
+}
+
 // writeMsgpack turns JSON into msgpack. JSON cannot tell bytes or a time from a string, nor one
 // width of number from another, so whatever reads the same as in old keeps its bytes from there.
-// old is empty or has passed readMsgpack.
-func writeMsgpack(text JSONText, old []byte) ([]byte, error) {
-	var out bytes.Buffer
-	err := rewrite(msgpack.NewEncoder(&out), gjson.Parse(string(text)), old)
+func writeMsgpack(text JSONText, old packed) ([]byte, error) {
+	out := bytes.NewBuffer(make([]byte, 0, len(old.raw)))
+	err := rewrite(msgpack.NewEncoder(out), gjson.Parse(string(text)), old)
 	return out.Bytes(), err
 }
 
-func rewrite(enc *msgpack.Encoder, value gjson.Result, old msgpack.RawMessage) error {
+func rewrite(enc *msgpack.Encoder, value gjson.Result, old packed) error {
 	switch {
+	case old.shown.Raw == value.Raw, old.shown.Type == gjson.String && value.Type == gjson.String && old.shown.Str == value.Str:
+		return enc.Encode(old.raw)
 	case value.IsObject():
 		return rewriteMap(enc, value, old)
 	case value.IsArray():
 		return rewriteArray(enc, value.Array(), old)
-	}
-	was, isScalar := scalar(old)
-	shown := gjson.ParseBytes(appendJSON(nil, was))
-	if isScalar && shown.Type == value.Type && (shown.Raw == value.Raw || value.Type == gjson.String && shown.Str == value.Str) {
-		return enc.Encode(old)
-	}
-	switch value.Type {
-	case gjson.String:
-		return enc.Encode(stringLike(was, value.Str))
-	case gjson.Number:
-		return writeNumber(enc, value.Raw, was)
+	case value.Type == gjson.String:
+		return enc.Encode(stringLike(old.scalar(), value.Str))
+	case value.Type == gjson.Number:
+		return writeNumber(enc, value.Raw, old.scalar())
 	}
 	return enc.Encode(value.Value())
 }
 
-func rewriteMap(enc *msgpack.Encoder, value gjson.Result, old msgpack.RawMessage) error {
-	type entry struct{ key, value msgpack.RawMessage }
+func rewriteMap(enc *msgpack.Encoder, value gjson.Result, old packed) error {
+	type entry struct{ key, value packed }
 	entries := map[string]entry{}
-	if isMap(old) {
-		parts := children(old)
-		for i := 0; i+1 < len(parts); i += 2 {
-			key, _ := scalar(parts[i])
-			entries[asString(key)] = entry{parts[i], parts[i+1]}
+	if old.shown.IsObject() {
+		parts := old.parts()
+		for pair := range slices.Chunk(parts, 2) {
+			entries[pair[0].shown.Str] = entry{pair[0], pair[1]}
 		}
 		if len(entries) < len(parts)/2 {
 			return unwritable("two keys of a msgpack map have the same name in JSON")
@@ -107,12 +131,8 @@ func rewriteMap(enc *msgpack.Encoder, value gjson.Result, old msgpack.RawMessage
 	}
 	err := enc.EncodeMapLen(size)
 	for name, member := range value.All() {
-		was, known := entries[name.Str]
-		var key Value = name.Str
-		if known {
-			key = was.key
-		}
-		err = cmp.Or(err, enc.Encode(key), rewrite(enc, member, was.value))
+		was := entries[name.Str]
+		err = cmp.Or(err, rewrite(enc, name, was.key), rewrite(enc, member, was.value))
 		if err != nil {
 			break
 		}
@@ -120,10 +140,10 @@ func rewriteMap(enc *msgpack.Encoder, value gjson.Result, old msgpack.RawMessage
 	return err
 }
 
-func rewriteArray(enc *msgpack.Encoder, items []gjson.Result, old msgpack.RawMessage) error {
-	oldItems := make([]msgpack.RawMessage, len(items))
-	if isArray(old) {
-		copy(oldItems, children(old))
+func rewriteArray(enc *msgpack.Encoder, items []gjson.Result, old packed) error {
+	oldItems := make([]packed, len(items))
+	if old.shown.IsArray() {
+		copy(oldItems, old.parts())
 	}
 	err := enc.EncodeArrayLen(len(items))
 	for i := 0; err == nil && i < len(items); i++ {
@@ -168,34 +188,10 @@ func writeNumber(enc *msgpack.Encoder, digits string, was Value) error {
 	return unwritable("msgpack has no whole number of more than 64 bits")
 }
 
-func isMap(raw []byte) bool {
-	return len(raw) > 0 && (msgpcode.IsFixedMap(raw[0]) || raw[0] == msgpcode.Map16 || raw[0] == msgpcode.Map32)
-}
-
-func isArray(raw []byte) bool {
-	return len(raw) > 0 && (msgpcode.IsFixedArray(raw[0]) || raw[0] == msgpcode.Array16 || raw[0] == msgpcode.Array32)
-}
-
-func scalar(raw []byte) (value Value, isScalar bool) {
-	if isMap(raw) || isArray(raw) {
-		return nil, false
+// scalar is nil for a map or an array.
+func (p packed) scalar() (value Value) {
+	if p.shown.Type != gjson.JSON {
+		_ = msgpack.Unmarshal(p.raw, &value) // Only the zero packed fails.
 	}
-	err := msgpack.Unmarshal(raw, &value)
-	return value, err == nil
-}
-
-// children splits an array into its items, or a map into its keys and values in turn.
-func children(container []byte) (parts []msgpack.RawMessage) {
-	reader := bytes.NewReader(container)
-	dec := msgpack.NewDecoder(reader)
-	readLength := dec.DecodeArrayLen
-	if isMap(container) {
-		readLength = dec.DecodeMapLen
-	}
-	for _, err := readLength(); err == nil && reader.Len() > 0; {
-		start := len(container) - reader.Len()
-		err = dec.Skip()
-		parts = append(parts, container[start:len(container)-reader.Len()])
-	}
-	return parts
+	return value
 }

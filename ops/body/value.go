@@ -1,10 +1,13 @@
 package body
 
 import (
+	"bytes"
 	"encoding/base64"
 	"errors"
 	"fmt"
 	"math"
+	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -38,16 +41,19 @@ type Member struct {
 // collector builds an Object in which a name that comes more than once has a list of its values.
 type collector struct {
 	object  Object
-	indexOf map[string]int
+	indexOf map[string]int // nil while a search is quicker
 }
 
+// maxSearchedMembers is the size past which a collector keeps an index.
+const maxSearchedMembers = 16
+
 func (c *collector) add(name string, value Value) {
-	i, repeated := c.indexOf[name]
-	if !repeated {
-		if c.indexOf == nil {
-			c.indexOf = map[string]int{}
+	i := c.find(name)
+	if i < 0 {
+		if c.indexOf != nil {
+			c.indexOf[name] = len(c.object)
 		}
-		c.indexOf[name], c.object = len(c.object), append(c.object, Member{name, value})
+		c.object = append(c.object, Member{name, value})
 		return
 	}
 	list, isList := c.object[i].Value.([]Value)
@@ -55,6 +61,23 @@ func (c *collector) add(name string, value Value) {
 		list = []Value{c.object[i].Value}
 	}
 	c.object[i].Value = append(list, value)
+}
+
+// find is the place of the member with that name, or -1.
+func (c *collector) find(name string) int {
+	if len(c.object) <= maxSearchedMembers {
+		return slices.IndexFunc(c.object, func(member Member) bool { return member.Name == name })
+	}
+	if c.indexOf == nil {
+		c.indexOf = map[string]int{}
+		for i, member := range c.object {
+			c.indexOf[member.Name] = i
+		}
+	}
+	if i, found := c.indexOf[name]; found {
+		return i
+	}
+	return -1
 }
 
 var (
@@ -83,23 +106,41 @@ func appendJSON(out []byte, value Value) []byte {
 		return append(out, "null"...)
 	case JSONText:
 		return append(out, v...)
-	case string, []byte, time.Time:
-		out, _ = jsontext.AppendQuote(out, asString(v)) // its only complaint is about bytes that are not UTF-8
-		return out
+	case string:
+		return appendString(out, v)
+	case []byte:
+		return appendString(out, string(v))
+	case time.Time:
+		return appendString(out, asString(v))
+	case int8, int16, int32, int64:
+		return strconv.AppendInt(out, reflect.ValueOf(value).Int(), 10)
+	case uint8, uint16, uint32, uint64:
+		return strconv.AppendUint(out, reflect.ValueOf(value).Uint(), 10)
 	case float32:
 		return appendFloat(out, float64(v), 32)
 	case float64:
 		return appendFloat(out, v, 64)
 	case Numbered:
-		return appendJSON(out, Object(v))
+		return appendEach(out, "{}", v, appendMember)
 	case Object:
-		return appendEach(out, "{}", v, func(out []byte, member Member) []byte {
-			return appendJSON(append(appendJSON(out, member.Name), ':'), member.Value)
-		})
+		return appendEach(out, "{}", v, appendMember)
 	case []Value:
 		return appendEach(out, "[]", v, appendJSON)
 	}
 	return fmt.Append(out, value)
+}
+
+func appendMember(out []byte, member Member) []byte {
+	return appendJSON(append(appendString(out, member.Name), ':'), member.Value)
+}
+
+// appendString spells text as asString does.
+func appendString(out []byte, text string) []byte {
+	quoted, err := jsontext.AppendQuote(out, text)
+	if err != nil { // its only complaint is about bytes that are not UTF-8
+		return append(base64.StdEncoding.AppendEncode(append(out, '"'), []byte(text)), '"')
+	}
+	return quoted
 }
 
 func appendEach[Item any](out []byte, brackets string, items []Item, appendItem func([]byte, Item) []byte) []byte {
@@ -134,9 +175,10 @@ func appendFloat(out []byte, number float64, bits int) []byte {
 	if math.IsNaN(number) || math.IsInf(number, 0) {
 		return strconv.AppendQuote(out, strings.Replace(strings.TrimPrefix(fmt.Sprint(number), "+"), "Inf", "Infinity", 1))
 	}
-	digits := jsontext.AppendFloat(nil, number, bits)
-	if !strings.ContainsAny(string(digits), ".e") {
-		digits = append(digits, ".0"...)
+	start := len(out)
+	out = jsontext.AppendFloat(out, number, bits)
+	if !bytes.ContainsAny(out[start:], ".e") {
+		out = append(out, ".0"...)
 	}
-	return append(out, digits...)
+	return out
 }

@@ -17,19 +17,29 @@ var (
 	errXMLTooComplex = errors.New("it " + tooComplex)
 )
 
-// readXML gives an object with one member, the root element. The parser knows
-// only XML's five entities, so it neither expands a document's own nor opens a file or URL.
-func readXML(text string) (Value, error) {
+// ParseXML takes a well-formed document within the limits. The parser knows only XML's
+// five entities, so it neither expands a document's own nor opens a file or URL.
+func ParseXML(text string) (*etree.Document, error) {
 	if strings.Count(text, "<")+strings.Count(text, "=") > maxXMLMarks {
 		return nil, errXMLTooComplex
 	}
 	document := etree.NewDocument()
 	document.ReadSettings.MaxDepth = protocol.MaxDepth
+	document.ReadSettings.PreserveCData = strings.Contains(text, "<![CDATA[") // Watching for it slows the parser down.
 	switch err := document.ReadFromString(text); {
 	case errors.Is(err, etree.ErrMaxDepth):
 		return nil, errXMLTooComplex
 	case err != nil, len(document.ChildElements()) != 1, ownText(&document.Element) != "":
 		return nil, errNotXML
+	}
+	return document, nil
+}
+
+// readXML gives an object with one member, the root element.
+func readXML(text string) (Value, error) {
+	document, err := ParseXML(text)
+	if err != nil {
+		return nil, err
 	}
 	return Object{{document.Root().Tag, elementValue(document.Root())}}, nil
 }
@@ -42,8 +52,10 @@ func elementValue(element *etree.Element) Value {
 			members.add("@"+attribute.Key, attribute.Value)
 		}
 	}
-	for _, child := range element.ChildElements() {
-		members.add(child.Tag, elementValue(child))
+	for _, token := range element.Child {
+		if child, isElement := token.(*etree.Element); isElement {
+			members.add(child.Tag, elementValue(child))
+		}
 	}
 	text := ownText(element)
 	if members.object == nil {

@@ -70,7 +70,7 @@ func (e *Editor) Apply(out *message.Copy) (skip string, err error) {
 	switch {
 	case err == nil:
 		return "", nil
-	case errors.Is(err, body.ErrMalformed) && e.patch == nil:
+	case errors.Is(err, body.ErrMalformed):
 		return "", protocol.Errorf(protocol.CodeBadRequest, "%v", err).
 			WithHint("mend it; to store bytes exactly as they are, set `body_encoding`")
 	case errors.Is(err, body.ErrUnwritable):
@@ -106,16 +106,17 @@ func (e *Editor) rewrite(target *body.Body, stored []byte) ([]byte, error) {
 	case patched == text && target == e.before:
 		return stored, nil
 	}
-	return target.Encode(patched)
+	return target.EncodeWellFormed(patched)
 }
 
 // patched is the latest message's text with the patch applied.
 func (e *Editor) patched(text string) (string, error) {
+	if e.before.Format() == body.XML {
+		return e.patch.applyXML(text)
+	}
 	switch _, err := e.before.Value(); {
 	case errors.Is(err, body.ErrUnreadable):
 		return "", err
-	case e.before.Format() == body.XML:
-		return e.patch.applyXML(text)
 	case err != nil || !isObject(text):
 		// By its standard, a patch replaces whatever is not an object. That would wipe out a Celery task's arguments.
 		return "", errNoObject

@@ -81,6 +81,7 @@ func TestAPatchMendsXMLOrLeavesItAlone(t *testing.T) {
 		`{"o":null}`:                               {},
 		`{"o":{"i":3}}`:                            {},
 		`{"o":{"price":[1]}}`:                      {},
+		`{"o":{"µ":1}}`:                            {},
 		`{"o":{"a/><b":1}}`:                        {},
 		`{"o":{"price":"\u0000"}}`:                 {},
 	} {

@@ -2,12 +2,15 @@ package edit
 
 import (
 	"errors"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/beevik/etree"
 	"github.com/tidwall/gjson"
+
+	"github.com/warrener/warrener/ops/body"
 )
 
 var (
@@ -20,15 +23,14 @@ var (
 	xmlForbidden = regexp.MustCompile(`[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}]`)
 )
 
-// applyXML patches a well-formed document, whose parts have the names that a filter gives them.
+// applyXML patches a document, whose parts have the names that a filter gives them.
 func (p patch) applyXML(text string) (string, error) {
-	document := etree.NewDocument()
-	document.ReadSettings.PreserveCData = true
+	document, err := body.ParseXML(text)
+	if err != nil {
+		return "", fmt.Errorf("%w: %w", body.ErrUnreadable, err)
+	}
 	// These keep a line break or a tab escaped where a parser would otherwise change it.
 	document.WriteSettings.CanonicalText, document.WriteSettings.CanonicalAttrVal = true, true
-	if err := document.ReadFromString(text); err != nil {
-		return "", errNoObject
-	}
 	root := document.Root()
 	if len(p) != 1 || p[0].name != root.Tag || p[0].nested == nil {
 		return "", errOtherRoot
@@ -49,7 +51,7 @@ func (p patch) applyTo(element *etree.Element) error {
 		isElement := !strings.HasPrefix(c.name, "@") && c.name != "#text"
 		var err error
 		switch {
-		case !xmlName.MatchString(c.name), c.name == "@xmlns", xmlForbidden.MatchString(text), value.IsArray(), c.nested != nil && !isElement:
+		case !isXMLName(c.name), c.name == "@xmlns", xmlForbidden.MatchString(text), value.IsArray(), c.nested != nil && !isElement:
 			err = errXMLPatch
 		case isElement:
 			err = c.applyToChild(element, text)
@@ -63,6 +65,15 @@ func (p patch) applyTo(element *etree.Element) error {
 		}
 	}
 	return nil
+}
+
+// isXMLName also asks the parser, since XML allows fewer letters than Unicode has.
+func isXMLName(name string) bool {
+	if !xmlName.MatchString(name) {
+		return false
+	}
+	_, err := body.ParseXML("<" + strings.TrimLeft(name, "@#") + "/>")
+	return err == nil
 }
 
 func (c change) removes() bool { return c.nested == nil && c.value == "" }

@@ -95,6 +95,8 @@ func canonical(value ref.Val) string {
 	switch v := value.(type) {
 	case types.String:
 		return strconv.Quote(string(v))
+	case types.Int:
+		return strconv.FormatInt(int64(v), 10)
 	case types.Bytes:
 		return "b" + strconv.Quote(string(v))
 	case types.Double:

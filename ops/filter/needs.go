@@ -51,7 +51,7 @@ func (n *Needs) Header(name, value []byte) bool {
 		return false
 	}
 	n.folded = append(append(n.folded[:0], name...), value...)
-	if !lowerASCII(n.folded) || bytes.Contains(value, []byte(`\u`)) {
+	if lowerASCII(n.folded) < len(n.folded) || bytes.Contains(value, []byte(`\u`)) {
 		return true
 	}
 	return slices.ContainsFunc(n.searched, func(part []byte) bool { return bytes.Contains(n.folded, part) })

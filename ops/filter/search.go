@@ -14,9 +14,10 @@ import (
 	"cel.dev/cel-go/common/ast"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
-	"github.com/go-json-experiment/json/jsontext"
 	amqp "github.com/rabbitmq/amqp091-go"
+	"github.com/tidwall/gjson"
 	"golang.org/x/text/cases"
+	"golang.org/x/text/transform"
 
 	"github.com/warrener/warrener/ops/body"
 	"github.com/warrener/warrener/ops/message"
@@ -28,8 +29,9 @@ import (
 type search struct {
 	needle []byte // with its case folded
 	folder cases.Caser
-	folded []byte // is reused from one value to the next
-	read   int    // bytes looked at in the latest message
+	read   int // bytes looked at in the latest message
+
+	copied, folded []byte // are reused from one value to the next
 }
 
 func newSearch(text string) *search {
@@ -118,18 +120,21 @@ func (s *search) inEscapes(text string, format body.Format) bool {
 	if format == body.XML {
 		return strings.Contains(text, "&") && s.in(html.UnescapeString(text))
 	}
-	if !strings.Contains(text, `\`) {
+	if start := strings.TrimSpace(text); start == "" || !strings.Contains(`{["`, start[:1]) {
 		return false
 	}
-	tokens := jsontext.NewDecoder(strings.NewReader(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	// Only strings that have an escape need another look. The quote before a string's first backslash is the one that opens it.
 	for {
-		token, err := tokens.ReadToken()
-		if err != nil {
+		backslash := strings.IndexByte(text, '\\')
+		opening := strings.LastIndexByte(text[:max(backslash, 0)], '"')
+		if opening < 0 {
 			return false
 		}
-		if token.Kind() == '"' && s.in(token.String()) {
+		escaped := gjson.Parse(text[opening:])
+		if s.in(escaped.Str) {
 			return true
 		}
+		text = text[opening+len(escaped.Raw):]
 	}
 }
 
@@ -138,36 +143,56 @@ func (s *search) in(text string) bool {
 	return bytes.Contains(s.fold(text), s.needle)
 }
 
-// fold leaves only text beyond ASCII to the library, which is far slower.
+// fold leaves only the stretches beyond ASCII to the library, which is far slower.
 func (s *search) fold(text string) []byte {
-	s.folded = append(s.folded[:0], text...)
-	if !lowerASCII(s.folded) {
-		return s.folder.Bytes(s.folded)
+	s.copied = append(s.copied[:0], text...)
+	rest := s.copied
+	done := lowerASCII(rest)
+	if done == len(rest) {
+		return rest
+	}
+	s.folded = s.folded[:0]
+	for len(rest) > 0 {
+		end := done + foreignStretch(rest[done:])
+		s.folded, _, _ = transform.Append(s.folder, append(s.folded, rest[:done]...), rest[done:end]) // folding takes any bytes
+		rest = rest[end:]
+		done = lowerASCII(rest)
 	}
 	return s.folded
 }
 
-// lowerASCII turns text to lower case, eight bytes at a time. It gives up, and reports false, at a byte that is not ASCII.
-func lowerASCII(text []byte) bool {
-	const ones, topBits = 0x0101010101010101, 0x8080808080808080
-	for ; len(text) >= 8; text = text[8:] {
-		word := binary.LittleEndian.Uint64(text)
+// topBits has the bit that is set in each of eight bytes that is not ASCII.
+const topBits = 0x8080808080808080
+
+// foreignStretch is the length of text before the first eight bytes in a row that are all ASCII.
+func foreignStretch(text []byte) int {
+	for at := 0; at+8 <= len(text); at++ {
+		if binary.LittleEndian.Uint64(text[at:])&topBits == 0 {
+			return at
+		}
+	}
+	return len(text)
+}
+
+// lowerASCII turns text to lower case, eight bytes at a time, up to the first byte that is not ASCII. It returns how far it got.
+func lowerASCII(text []byte) (done int) {
+	const ones = 0x0101010101010101
+	rest := text
+	for ; len(rest) >= 8; rest = rest[8:] {
+		word := binary.LittleEndian.Uint64(rest)
 		if word&topBits != 0 {
-			return false
+			break
 		}
 		// The first sum sets a byte's top bit from A on, and the second past Z. Two places down is the bit for lower case.
 		upper := (word + (0x80-'A')*ones) &^ (word + (0x7f-'Z')*ones) & topBits
-		binary.LittleEndian.PutUint64(text, word|upper>>2)
+		binary.LittleEndian.PutUint64(rest, word|upper>>2)
 	}
-	for i, c := range text {
-		if c >= utf8.RuneSelf {
-			return false
-		}
-		if isUpper(c) {
-			text[i] += 'a' - 'A'
+	for done = len(text) - len(rest); done < len(text) && text[done] < utf8.RuneSelf; done++ {
+		if isUpper(text[done]) {
+			text[done] += 'a' - 'A'
 		}
 	}
-	return true
+	return done
 }
 
 // searchFunction is the search within a filter, which lets a summary's group carry the command's search in its where.

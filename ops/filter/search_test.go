@@ -1,11 +1,13 @@
 package filter
 
 import (
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+	"golang.org/x/text/cases"
 
 	"github.com/warrener/warrener/ops/body"
 	"github.com/warrener/warrener/ops/message"
@@ -27,6 +29,7 @@ func TestSearchFindsTextWhereverItIsShown(t *testing.T) {
 	for i, delivery := range []amqp.Delivery{
 		{Body: []byte(`{"id": 4711, "city": "zürich"}`)},
 		{Body: []byte(`{"id": "\u0034711", "city": "Z\u00fcrich"}`)},
+		{Body: []byte(`["\\", "a\"", "", {"\u0034711": "\"Z\u00fcrich"}, "cut\`)},
 		{Body: []byte("4711 Z\xfcrich"), ContentType: "text/plain; charset=ISO-8859-1"},
 		{Body: []byte("<a>4711 Z&#252;rich</a>"), ContentType: "text/xml"},
 		{Body: []byte("\x92\xcd\x12\x67\xa7Zürich"), ContentType: "application/msgpack"},
@@ -84,4 +87,18 @@ func TestAGroupsWhereKeepsTheCommandsSearch(t *testing.T) {
 	expect(t, differs, withBody("other"), where)
 	expectRefusal(t, `search(" ")`, "text in quotes")
 	expect(t, fails, withBody("["+strings.Repeat("1,", 20_000)+"1]"), `body.exists(item, search("absent"))`)
+}
+
+func TestFoldingInStretchesIsFoldingAllAtOnce(t *testing.T) {
+	t.Parallel()
+	random, s := rand.New(rand.NewPCG(1, 0)), newSearch("")
+	for range 2000 {
+		var text string
+		for range random.IntN(12) {
+			text += pick(random, "A", "@[`{", "Plain ASCII", "Ü", "ẞ", "\u212a", "ΐ", "ЖУК", "注", "\xff", "\xe2\x84")
+		}
+		if got, want := string(s.fold(text)), cases.Fold().String(text); got != want {
+			t.Fatalf("%q gives %q, want %q", text, got, want)
+		}
+	}
 }
