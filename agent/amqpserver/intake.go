@@ -11,7 +11,6 @@ import (
 
 	"github.com/warrener/warrener/agent/link"
 	"github.com/warrener/warrener/internal/broker"
-	"github.com/warrener/warrener/internal/pause"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -23,9 +22,6 @@ const (
 	consumerTag   = "commands"
 	// redeclareEvery is how long a deleted exchange or binding stays away. The broker announces neither.
 	redeclareEvery = 3 * time.Second
-	// siftFor is how long commands are fetched one by one after an unreadable one.
-	siftFor   = 500 * time.Millisecond
-	siftPause = 10 * time.Millisecond
 	// drainLimit is how long a stopping agent waits for the commands already on their way to it.
 	drainLimit = 3 * time.Second
 	// maxTurns bounds the commands in the process, refused ones included. Past it they wait in the queue.
@@ -39,6 +35,7 @@ type intake struct {
 	*Server
 	sole      bool // without a journal, only one replica may take commands
 	siftUntil time.Time
+	oweReply  bool // an unreadable command has gone back into the queue
 	wasUp     bool // an earlier connection has taken commands
 }
 
@@ -96,9 +93,15 @@ func (in *intake) session(ctx context.Context, up func()) error {
 	in.wasUp = true
 	up()
 
+	if in.oweReply {
+		in.oweReply = false
+		in.refuseUnreadable(ctx, conn)
+		in.siftUntil = time.Now().Add(siftFor)
+	}
 	err = in.sift(ctx, conn, channel)
 	if err == nil {
 		err = in.consume(ctx, conn, channel)
+		in.oweReply = conn.Unreadable()
 	}
 	if ctx.Err() == nil && conn.Unreadable() {
 		in.siftUntil = time.Now().Add(siftFor)
@@ -137,29 +140,6 @@ func (in *intake) keepDeclared(conn *broker.Conn) {
 	}
 }
 
-// sift gets rid of commands that the broker cannot deliver, such as one sent over AMQP 1.0 with a UUID among
-// its properties. Such a command ends the connection, and a consumer would get it back again and again,
-// along with its neighbours. Fetched alone, and acknowledged as it is sent, it is gone.
-func (in *intake) sift(ctx context.Context, conn *broker.Conn, channel *amqp.Channel) error {
-	for time.Now().Before(in.siftUntil) && ctx.Err() == nil {
-		d, found, err := channel.Get(in.Names.Commands(), true)
-		switch {
-		case err != nil:
-			if conn.Unreadable() {
-				in.Observer.Dropped(DroppedUnreadable)
-				in.Log.Warn("dropped a command whose headers cannot be read")
-			}
-			return err
-		case found:
-			in.awaitTurn(conn)
-			in.start(&d)
-		default:
-			_ = pause.For(ctx, siftPause)
-		}
-	}
-	return nil
-}
-
 func (in *intake) consume(ctx context.Context, conn *broker.Conn, channel *amqp.Channel) error {
 	closes := channel.NotifyClose(make(chan *amqp.Error, 1))
 	if err := channel.Qos(prefetch, 0, false); err != nil || ctx.Err() != nil {
@@ -182,7 +162,7 @@ func (in *intake) consume(ctx context.Context, conn *broker.Conn, channel *amqp.
 				in.endTurn()
 				return err
 			}
-			in.start(&d)
+			in.start(&d, in.read(&d))
 		case <-ctx.Done():
 			in.trouble.Set(errNotConsuming)
 			return in.drain(conn, channel, deliveries)
@@ -207,7 +187,7 @@ func (in *intake) drain(conn *broker.Conn, channel *amqp.Channel, deliveries <-c
 	}
 	for i := range last {
 		in.awaitTurn(conn)
-		in.start(&last[i])
+		in.start(&last[i], in.read(&last[i]))
 	}
 	return channel.Close()
 }

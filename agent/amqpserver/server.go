@@ -102,8 +102,7 @@ func (s *Server) Run(ctx context.Context, sole bool) error {
 }
 
 // start hands an acknowledged command, which has its turn, to a goroutine. It never blocks.
-func (s *Server) start(d *amqp.Delivery) {
-	request := s.read(d)
+func (s *Server) start(d *amqp.Delivery, request service.Request) {
 	to, user := address{queue: d.ReplyTo, correlationID: d.CorrelationId, codec: request.Codec}, d.UserId
 	command := s.Service.Admit(request)
 	s.running.Go(func() {
