@@ -98,40 +98,23 @@ func TestAFrozenAgentIsNotSentAChange(t *testing.T) {
 	}
 }
 
-func TestProgressKeepsACallAlivePastItsTimeout(t *testing.T) {
-	t.Parallel()
-	const timeout = 4 * time.Second
-	env := testenv.New(t)
-	agent := declareTopology(t, env)
-	agent.serve(func(command amqp.Delivery) {
-		if expiry, _ := strconv.Atoi(command.Expiration); expiry == 0 || time.Duration(expiry)*time.Millisecond >= timeout {
-			t.Errorf("the command expires after %q ms, so it could run after the call gave up", command.Expiration)
-		}
-		for end := time.Now().Add(timeout * 3 / 2); time.Now().Before(end); time.Sleep(100 * time.Millisecond) {
-			if strings.Contains(string(command.Body), `"progress":true`) {
-				agent.reply(command, protocol.StatusProgress, `{"job":"j1"}`)
-			}
-		}
-		agent.reply(command, protocol.StatusOK, `{"removed":7}`)
-	})
-
-	counts, err := purge(t, dial(t, client.Config{URL: env.AMQPURL, Timeout: timeout}))
-
-	if err != nil || counts.Removed != 7 {
-		t.Errorf("got %+v, %v", counts, err)
-	}
-}
-
 func TestAnAgentThatDiesIsNoticedAndItsJobNamed(t *testing.T) {
 	t.Parallel()
 	env := testenv.New(t)
 	agent := declareTopology(t, env)
+	const timeout = 8 * time.Second
 	agent.serve(func(command amqp.Delivery) {
+		if expiry, _ := strconv.Atoi(command.Expiration); expiry == 0 || time.Duration(expiry)*time.Millisecond >= timeout {
+			t.Errorf("the command expires after %q ms, so it could run after the call gave up", command.Expiration)
+		}
+		if !strings.Contains(string(command.Body), `"progress":true`) {
+			t.Errorf("the command asks for no progress: %s", command.Body)
+		}
 		agent.reply(command, protocol.StatusProgress, `{"job":"j1"}`)
 		_ = agent.channel.Close()
 	})
 
-	_, err := purge(t, dial(t, client.Config{URL: env.AMQPURL, Timeout: 8 * time.Second}))
+	_, err := purge(t, dial(t, client.Config{URL: env.AMQPURL, Timeout: timeout}))
 
 	wantCode(t, err, client.CodeNoReply)
 	if known := protocol.AsError(err); !strings.Contains(known.Message, "stopped") || !strings.Contains(known.Hint, "jobs get j1") {

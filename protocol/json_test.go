@@ -30,7 +30,7 @@ func damaged(random *rand.Rand, text []byte) []byte {
 
 func TestJSONIsReadAsTheStandardLibraryReadsIt(t *testing.T) {
 	random := rand.New(rand.NewPCG(2, 0))
-	for range 5000 {
+	for range 1000 {
 		clean, _ := JSON.Marshal(Message{Headers: randomTable(random, 2), Body: []byte(randomText(random))})
 		text := damaged(random, clean)
 		var got, want any

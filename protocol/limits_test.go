@@ -20,7 +20,7 @@ func TestCommandPastALimitIsRefusedBeforeItIsDecoded(t *testing.T) {
 		}{
 			"as many messages as allowed": {empty(MaxCommandMessages), nil},
 			"one more":                    {empty(MaxCommandMessages + 1), errTooManyMessages},
-			"a million":                   {empty(1_000_000), errTooManyMessages},
+			"past both limits":            {empty(MaxCommandValues / objectValues), errTooManyMessages},
 			"too many tables":             {withHeader(empty(MaxCommandValues / objectValues)), errTooManyValues},
 			"too many values":             {withHeader(make([]any, MaxCommandValues)), errTooManyValues},
 		} {

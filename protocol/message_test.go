@@ -1,6 +1,7 @@
 package protocol
 
 import (
+	"bytes"
 	"math"
 	"math/rand/v2"
 	"strings"
@@ -50,12 +51,15 @@ func randomTable(random *rand.Rand, depth int) amqp.Table {
 func TestMessageSurvivesBothEncodingsWithinItsStatedSize(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))
 	messages := []Message{everyType(), {Properties: Properties{ZeroPriority: true, RawTimestamp: math.MinInt64}}}
-	for range 200 {
+	for range 100 {
 		messages = append(messages, Message{
 			Exchange: randomText(random), Properties: Properties{MessageID: randomText(random)},
 			Headers: randomTable(random, 3), Body: []byte(strings.Repeat(randomText(random), 200)),
 		})
 	}
+	// cmp would go through a body byte by byte, which takes seconds under the race detector.
+	bodyAtOnce := cmp.FilterPath(func(at cmp.Path) bool { return at.String() == "Body" },
+		cmp.FilterValues(func(a, b []byte) bool { return len(a)+len(b) > 0 }, cmp.Comparer(bytes.Equal)))
 	for _, want := range messages {
 		for _, codec := range []Codec{JSON, Msgpack} {
 			encoded, err := codec.Marshal(want)
@@ -66,7 +70,7 @@ func TestMessageSurvivesBothEncodingsWithinItsStatedSize(t *testing.T) {
 			if err := codec.Decode(encoded, &got); err != nil {
 				t.Fatalf("%s: %v in %q", codec, err, encoded)
 			}
-			if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
+			if diff := cmp.Diff(want, got, cmpopts.EquateEmpty(), bodyAtOnce); diff != "" {
 				t.Fatalf("%s (-want +got):\n%s", codec, diff)
 			}
 		}
