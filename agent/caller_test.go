@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -237,17 +236,6 @@ func get(t *testing.T, client *http.Client, url string) (status int, body string
 	text, err := io.ReadAll(response.Body)
 	must(t, err)
 	return response.StatusCode, string(text)
-}
-
-func hasMetric(t *testing.T, a *agenttest.Agent, line string) bool {
-	t.Helper()
-	_, page := get(t, http.DefaultClient, a.HTTPURL+"/metrics")
-	return strings.Contains(page, "\n"+line+"\n")
-}
-
-func waitMetric(t *testing.T, a *agenttest.Agent, line string) {
-	t.Helper()
-	testenv.Eventually(t, line, func() bool { return hasMetric(t, a, line) })
 }
 
 func must(t *testing.T, err error) {

@@ -38,7 +38,7 @@ func TestLookStopsWhenItsCallerHasGoneAndAJobGoesOn(t *testing.T) {
 		leaving = append(leaving, c)
 	}
 	withLastingInbox, id := begin(env.Queue(), "true")
-	waitMetric(t, a, "warrener_commands_running 6")
+	a.AwaitMetric(t, "warrener_commands_running 6")
 	for range 4 { // by the fourth report the agent has seen the reply queue's consumer
 		withLastingInbox.next(id).want("102")
 	}
@@ -47,7 +47,7 @@ func TestLookStopsWhenItsCallerHasGoneAndAJobGoesOn(t *testing.T) {
 		must(t, c.conn.Close())
 	}
 
-	waitMetric(t, a, `warrener_commands_total{code="409",method="messages.summary"} 4`)
+	a.AwaitMetric(t, `warrener_commands_total{code="409",method="messages.summary"} 4`)
 	answer()
 	staying.final(patient).want("200")
 	env.Reject(destination, 1)

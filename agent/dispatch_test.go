@@ -1,7 +1,6 @@
 package agent_test
 
 import (
-	"net/http"
 	"strings"
 	"testing"
 
@@ -57,7 +56,7 @@ func TestEveryMalformedCommandGetsOneFinalReplyAndChangesNothing(t *testing.T) {
 			t.Errorf("%q %.40q: got %s %.300s, want %s", test.method, test.body, r.Type, r.Body, test.want)
 		}
 	}
-	_, page := get(t, http.DefaultClient, a.HTTPURL+"/metrics")
+	page := a.Metrics(t)
 	if strings.Contains(page, "messages.delet\xff") || !strings.Contains(page, `warrener_commands_total{code="400",method="unknown"} 2`) {
 		t.Error("unknown methods are not counted under one label")
 	}
@@ -92,9 +91,9 @@ func TestCommandWithAForeignReplyQueueIsDroppedAndOneWithNoneRuns(t *testing.T) 
 
 	newCaller(t, user.AMQPURL, "").send("messages.delete", queue, `{"all":true}`, replyTo(foreign))
 	c.send("messages.delete", queue, `{"all":true}`, replyTo("warrener.commands"))
-	waitMetric(t, a, `warrener_commands_dropped_total{reason="reply_to"} 2`)
+	a.AwaitMetric(t, `warrener_commands_dropped_total{reason="reply_to"} 2`)
 	c.send("messages.delete", queue, `{"limit":1}`, replyTo(""))
-	waitMetric(t, a, `warrener_commands_total{code="200",method="messages.delete"} 1`)
+	a.AwaitMetric(t, `warrener_commands_total{code="200",method="messages.delete"} 1`)
 
 	env.WaitDepth(queue, 1)
 	env.WantBodies(foreign)
@@ -107,7 +106,7 @@ func TestReplyAddressThatLeadsNowhereCostsNoOtherReply(t *testing.T) {
 		c.send("describe", "", "", replyTo(address))
 		c.call("ping", "", "").want("200")
 	}
-	waitMetric(t, a, "warrener_commands_running 0")
+	a.AwaitMetric(t, "warrener_commands_running 0")
 	c.wantNothingMore(a)
 }
 

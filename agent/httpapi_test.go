@@ -142,7 +142,7 @@ func TestASlowOrOversizeResponseGetsAReply(t *testing.T) {
 	}{"/queues": {testenv.Patience, "413", "page"}, "/overview": {50 * time.Millisecond, "502", "management_unavailable"}} {
 		env := testenv.New(t)
 		a := agenttest.Launch(t, env, func(config *agent.Config) { config.ManagementURL, config.ManagementTimeout = api.URL, test.timeout })
-		waitMetric(t, a, "warrener_connected 1")
+		a.AwaitMetric(t, "warrener_connected 1")
 		if reply := callerAs(t, env.AMQPURL, env.User).want(test.status, "GET", path, ""); !strings.Contains(reply, test.words) {
 			t.Errorf("%s: %s", path, reply)
 		}

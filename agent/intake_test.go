@@ -113,7 +113,7 @@ func TestFloodIsRefusedWhileStatusAndCancelStillAnswer(t *testing.T) {
 	if outcomes["cancelled"] != limitForOneCaller-1 || len(outcomes) != 2 {
 		t.Errorf("got %v", outcomes)
 	}
-	waitMetric(t, a, "warrener_commands_running 0")
+	a.AwaitMetric(t, "warrener_commands_running 0")
 }
 
 func TestSixtyFourCallersAreNormalLoad(t *testing.T) {
@@ -189,7 +189,7 @@ func TestJobOutlivesTheLossOfIntakeRepliesAndJournal(t *testing.T) {
 			conn.Cut()
 		}
 	}
-	waitMetric(t, a, "warrener_reconnects_total 1")
+	a.AwaitMetric(t, "warrener_reconnects_total 1")
 	env.Reject(destination, 1)
 
 	c.final(command).want("200")
@@ -209,7 +209,7 @@ func TestOutageEndsAJobAndItsReplyFollowsTheReconnect(t *testing.T) {
 
 	proxy.Refuse(true)
 	proxy.CutAll()
-	waitMetric(t, a, "warrener_connected 0")
+	a.AwaitMetric(t, "warrener_connected 0")
 	ready, _ := get(t, http.DefaultClient, a.HTTPURL+"/-/ready")
 	healthy, _ := get(t, http.DefaultClient, a.HTTPURL+"/-/healthy")
 	proxy.Refuse(false)

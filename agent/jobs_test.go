@@ -110,7 +110,7 @@ func TestPassingRefusalDoesNotUseUpAMessageID(t *testing.T) {
 	t.Parallel()
 	env := testenv.New(t)
 	cutOff := agenttest.Launch(t, env, func(config *agent.Config) { config.ManagementURL += "/wrong" })
-	waitMetric(t, cutOff, "warrener_connected 1")
+	cutOff.AwaitMetric(t, "warrener_connected 1")
 	c, queue := newCaller(t, env.AMQPURL, ""), env.Queue("a")
 	c.call("messages.delete", queue, `{"all":true}`, messageID("id")).want("management_unavailable")
 	cutOff.Stop()

@@ -2,6 +2,7 @@ package agent_test
 
 import (
 	"bytes"
+	"strings"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -62,13 +63,13 @@ func TestExportStopsWhenNobodyCanReadIt(t *testing.T) {
 	env.Fill(queue, exported, exportedSize)
 
 	c.send("messages.export", queue, "", replyTo(""))
-	waitMetric(t, a, `warrener_commands_total{code="400",method="messages.export"} 1`)
+	a.AwaitMetric(t, `warrener_commands_total{code="400",method="messages.export"} 1`)
 
 	c.send("messages.export", queue, "", replyTo(inbox))
 	testenv.Eventually(t, "a page", func() bool { return env.Depth(inbox) > 0 })
 	_, err := env.Channel().QueueDelete(inbox, false, false, false)
 	must(t, err)
-	waitMetric(t, a, `warrener_commands_total{code="409",method="messages.export"} 1`)
+	a.AwaitMetric(t, `warrener_commands_total{code="409",method="messages.export"} 1`)
 
 	// Another export has the queue until this caller has gone.
 	direct, blocking := newCaller(t, env.AMQPURL, directReply), env.Queue()
@@ -77,7 +78,7 @@ func TestExportStopsWhenNobodyCanReadIt(t *testing.T) {
 	direct.next(direct.send("messages.export", queue, `{"progress":true}`))
 	must(t, direct.channel.Close())
 	newCaller(t, env.AMQPURL, blocking).final(first).want("200")
-	waitMetric(t, a, `warrener_commands_total{code="409",method="messages.export"} 2`)
+	a.AwaitMetric(t, `warrener_commands_total{code="409",method="messages.export"} 2`)
 	env.WaitDepth(queue, exported)
 }
 
@@ -86,7 +87,7 @@ func TestQuorumReplyQueueThatWasFullGetsLaterReplies(t *testing.T) {
 	inbox := env.QueueWith(amqp.Table{"x-queue-type": "quorum", "x-max-length": 1, "x-overflow": "reject-publish"})
 	testenv.Eventually(t, "a refused reply", func() bool {
 		c.send("ping", "", "", replyTo(inbox))
-		return !hasMetric(t, a, `warrener_commands_dropped_total{reason="reply_undeliverable"} 0`)
+		return !strings.Contains(a.Metrics(t), `warrener_commands_dropped_total{reason="reply_undeliverable"} 0`)
 	})
 	reader := newCaller(t, env.AMQPURL, inbox)
 	env.WaitDepth(inbox, 0)

@@ -63,7 +63,7 @@ func TestBrokerWithTLSAndASmallMessageLimit(t *testing.T) {
 		a, c := agenttest.Start(t, env), newCaller(t, env.AMQPURL, "")
 		kept, purged, later := env.Queue("a"), env.Queue("a"), env.Queue("a")
 		node.Ctl("set_vm_memory_high_watermark", "0.0000001")
-		waitMetric(t, a, "warrener_blocked 1")
+		a.AwaitMetric(t, "warrener_blocked 1")
 		c.send("ping", "", "") // the broker may take one message before it stops reading
 		expiring := c.send("messages.delete", kept, `{"all":true}`, func(p *amqp.Publishing) { p.Expiration = "2500" })
 		patient := c.send("messages.delete", purged, `{"all":true}`)

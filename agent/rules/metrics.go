@@ -40,17 +40,15 @@ func (r *Rules) Collect(out chan<- prometheus.Metric) {
 	r.mutex.Lock()
 	acted := maps.Clone(r.acted)
 	r.mutex.Unlock()
-	queues := r.book.allQueues()
 	for _, rule := range r.config.File.Current().Rules {
 		for _, action := range actions {
 			out <- prometheus.MustNewConstMetric(messagesMetric, prometheus.CounterValue, float64(acted[ruleAction{rule.Name, action}]), rule.Name, action)
 		}
 		if r.leading.Load() || r.refusal.Load() != nil {
 			held := r.book.restraints(rule.Name)
-			shown, _ := r.show(&rule, queues)
 			flag(pausedMetric, held.brake.On, rule.Name, "itself")
 			flag(pausedMetric, held.pause.holds(), rule.Name, "person")
-			flag(failingMetric, shown.Error != "", rule.Name)
+			flag(failingMetric, r.show(&rule, r.queueStates(&rule)).Error != "", rule.Name)
 		}
 	}
 }

@@ -2,8 +2,6 @@ package rules_test
 
 import (
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -104,20 +102,6 @@ func awaitRule(t *testing.T, a *agenttest.Agent, what string, holds func(protoco
 	return rule
 }
 
-func awaitMetric(t *testing.T, a *agenttest.Agent, line string) {
-	t.Helper()
-	testenv.Eventually(t, line, func() bool {
-		request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, a.HTTPURL+"/metrics", nil)
-		response, err := http.DefaultClient.Do(request)
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer response.Body.Close()
-		page, _ := io.ReadAll(response.Body)
-		return strings.Contains(string(page), line+"\n")
-	})
-}
-
 func TestARuleHealsWhatPassesAndParksWhatLasts(t *testing.T) {
 	t.Parallel()
 	testenv.EachQueueType(t, func(t *testing.T, env *testenv.Env) {
@@ -133,7 +117,7 @@ func TestARuleHealsWhatPassesAndParksWhatLasts(t *testing.T) {
 		if len(healed) != 2 || len(parked) != 3 || parked[1].Sub(parked[0]) < time.Second || parked[2].Sub(parked[1]) < 2*time.Second {
 			t.Errorf("the attempts were at %v and %v", healed, parked)
 		}
-		awaitMetric(t, a, `warrener_rule_messages_total{action="requeue",rule="r"} 3`)
+		a.AwaitMetric(t, `warrener_rule_messages_total{action="requeue",rule="r"} 3`)
 		rule := awaitRule(t, a, "have nothing due", func(rule protocol.Rule) bool { return rule.NextRun == nil && rule.Waiting == 0 })
 		job := call(t, a, protocol.JobsGet, rule.LastJob, protocol.Scope{})
 		if rule.Skipped[protocol.SkippedNoOrigin] != 1 || rule.State != protocol.RuleActive || job.Caller != "rule:r" || job.ToQueue != "parked" {
@@ -173,7 +157,7 @@ func TestARateHoldsForDeletes(t *testing.T) {
 	r.WaitDepth("dlq", 3)
 	a := r.start()
 
-	awaitMetric(t, a, `warrener_rule_messages_total{action="delete",rule="r"} 3`)
+	a.AwaitMetric(t, `warrener_rule_messages_total{action="delete",rule="r"} 3`)
 
 	jobs := call(t, a, protocol.JobsList, "", protocol.JobsRequest{}).Jobs
 	if len(jobs) != 2 || jobs[1].Result.Removed != 2 || jobs[0].Started.Sub(jobs[1].Started.Time) < time.Second {
@@ -220,7 +204,7 @@ func TestARulePausesItselfInAnOutageAndResumesAfterATrial(t *testing.T) {
 	r.Bind(events, "warrener.events", "rule.*", nil)
 	r.consume(func(_ string, attempt int) bool { return attempt > 120 }) // The outage lasts for all the first retries.
 
-	awaitMetric(t, a, `warrener_rule_paused{by="itself",rule="r"} 1`)
+	a.AwaitMetric(t, `warrener_rule_paused{by="itself",rule="r"} 1`)
 	testenv.Eventually(t, "every second retry", func() bool { return len(r.attemptsOf("x")) == 240 })
 
 	jobs := call(t, a, protocol.JobsList, "", protocol.JobsRequest{}).Jobs
@@ -242,11 +226,11 @@ func TestAFailingRuleSaysWhyAndRecovers(t *testing.T) {
 	awaitRule(t, a, "fail", func(rule protocol.Rule) bool {
 		return rule.State == protocol.RuleFailing && strings.Contains(rule.Error, `"missing"`)
 	})
-	awaitMetric(t, a, `warrener_rule_failing{rule="r"} 1`)
+	a.AwaitMetric(t, `warrener_rule_failing{rule="r"} 1`)
 	r.Declare("missing", nil)
 
 	r.WantBodies("missing", "a")
-	awaitMetric(t, a, `warrener_rule_failing{rule="r"} 0`)
+	a.AwaitMetric(t, `warrener_rule_failing{rule="r"} 0`)
 }
 
 func TestARuleReportsALookThatIsNotFreeAndOffersNoForce(t *testing.T) {
@@ -274,7 +258,7 @@ func TestARuleReachesMessagesPastTheHoldBudget(t *testing.T) {
 	r.Publish("", "dlq", testenv.Messages(append(others, "mine", "last")...)...)
 	a := r.start(func(config *agent.Config) { config.HoldMessages = 10 })
 
-	awaitMetric(t, a, `warrener_rule_messages_total{action="delete",rule="r"} 1`)
+	a.AwaitMetric(t, `warrener_rule_messages_total{action="delete",rule="r"} 1`)
 
 	a.Stop()
 	r.WantBodies("dlq", append(others, "last")...)

@@ -3,8 +3,6 @@ package watch_test
 import (
 	"encoding/json"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -56,14 +54,7 @@ func (r *rig) fail(errors ...string) {
 
 // series gives the lines of a metric, in order and without its name and the vhost.
 func (r *rig) series(a *agenttest.Agent, metric string) (lines []string) {
-	request, _ := http.NewRequestWithContext(r.t.Context(), http.MethodGet, a.HTTPURL+"/metrics", nil)
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		r.t.Fatal(err)
-	}
-	defer response.Body.Close()
-	page, _ := io.ReadAll(response.Body)
-	for line := range strings.Lines(string(page)) {
+	for line := range strings.Lines(a.Metrics(r.t)) {
 		if rest, found := strings.CutPrefix(strings.TrimSpace(line), metric); found && strings.ContainsAny(rest[:1], "{ ") {
 			lines = append(lines, strings.TrimSpace(strings.Replace(rest, fmt.Sprintf(",vhost=%q", r.Vhost), "", 1)))
 		}

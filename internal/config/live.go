@@ -29,7 +29,6 @@ type reading struct {
 
 // Open loads the file at path, as Load does.
 func Open(path string) (*Live, error) {
-	live := &Live{path: path, poll: pollInterval}
 	content, err := read(path)
 	if err != nil {
 		return nil, err
@@ -38,7 +37,7 @@ func Open(path string) (*Live, error) {
 	if err != nil {
 		return nil, err
 	}
-	live.opened.content = content
+	live := &Live{path: path, poll: pollInterval, opened: reading{content: content}}
 	live.current.Store(config)
 	return live, nil
 }
