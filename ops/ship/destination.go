@@ -40,11 +40,11 @@ func newDestination(t *transport, conn *broker.Conn) *destination {
 }
 
 // overdue says that a busy pipeline should empty itself for a refresh.
-func (d *destination) overdue(now time.Time) bool { return now.Sub(d.checked) > 5*d.beat() }
+func (d *destination) overdue(now time.Time) bool { return now.Sub(d.checked) > 5*d.service.beat }
 
 // refresh declares and inspects the destination again, if the last time is over a beat ago.
 func (d *destination) refresh(ctx context.Context) error {
-	if time.Since(d.checked) <= d.beat() {
+	if time.Since(d.checked) <= d.service.beat {
 		return nil
 	}
 	if err := d.declare(); err != nil {

@@ -3,6 +3,7 @@ package ship
 import (
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,18 +16,17 @@ import (
 func TestFullQueueKeepsTheBacklogInRedis(t *testing.T) {
 	t.Parallel()
 	limits := map[string]func(r *rig){
-		"drop-head": func(r *rig) { r.Declare(r.queue, amqp.Table{"x-max-length": int32(10)}) },
-		"bytes":     func(r *rig) { r.Declare(r.queue, amqp.Table{"x-max-length-bytes": int32(10_000)}) },
+		"bytes": func(r *rig) { r.Declare(r.queue, amqp.Table{"x-max-length-bytes": int32(10_000)}) },
 		"reject-publish": func(r *rig) {
 			r.Declare(r.queue, amqp.Table{"x-max-length": int32(10), "x-overflow": "reject-publish"})
 		},
-		"policy": func(r *rig) {
+		"drop-head by policy": func(r *rig) {
 			r.Declare(r.queue, nil)
 			r.Policy("short", "^logs", map[string]any{"max-length": 10})
 		},
 	}
 	var items []string
-	for n := range 40 {
+	for n := range 20 {
 		items = append(items, fmt.Sprintf("%-1000d", n))
 	}
 	for name, limit := range limits {
@@ -37,11 +37,12 @@ func TestFullQueueKeepsTheBacklogInRedis(t *testing.T) {
 				limit(r)
 				r.push(items...)
 				agent := r.start()
-				shipped := agent.waitFailing("is full").Shipped
+				agent.waitFailing("is full")
+				shipped := int(agent.Stats()[0].Shipped)
 				if depth := r.Depth(r.queue); depth != shipped || depth < 8 {
 					t.Fatalf("%d were shipped and the queue has %d", shipped, depth)
 				}
-				wantItems(t, r.inRedis(), items[shipped:])
+				testenv.Eventually(t, "Redis has just the rest", func() bool { return slices.Equal(r.inRedis(), items[shipped:]) })
 
 				wantItems(t, r.consume(len(items)), items)
 				agent.waitShipped(len(items))

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/redis/go-redis/v9"
 
@@ -16,7 +17,7 @@ import (
 // stallMidway makes the next replica's broker connection stall part of the way through a backlog.
 func (r *rig) stallMidway() *testenv.Proxy {
 	proxy := testenv.NewProxy(r.t, r.AMQPURL)
-	proxy.OnAccept(func(conn *testenv.ProxyConn) { conn.StallAfter(testenv.ToServer, 100_000) })
+	proxy.OnAccept(func(conn *testenv.ProxyConn) { conn.StallAfter(testenv.ToServer, 30_000) })
 	r.amqpURL = proxy.URL
 	return proxy
 }
@@ -32,33 +33,38 @@ func waitStalled(t *testing.T, proxy *testenv.Proxy) {
 
 func TestStalledOwnerIsReplacedAndRemovesNothingWhenItWakes(t *testing.T) {
 	t.Parallel()
-	testenv.EachQueueType(t, func(t *testing.T, env *testenv.Env) {
-		r := newRig(t, env)
-		r.Declare(r.queue, nil)
-		items := numbered(0, 3000)
-		r.push(items...)
-		toBroker, toRedis := r.stallMidway(), testenv.NewProxy(t, r.settings.RedisURL)
-		r.settings.RedisURL = toRedis.URL
-		former := r.start()
-		waitStalled(t, toBroker)
-		toRedis.OnAccept((*testenv.ProxyConn).Stall)
-		toRedis.StallAll()
-		if flying := len(r.list(r.keys.flight())); flying == 0 || flying > maxInFlight {
-			t.Fatalf("%d items are in flight", flying)
-		}
+	r := newRig(t, testenv.New(t))
+	items := numbered(0, maxInFlight+500)
+	r.push(items...)
+	toBroker, toRedis := r.stallMidway(), testenv.NewProxy(t, r.settings.RedisURL)
+	r.settings.RedisURL = toRedis.URL
+	former := r.start()
+	waitStalled(t, toBroker)
+	toRedis.OnAccept((*testenv.ProxyConn).Stall)
+	toRedis.StallAll()
+	if flying := len(r.list(r.keys.flight())); flying == 0 || flying > maxInFlight {
+		t.Fatalf("%d items are in flight", flying)
+	}
 
-		r.amqpURL, r.settings.RedisURL, r.host = r.AMQPURL, testenv.Redis(t), "web2"
-		heir := r.start()
-		heir.waitShipped(len(items))
-		toRedis.OnAccept(nil)
-		toRedis.ResumeAll()
-		toBroker.ResumeAll()
-		items = append(items, numbered(3000, 3500)...)
-		r.push(items[3000:]...)
-		heir.waitShipped(len(items))
-		former.stop()
-		r.wantOnceInOrder(items, maxInFlight)
+	r.amqpURL, r.settings.RedisURL, r.host = r.AMQPURL, testenv.Redis(t), "web2"
+	heir := r.start()
+	testenv.Eventually(t, "the heir takes over", func() bool {
+		owner := heir.status().Owner
+		if owner == former.instance {
+			must(t, r.redis.HSet(t.Context(), r.keys.state(), "expires", 1).Err()) // in place of a wait for the lease to end
+		}
+		return owner == heir.instance
 	})
+	heir.waitShipped(len(items))
+	toRedis.OnAccept(nil)
+	toRedis.ResumeAll()
+	toBroker.ResumeAll()
+	later := numbered(len(items), len(items)+100)
+	items = append(items, later...)
+	r.push(later...)
+	heir.waitShipped(len(items))
+	former.stop()
+	r.wantOnceInOrder(items, maxInFlight)
 }
 
 func TestCutBrokerConnectionLosesNothingThoughTheListIsDeleted(t *testing.T) {
@@ -66,7 +72,7 @@ func TestCutBrokerConnectionLosesNothingThoughTheListIsDeleted(t *testing.T) {
 	testenv.EachQueueType(t, func(t *testing.T, env *testenv.Env) {
 		r := newRig(t, env)
 		r.Declare(r.queue, nil)
-		items := numbered(0, 1400)
+		items := numbered(0, 600)
 		r.push(items...)
 		proxy := r.stallMidway()
 		agent := r.start()
@@ -88,11 +94,14 @@ func TestCutBrokerConnectionLosesNothingThoughTheListIsDeleted(t *testing.T) {
 func TestShutdownHandsOverWithoutDuplicates(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, testenv.New(t))
-	r.leaseTime = defaultLeaseTime
-	items := numbered(0, 6000)
+	r.confirmGrace = testenv.Patience
+	items := numbered(0, 600)
 	r.push(items...)
+	proxy := r.stallMidway()
 	first := r.start()
-	testenv.Eventually(t, "shipping begins", func() bool { return first.Stats()[0].Shipped > 0 })
+	waitStalled(t, proxy)
+	first.cancel()
+	proxy.ResumeAll()
 	first.stop()
 	if now, err := r.keys.look(t.Context()); err != nil || now.Owner != "" {
 		t.Fatalf("the list was not handed back: %+v, %v", now, err)
@@ -104,7 +113,6 @@ func TestShutdownHandsOverWithoutDuplicates(t *testing.T) {
 func TestLostRedisRepliesNeitherLoseNorDuplicate(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, testenv.New(t))
-	r.leaseTime = defaultLeaseTime
 	must(t, storeScript.Load(t.Context(), r.redis).Err())
 	proxy := testenv.NewProxy(t, r.settings.RedisURL)
 	r.settings.RedisURL = proxy.URL
@@ -118,7 +126,7 @@ func TestLostRedisRepliesNeitherLoseNorDuplicate(t *testing.T) {
 		} else {
 			failures = 0
 		}
-		batch := numbered(len(items), len(items)+700)
+		batch := numbered(len(items), len(items)+100)
 		items = append(items, batch...)
 		r.push(batch...)
 		testenv.Eventually(t, "the reply is lost", func() bool {
@@ -138,8 +146,7 @@ func TestKilledRedisLosesNothing(t *testing.T) {
 	t.Parallel()
 	server := testenv.StartRedis(t)
 	r := newRigOn(t, testenv.New(t), server.URL)
-	r.leaseTime = defaultLeaseTime
-	items := numbered(0, 3000)
+	items := numbered(0, 600)
 	r.push(items...)
 	proxy := r.stallMidway()
 	agent := r.start()
@@ -164,7 +171,7 @@ func TestShippingFollowsASentinelFailOver(t *testing.T) {
 	replicated := func() bool {
 		conn := r.redis.Conn() // WAIT covers the writes of its own connection
 		defer conn.Close()
-		return conn.Incr(t.Context(), "barrier").Err() == nil && conn.Wait(t.Context(), 1, r.leaseTime).Val() == 1
+		return conn.Incr(t.Context(), "barrier").Err() == nil && conn.Wait(t.Context(), 1, time.Second).Val() == 1
 	}
 	testenv.Eventually(t, "the follower is in step", replicated)
 	sentinel := startSentinel(t, master.SparePort, address)

@@ -27,6 +27,7 @@ type feed struct {
 	unread  int64    // the number of the next item to read
 	settled int64    // the progress that Redis has been sent
 	held    int      // bytes read and not finished
+	size    int      // of an average item in the last batch
 
 	answers chan answer // nil unless a step is under way
 	awake   chan error  // nil unless the list is empty and being waited on
@@ -34,7 +35,7 @@ type feed struct {
 
 type answer struct {
 	items []string
-	more  bool
+	left  int
 	err   error
 }
 
@@ -56,10 +57,15 @@ func (f *feed) ask(ctx context.Context, room int64, quiet bool) {
 	f.term.progress.aside = slices.DeleteFunc(f.term.progress.aside, func(number int64) bool { return number < f.settled })
 	report, first, answers := progress{done, slices.Clone(f.term.progress.aside)}, f.unread, make(chan answer, 1)
 	f.settled, f.answers = done, answers
-	go func() {
-		items, more, err := f.store.step(ctx, f.term.token, report, first, count)
-		answers <- answer{items, more, err}
-	}()
+	go func(size int) {
+		var a answer
+		if count > 0 && size >= largeItem {
+			a.items, a.left, a.err = f.store.stepLarge(ctx, f.term.token, report, first, count, size)
+		} else {
+			a.items, a.left, a.err = f.store.step(ctx, f.term.token, report, first, count)
+		}
+		answers <- a
+	}(f.size)
 }
 
 // wanted is how many items to read now, in whole chunks. What a full queue cannot take stays on the list.
@@ -77,13 +83,17 @@ func (f *feed) receive(ctx context.Context, a answer) error {
 	if a.err != nil {
 		return a.err
 	}
+	before := f.held
 	for items := range slices.Chunk(a.items, f.chunk) {
 		p := newParcel(f.unread, items)
 		f.waiting = append(f.waiting, p)
 		f.unread += int64(len(items))
 		f.held += len(p.body) + 1
 	}
-	if !a.more && f.awake == nil {
+	if len(a.items) > 0 {
+		f.size = (f.held - before) / len(a.items)
+	}
+	if a.left == 0 && f.awake == nil {
 		awake := make(chan error, 1)
 		f.awake = awake
 		go func() { awake <- f.store.await(ctx, idleWait) }()
@@ -91,37 +101,14 @@ func (f *feed) receive(ctx context.Context, a answer) error {
 	return nil
 }
 
+// advance takes the oldest parcel off those waiting.
+func (f *feed) advance() {
+	f.waiting[0] = parcel{} // or the array would keep its body in memory
+	f.waiting = f.waiting[1:]
+}
+
 // finish lets Redis drop the oldest unfinished parcel.
 func (f *feed) finish(p parcel) {
 	f.term.progress.done = p.first + int64(len(p.ends))
 	f.held -= len(p.body) + 1
-}
-
-// parcel is the items of one message. It keeps them only as the body, so that those in flight are in memory once.
-type parcel struct {
-	first int64 // the number of the first
-	body  []byte
-	ends  []int // of each item in the body
-}
-
-func newParcel(first int64, items []string) parcel {
-	ends, end := make([]int, len(items)), -1
-	for i, item := range items {
-		end += 1 + len(item)
-		ends[i] = end
-	}
-	body := append(make([]byte, 0, end), items[0]...)
-	for _, item := range items[1:] {
-		body = append(append(body, '\n'), item...)
-	}
-	return parcel{first, body, ends}
-}
-
-func (p parcel) halves() []parcel {
-	half := len(p.ends) / 2
-	cut, later := p.ends[half-1], slices.Clone(p.ends[half:])
-	for i := range later {
-		later[i] -= cut + 1
-	}
-	return []parcel{{p.first, p.body[:cut], p.ends[:half]}, {p.first + int64(half), p.body[cut+1:], later}}
 }

@@ -111,10 +111,12 @@ func TestReplicasSendOneMailOnFailureAndOneOnRecovery(t *testing.T) {
 				proxy.CutAll()
 				box.wait(t, 2*outage+1)
 				for _, p := range replicas {
-					testenv.Eventually(t, "every replica knows", func() bool {
-						seen := p.transports[0].seen.Load()
-						return seen.Problem != "" && seen.failingFor() > 2*p.transports[0].beat()
+					var seen *state
+					testenv.Eventually(t, "the replica knows that a mail is due", func() bool {
+						seen = p.transports[0].seen.Load()
+						return seen.Problem != "" && seen.failingFor() >= r.settings.MailAfter
 					})
+					testenv.Eventually(t, "it has acted on that", func() bool { return p.transports[0].seen.Load() != seen })
 				}
 				proxy.Refuse(false)
 				box.wait(t, 2*outage+2)

@@ -20,6 +20,9 @@ import (
 	"github.com/warrener/warrener/protocol"
 )
 
+// lease is so long that no replica loses its list to a busy machine.
+const lease = 30 * time.Second
+
 // rig is one list, its queue, and the settings for the next replica to be started.
 type rig struct {
 	*testenv.Env
@@ -31,7 +34,7 @@ type rig struct {
 	settings               Settings
 	amqpURL, managementURL string
 	host                   string
-	leaseTime              time.Duration
+	confirmGrace           time.Duration
 }
 
 func newRig(t *testing.T, env *testenv.Env) *rig { return newRigOn(t, env, testenv.Redis(t)) }
@@ -42,7 +45,7 @@ func newRigOn(t *testing.T, env *testenv.Env, redisURL string) *rig {
 	must(t, err)
 	r := &rig{
 		Env: env, t: t, redis: redis.NewClient(options), queue: "logs-" + rand.Text()[:10],
-		amqpURL: env.AMQPURL, managementURL: env.ManagementURL, host: "web1", leaseTime: 3 * time.Second,
+		amqpURL: env.AMQPURL, managementURL: env.ManagementURL, host: "web1", confirmGrace: time.Second,
 	}
 	r.keys = store{func() *redis.Client { return r.redis }, r.queue}
 	r.settings = Settings{RedisURL: redisURL, ShipQueues: r.queue}
@@ -55,8 +58,9 @@ func newRigOn(t *testing.T, env *testenv.Env, redisURL string) *rig {
 
 type replica struct {
 	*Service
-	t    *testing.T
-	stop func()
+	t *testing.T
+	// cancel begins a shutdown, and stop also waits for its end.
+	cancel, stop func()
 }
 
 func (r *rig) start() *replica {
@@ -70,7 +74,7 @@ func (r *rig) start() *replica {
 	service, err := New(r.settings, dialer, management, locks, protocol.DefaultNames, instance,
 		slog.New(slog.NewTextHandler(r.t.Output(), nil)).With("replica", instance))
 	must(r.t, err)
-	service.leaseTime = r.leaseTime
+	service.timing = timing{beat: 200 * time.Millisecond, lease: lease, confirmGrace: r.confirmGrace}
 	for _, transport := range service.transports {
 		transport.address, err = r.settings.address(protocol.DefaultNames, r.host, transport.queue)
 		must(r.t, err)
@@ -85,7 +89,7 @@ func (r *rig) start() *replica {
 		management.Close()
 	}
 	r.t.Cleanup(stop)
-	return &replica{service, r.t, stop}
+	return &replica{service, r.t, cancel, stop}
 }
 
 func (p *replica) status() protocol.Transport {
@@ -170,6 +174,14 @@ func numbered(from, to int) []string {
 	items := make([]string, 0, to-from)
 	for n := from; n < to; n++ {
 		items = append(items, strconv.Itoa(n))
+	}
+	return items
+}
+
+// padded lengthens each item by size bytes.
+func padded(items []string, size int) []string {
+	for i := range items {
+		items[i] += strings.Repeat(" ", size)
 	}
 	return items
 }

@@ -22,11 +22,17 @@ import (
 	"github.com/warrener/warrener/protocol"
 )
 
-const (
-	defaultLeaseTime = 6 * time.Second
-	// answerTime is how long a command waits for Redis.
-	answerTime = 2 * time.Second
-)
+// answerTime is how long a command waits for Redis.
+const answerTime = 2 * time.Second
+
+// timing is a Service's pace, which tests change.
+type timing struct {
+	// beat is the time between two looks at a list or a queue. An owner renews its lease every other beat.
+	beat  time.Duration
+	lease time.Duration
+	// confirmGrace is how long a term that is ending waits for outstanding confirms.
+	confirmGrace time.Duration
+}
 
 // Locker lets the replicas agree on one of them while Redis is down.
 type Locker interface {
@@ -41,7 +47,7 @@ type Service struct {
 	locks      Locker
 	names      protocol.Names
 	instance   string
-	leaseTime  time.Duration
+	timing
 
 	connect    func() *redis.Client
 	mailer     *mailer // nil without mail settings
@@ -52,7 +58,10 @@ type Service struct {
 func New(settings Settings, dialer *broker.Dialer, management *mgmt.Client, locks Locker, names protocol.Names,
 	instance string, log *slog.Logger,
 ) (*Service, error) {
-	s := &Service{dialer: dialer, management: management, locks: locks, names: names, instance: instance, leaseTime: defaultLeaseTime}
+	s := &Service{
+		dialer: dialer, management: management, locks: locks, names: names, instance: instance,
+		timing: timing{beat: time.Second, lease: 6 * time.Second, confirmGrace: 3 * time.Second},
+	}
 	url, err := broker.Secret("WARRENER_REDIS_URL", settings.RedisURL, settings.RedisURLFile)
 	if err != nil {
 		return nil, err
@@ -87,7 +96,11 @@ func New(settings Settings, dialer *broker.Dialer, management *mgmt.Client, lock
 }
 
 // Run ships until ctx ends, then takes a few seconds at most to hand its lists back. Call it once.
+// Without transports it returns at once.
 func (s *Service) Run(ctx context.Context) {
+	if len(s.transports) == 0 {
+		return
+	}
 	var running sync.WaitGroup
 	for _, t := range s.transports {
 		running.Go(func() { t.run(ctx) })
@@ -97,13 +110,9 @@ func (s *Service) Run(ctx context.Context) {
 		running.Go(func() { s.mailer.run(ctx) })
 	}
 	<-ctx.Done()
-	if len(s.transports) == 0 {
-		running.Wait()
-		return
-	}
 	// Only closing the client ends a call that Redis does not answer.
 	hangUp := sync.OnceFunc(func() { _ = s.connect().Close() })
-	defer time.AfterFunc(confirmGrace+answerTime, hangUp).Stop()
+	defer time.AfterFunc(s.confirmGrace+answerTime, hangUp).Stop()
 	running.Wait()
 	hangUp()
 }
@@ -125,7 +134,7 @@ func (s *Service) Pause(ctx context.Context, name string) (protocol.Transport, e
 	if err != nil {
 		return protocol.Transport{}, err
 	}
-	deadline := time.Now().Add(s.leaseTime)
+	deadline := time.Now().Add(s.lease)
 	for {
 		now := t.look(ctx)
 		if now.InFlight == 0 || now.Owner == "" || time.Now().After(deadline) || pause.For(ctx, 50*time.Millisecond) != nil {

@@ -3,9 +3,11 @@ package ship
 import (
 	"errors"
 	"reflect"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
+	"weak"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -18,7 +20,7 @@ func TestItemsArriveOnceAndInOrder(t *testing.T) {
 	testenv.EachQueueType(t, func(t *testing.T, env *testenv.Env) {
 		r := newRig(t, env)
 		r.Declare(r.queue, amqp.Table{"x-message-ttl": int32(3_600_000)})
-		items := append(numbered(0, 3000), "", "twin", "twin", "\x00\xff\r\n")
+		items := slices.Concat(numbered(0, 700), padded(numbered(0, 20), batchBytes/8), []string{"", "twin", "twin", "\x00\xff\r\n"})
 		r.push(items...)
 		agent := r.start()
 		r.start()
@@ -65,6 +67,19 @@ func TestHalvesOfAChunkKeepItsItemsWhole(t *testing.T) {
 		}
 	}
 	wantItems(t, got, items)
+}
+
+func TestPublishedItemsDoNotStayInMemory(t *testing.T) {
+	t.Parallel()
+	f := &feed{chunk: 1}
+	must(t, f.receive(t.Context(), answer{items: padded(numbered(0, 4), largeItem), left: 1}))
+	body := weak.Make(&f.waiting[0].body[0])
+	f.advance()
+	runtime.GC()
+	if body.Value() != nil {
+		t.Error("the feed still holds the item")
+	}
+	runtime.KeepAlive(f)
 }
 
 func TestEachItemReachesOnlyItsOwnQueue(t *testing.T) {
@@ -129,7 +144,7 @@ func TestPauseHoldsForEveryReplicaAndAcrossRestarts(t *testing.T) {
 	standby.stop()
 	restarted := r.start()
 	testenv.Eventually(t, "the backlog is seen", func() bool { return restarted.Stats()[0].Backlog == 1 })
-	if _, err := r.keys.claim(t.Context(), "anyone", r.leaseTime); !errors.Is(err, errYield) {
+	if _, err := r.keys.claim(t.Context(), "anyone", lease); !errors.Is(err, errYield) {
 		t.Fatalf("a claim on a paused list gave %v", err)
 	}
 	r.WantBodies(r.queue, "before")
@@ -146,7 +161,7 @@ func TestPauseHoldsForEveryReplicaAndAcrossRestarts(t *testing.T) {
 func TestRedisAtMaxmemoryIsDrained(t *testing.T) {
 	t.Parallel()
 	r := newRigOn(t, testenv.New(t), testenv.StartRedis(t).URL)
-	items := numbered(0, 1200)
+	items := append(padded(numbered(0, 12), batchBytes/4), numbered(0, 10)...)
 	r.push(items...)
 	must(t, r.redis.ConfigSet(t.Context(), "maxmemory", "1").Err())
 	if r.redis.RPush(t.Context(), "other", "x").Err() == nil {
@@ -167,7 +182,7 @@ func TestBrokersAlarmAndSizeLimit(t *testing.T) {
 
 	t.Run("an alarm keeps the backlog in Redis", func(t *testing.T) {
 		r := newRig(t, node.Env(t))
-		items := numbered(0, 3000)
+		items := numbered(0, 100)
 		r.push(items...)
 		agent := r.start()
 		agent.waitFailing("alarm")

@@ -32,7 +32,7 @@ func (t *transport) ship(ctx context.Context, end context.CancelCauseFunc, curre
 		return
 	}
 	defer conn.Close()
-	defer conn.AbortAfter(ctx, confirmGrace)()
+	defer conn.AbortAfter(ctx, t.service.confirmGrace)()
 
 	s := &shipment{transport: t, term: current, feed: newFeed(t, current), destination: newDestination(t, conn)}
 	err = s.destination.refresh(ctx)
@@ -53,9 +53,9 @@ func (t *transport) ship(ctx context.Context, end context.CancelCauseFunc, curre
 }
 
 func (s *shipment) run(ctx context.Context, conn *broker.Conn) error {
-	stallCheck := time.NewTicker(s.service.leaseTime)
+	stallCheck := time.NewTicker(s.service.lease)
 	defer stallCheck.Stop()
-	watch := time.NewTicker(s.beat())
+	watch := time.NewTicker(s.service.beat)
 	defer watch.Stop()
 	for {
 		s.feed.ask(ctx, s.destination.gauge.Free(), s.publisher.Pending() == 0)
@@ -120,7 +120,7 @@ func (s *shipment) publish(ctx context.Context) (retry <-chan time.Time, err err
 		case now.After(*s.term.safeUntil.Load()): // This process was stalled, and the items may be another's by now.
 			return nil, errYield
 		case idle && gauge.NeverFits(&message):
-			s.feed.waiting = s.feed.waiting[1:]
+			s.feed.advance()
 			s.tooLarge(next)
 			continue
 		case verdict != capacity.Fits:
@@ -128,7 +128,7 @@ func (s *shipment) publish(ctx context.Context) (retry <-chan time.Time, err err
 		case !idle && (s.destination.overdue(now) || !gauge.StillFits(&message)):
 			return nil, nil
 		}
-		s.feed.waiting = s.feed.waiting[1:]
+		s.feed.advance()
 		gauge.Add(&message)
 		// The connection's own deadline ends this, so that an outcome is not lost to a shutdown.
 		if err := s.publisher.Publish(context.WithoutCancel(ctx), message, next); err != nil {
@@ -148,10 +148,10 @@ func (s *shipment) waitForRoom(now time.Time, verdict capacity.Verdict) <-chan t
 		s.fullSince = now
 	}
 	waited := now.Sub(s.fullSince)
-	if gauge := s.destination.gauge; waited > s.beat() && gauge.Stuck(verdict, waited) {
+	if gauge := s.destination.gauge; waited > s.service.beat && gauge.Stuck(verdict, waited) {
 		s.term.hindrance.Store(new(errors.New(gauge.Explain(verdict).Message)))
 	}
-	return time.After(min(time.Millisecond+waited/4, s.beat()/4))
+	return time.After(min(time.Millisecond+waited/4, s.service.beat/4))
 }
 
 // collect takes the outcomes that are known. Progress stops at the first that is a failure.

@@ -86,7 +86,7 @@ func (t *transport) watch(ctx context.Context) {
 		if now := t.look(ctx); t.service.mailer != nil && ctx.Err() == nil {
 			alarm.consider(ctx, now)
 		}
-		if pause.For(ctx, t.beat()) != nil {
+		if pause.For(ctx, t.service.beat) != nil {
 			return
 		}
 	}

@@ -104,13 +104,14 @@ func (s store) release(ctx context.Context, token string, p progress, problem er
 	return err
 }
 
-// step settles, then reads up to count items from the number first on. more says whether others wait.
-func (s store) step(ctx context.Context, token string, p progress, first int64, count int) (items []string, more bool, err error) {
+// step settles, then reads up to count items from the number first on. left is how many others wait.
+func (s store) step(ctx context.Context, token string, p progress, first int64, count int) (items []string, left int, err error) {
 	reply, err := s.call(ctx, "step", token, p.done, fmt.Sprint(p.aside), first, count, batchBytes)
 	if err != nil {
-		return nil, false, err
+		return nil, 0, err
 	}
-	return reply[1:], reply[0] == "more", nil
+	left, err = strconv.Atoi(reply[0])
+	return reply[1:], left, err
 }
 
 // await returns once the list has an item, or after timeout. Moving the head

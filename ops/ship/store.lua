@@ -1,4 +1,4 @@
--- Everything that a transport does to Redis. ARGV[1] names the operation.
+-- What a transport does to Redis, apart from moving large items. ARGV[1] names the operation.
 -- Each is atomic and safe to repeat. docs/redis.md describes the stored format.
 local source, flight, state, side = unpack(KEYS)
 
@@ -113,7 +113,8 @@ function fenced.release(done, aside, problem)
   return {'ok'}
 end
 
--- Settles, then returns the items from the number first on: those in flight, then new ones.
+-- Settles, then reads the items from the number first on: those in flight, then new ones.
+-- It returns how many are left, and the items.
 function fenced.step(done, aside, first, count, bytes)
   settle(tonumber(done), aside)
   local skip, length = first - position, redis.call('LLEN', flight)
@@ -138,7 +139,7 @@ function fenced.step(done, aside, first, count, bytes)
     taken, bytes = taken + 1, bytes - #item
     reply[taken + 2] = item
   end
-  if taken < unread then reply[2] = 'more' end
+  reply[2] = string.format('%d', unread - taken)
   return reply
 end
 

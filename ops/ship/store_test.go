@@ -3,7 +3,6 @@ package ship
 import (
 	"errors"
 	"math/rand/v2"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -11,9 +10,18 @@ import (
 	"github.com/warrener/warrener/internal/testenv"
 )
 
+// newStoreRig makes no vhost, for tests that need only Redis.
+func newStoreRig(t *testing.T, redisURL string) *rig { return newRigOn(t, &testenv.Env{}, redisURL) }
+
+func (r *rig) claim(token string) {
+	r.t.Helper()
+	_, err := r.keys.claim(r.t.Context(), token, time.Minute)
+	must(r.t, err)
+}
+
 func TestEveryStepIsSafeToRepeat(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, testenv.New(t))
+	r := newStoreRig(t, testenv.Redis(t))
 	r.push(numbered(0, 10)...)
 	for range 2 {
 		oldest, err := r.keys.claim(t.Context(), "me", time.Minute)
@@ -41,7 +49,7 @@ func TestEveryStepIsSafeToRepeat(t *testing.T) {
 
 func TestFormerOwnerCanChangeNothing(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, testenv.New(t))
+	r := newStoreRig(t, testenv.Redis(t))
 	r.push(numbered(0, 10)...)
 	_, err := r.keys.claim(t.Context(), "former", time.Millisecond)
 	must(t, err)
@@ -68,11 +76,10 @@ func TestFormerOwnerCanChangeNothing(t *testing.T) {
 
 func TestOwnerThatIsAheadOfRedisRemovesOnlyWhatItShipped(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, testenv.New(t))
+	r := newStoreRig(t, testenv.Redis(t))
 	r.push("a", "b", "pushed after the fail-over")
-	_, err := r.keys.claim(t.Context(), "me", time.Minute)
-	must(t, err)
-	_, _, err = r.keys.step(t.Context(), "me", progress{}, 0, 2)
+	r.claim("me")
+	_, _, err := r.keys.step(t.Context(), "me", progress{}, 0, 2)
 	must(t, err)
 
 	// The owner went on to ship two more, which the new master never saw.
@@ -84,46 +91,69 @@ func TestOwnerThatIsAheadOfRedisRemovesOnlyWhatItShipped(t *testing.T) {
 	wantItems(t, r.inRedis(), []string{"pushed after the fail-over"})
 }
 
-func TestBatchIsBoundedInBytes(t *testing.T) {
+func TestStepsHandOverEachItemOnceInBoundedBatchesWhateverTheSizes(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, testenv.New(t))
-	item := strings.Repeat("x", batchBytes/2)
-	r.push(item, item, item)
-	_, err := r.keys.claim(t.Context(), "me", time.Minute)
-	must(t, err)
-	for range 2 { // from the list, then from those in flight
-		if items, more, err := r.keys.step(t.Context(), "me", progress{}, 0, batchItems); len(items) != 2 || !more || err != nil {
-			t.Fatalf("got %d items, more %v, %v", len(items), more, err)
-		}
-	}
-}
-
-func TestStepsHandOverEachItemOnceWhateverTheSizes(t *testing.T) {
-	t.Parallel()
-	r, random := newRig(t, testenv.New(t)), rand.New(rand.NewPCG(1, 2))
+	r, random := newStoreRig(t, testenv.Redis(t)), rand.New(rand.NewPCG(1, 2))
 	var items []string
-	for range 8 {
-		items = append(items, numbered(len(items), len(items)+random.IntN(100))...)
-		for range random.IntN(5) {
-			items = append(items, strconv.Itoa(len(items))+strings.Repeat("x", batchBytes/2))
-		}
+	for range 6 {
+		items = append(append(items, ""), numbered(len(items), len(items)+random.IntN(100))...)
+		items = append(items, padded(numbered(len(items), len(items)+random.IntN(6)), batchBytes/2)...)
 	}
 	r.push(items...)
-	_, err := r.keys.claim(t.Context(), "me", time.Minute)
-	must(t, err)
+	r.claim("me")
 	for done := 0; done < len(items); {
-		count := 1 + random.IntN(120)
-		got, more, err := r.keys.step(t.Context(), "me", progress{done: int64(done)}, int64(done), count)
+		count, first := 1+random.IntN(120), int64(done)
+		got, left, err := r.keys.stepLarge(t.Context(), "me", progress{done: first}, first, count, largeItem)
+		if random.IntN(3) == 0 { // The reply was lost.
+			got, left, err = r.keys.stepLarge(t.Context(), "me", progress{done: first}, first, count, largeItem)
+		}
 		must(t, err)
 		if len(got) == 0 || len(got) > count || len(strings.Join(got[:len(got)-1], "")) >= batchBytes {
 			t.Fatalf("asking for %d items gave %d, of %d bytes", count, len(got), len(strings.Join(got, "")))
 		}
 		wantItems(t, got, items[done:done+len(got)])
-		wantItems(t, r.inRedis(), items[done:])
-		done += len(got)
-		if more != (done < len(items)) {
-			t.Fatalf("more is %v after %d of %d items", more, done, len(items))
+		if now, err := r.keys.look(t.Context()); err != nil || now.Backlog != len(items)-done || left != now.Backlog-len(got) {
+			t.Fatalf("after %d of %d items and %d more, %d are left: %+v, %v", done, len(items), len(got), left, now, err)
 		}
+		done += len(got)
+	}
+}
+
+func TestOnlyTheOwnerMovesLargeItemsAndOnlyABatch(t *testing.T) {
+	t.Parallel()
+	r := newStoreRig(t, testenv.Redis(t))
+	items := padded(numbered(0, 5), batchBytes/2)
+	r.push(items...)
+	r.claim("me")
+	wantItems(t, r.keys.move(t.Context(), "former", 0, 5), nil)
+	wantItems(t, r.keys.move(t.Context(), "me", 1, 5), nil) // Redis has gone back in time.
+	must(t, r.keys.setPaused(t.Context(), true))
+	wantItems(t, r.keys.move(t.Context(), "me", 0, 5), nil)
+	wantItems(t, r.list(r.keys.flight()), nil)
+
+	must(t, r.keys.setPaused(t.Context(), false))
+	wantItems(t, r.keys.move(t.Context(), "me", 0, 5), items[:2])
+	wantItems(t, r.list(r.keys.flight()), items[:2])
+
+	r.redis.Del(t.Context(), r.keys.source())
+	wantItems(t, r.keys.move(t.Context(), "me", 2, 3), nil)
+}
+
+func TestLargeItemsNeedNoMoreRightsThanScripts(t *testing.T) {
+	t.Parallel()
+	server, denied := testenv.StartRedis(t), []string{"watch", "multi", "exec", "memory", "eval"}
+	admin := newStoreRig(t, server.URL).redis
+	must(t, storeScript.Load(t.Context(), admin).Err())
+	for _, command := range denied {
+		must(t, admin.ACLSetUser(t.Context(), command, "on", ">pw", "~queue:*", "~warrener:ship:*", "+@all", "-"+command).Err())
+		r := newStoreRig(t, strings.Replace(server.URL, "//", "//"+command+":pw@", 1))
+		items := padded(numbered(0, 3), batchBytes/2)
+		r.push(items...)
+		r.claim("me")
+		got, _, err := r.keys.stepLarge(t.Context(), "me", progress{}, 0, 3, largeItem)
+		must(t, err)
+		wantItems(t, got, items[:2])
+		wantItems(t, r.list(r.keys.flight()), items[:2])
 	}
 }
 

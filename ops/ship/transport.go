@@ -15,9 +15,6 @@ import (
 	"github.com/warrener/warrener/internal/pause"
 )
 
-// confirmGrace is how long a term that is ending waits for outstanding confirms.
-const confirmGrace = 3 * time.Second
-
 var errBlocked = errors.New("a memory or disk alarm in RabbitMQ blocks publishing")
 
 // transport is this replica's part in shipping one list.
@@ -47,9 +44,6 @@ func newTransport(s *Service, a address, log *slog.Logger) *transport {
 	return t
 }
 
-// beat is the pace at which a replica looks at a list that it does not own.
-func (t *transport) beat() time.Duration { return t.service.leaseTime / 6 }
-
 // term is one spell of ownership. Any fault ends it and frees the list, since another replica may fare better.
 type term struct {
 	token    string
@@ -64,7 +58,7 @@ func newToken(instance string) string { return rand.Text() + " " + instance }
 // run claims the list whenever it is free, and ships it for as long as it can.
 func (t *transport) run(ctx context.Context) {
 	retry := backoff.NewExponentialBackOff()
-	retry.InitialInterval, retry.MaxInterval = t.beat()/10, 3*t.beat()
+	retry.InitialInterval, retry.MaxInterval = t.service.beat/10, 3*t.service.beat
 	retry.Reset()
 	var logged string
 	for {
@@ -73,11 +67,11 @@ func (t *transport) run(ctx context.Context) {
 		if ctx.Err() != nil {
 			return
 		}
-		if err == nil || t.shipped.Load() > shipped || time.Since(began) > 10*t.service.leaseTime {
+		if err == nil || t.shipped.Load() > shipped || time.Since(began) > 10*t.service.lease {
 			retry.Reset()
 			logged = ""
 		}
-		wait := t.beat()
+		wait := t.service.beat
 		if err != nil {
 			wait = retry.NextBackOff()
 			t.failures.Add(1)
@@ -113,8 +107,8 @@ func (t *transport) serve(ctx context.Context) error {
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	current := &term{token: t.token}
-	current.safeUntil.Store(new(time.Now().Add(t.service.leaseTime)))
-	oldest, err := t.store.claim(ctx, current.token, t.service.leaseTime)
+	current.safeUntil.Store(new(time.Now().Add(t.service.lease)))
+	oldest, err := t.store.claim(ctx, current.token, t.service.lease)
 	if err != nil {
 		return err
 	}
@@ -131,7 +125,7 @@ func (t *transport) serve(ctx context.Context) error {
 // keep renews the lease, however long RabbitMQ takes, and tells the other replicas what holds the term up.
 func (t *transport) keep(ctx context.Context, current *term) error {
 	var reported error
-	for pause.For(ctx, 2*t.beat()) == nil {
+	for pause.For(ctx, 2*t.service.beat) == nil {
 		var hindrance error
 		if t.service.dialer.Blocked() && t.seen.Load().InFlight > 0 {
 			hindrance = errBlocked
@@ -145,8 +139,8 @@ func (t *transport) keep(ctx context.Context, current *term) error {
 			}
 		}
 		reported = hindrance
-		until := time.Now().Add(t.service.leaseTime)
-		if err := t.store.renew(ctx, current.token, t.service.leaseTime, hindrance); err != nil {
+		until := time.Now().Add(t.service.lease)
+		if err := t.store.renew(ctx, current.token, t.service.lease, hindrance); err != nil {
 			return err
 		}
 		current.safeUntil.Store(&until)
