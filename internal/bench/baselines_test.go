@@ -10,6 +10,8 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
+	"unsafe"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 )
@@ -107,7 +109,45 @@ var bareRead = named("Bare read and release", func(r *rig) {
 
 // barePublisher sends what a Redis transport would, with that many items in a message.
 func barePublisher(chunk int) contender {
-	name := "Bare publisher"
+	return publisherOf("Bare publisher", chunk, func(r *rig) func() []byte {
+		body := bytes.Join(slices.Repeat([][]byte{r.body()}, chunk), []byte("\n"))
+		return func() []byte { return body }
+	})
+}
+
+// bareRelay pops the items off a Redis list, so a crash would lose them. No transport can have less to do.
+func bareRelay(chunk int) contender {
+	return publisherOf("Bare relay", chunk, func(r *rig) func() []byte {
+		store, batch := r.redisBacklog(), max(min(500, 2<<20/r.size)/chunk, 1)
+		bodies := make(chan []byte, batch)
+		start := sync.OnceFunc(func() {
+			go func() {
+				defer close(bodies)
+				for {
+					items, err := store.LPopCount(r.t.Context(), "backlog", batch*chunk).Result()
+					if err != nil { // as at the end of the list
+						return
+					}
+					for part := range slices.Chunk(items, chunk) {
+						body := strings.Join(part, "\n")
+						bodies <- unsafe.Slice(unsafe.StringData(body), len(body))
+					}
+				}
+			}()
+		})
+		return func() []byte {
+			start()
+			body, open := <-bodies
+			if !open {
+				r.t.Fatal("Redis gave too few items")
+			}
+			return body
+		}
+	})
+}
+
+// publisherOf times publishing the bodies that come from what prepare returns.
+func publisherOf(name string, chunk int, prepare func(*rig) (nextBody func() []byte)) contender {
 	if chunk > 1 {
 		name += fmt.Sprintf(", %d a message", chunk)
 	}
@@ -117,16 +157,16 @@ func barePublisher(chunk int) contender {
 		r.env.Bind(target, "amq.topic", key, nil)
 		message := amqp.Publishing{
 			DeliveryMode: amqp.Persistent, AppId: tag, Headers: amqp.Table{"node": "host", "queue": target, "tag": tag},
-			Body: bytes.Join(slices.Repeat([][]byte{r.body()}, chunk), []byte("\n")),
 		}
 		channel, confirms := r.confirming()
-		count := r.messages / chunk
+		count, nextBody := r.messages/chunk, prepare(r)
 		r.timeAll(func() {
 			for i := range count + window {
 				if i >= window {
 					<-confirms
 				}
 				if i < count {
+					message.Body = nextBody()
 					r.must(channel.Publish("amq.topic", key, true, false, message))
 				}
 			}

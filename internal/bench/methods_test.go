@@ -167,20 +167,26 @@ func (r *rig) startShipping(format string) {
 
 var shipItems, shipLines = ship("item", 1), ship("lines", linesChunk)
 
+// redisBacklog puts the load in the list "backlog", which is not shipped.
+func (r *rig) redisBacklog() *redis.Client {
+	options, err := redis.ParseURL(r.redisURL)
+	r.must(err)
+	store := redis.NewClient(options)
+	r.t.Cleanup(func() { _ = store.Close() })
+	for batch := range slices.Chunk(slices.Repeat([]any{r.body()}, r.messages), 1000) {
+		r.must(store.RPush(r.t.Context(), "backlog", batch...).Err())
+	}
+	return store
+}
+
 // ship times a backlog that appears all at once under a transport that is running.
 func ship(format string, chunk int) contender {
 	return named("Redis, "+format, func(r *rig) {
-		options, err := redis.ParseURL(r.redisURL)
-		r.must(err)
-		store, ctx := redis.NewClient(options), r.t.Context()
-		defer store.Close()
+		store, ctx := r.redisBacklog(), r.t.Context()
 		r.empty()
 		r.startShipping(format)
 		r.must(store.RPush(ctx, "queue:"+target, "first").Err())
 		r.await(target, 1)
-		for batch := range slices.Chunk(slices.Repeat([]any{r.body()}, r.messages), 1000) {
-			r.must(store.RPush(ctx, "backlog", batch...).Err())
-		}
 		r.timeAll(func() {
 			r.must(store.Rename(ctx, "backlog", "queue:"+target).Err())
 			r.await(target, 1+r.messages/chunk)

@@ -98,6 +98,8 @@ func matrix() (rows []row) {
 			versus(shipItems, barePublisher(1), sized))
 	}
 	rows = append(rows,
+		versus(bareRelay(1), barePublisher(1), classic(1500).sized(64<<10)),
+		versus(bareRelay(linesChunk), barePublisher(linesChunk), classic(100_000)),
 		versus(summary, httpGetAll, classic(10_000)),
 		versus(search, summary, classic(10_000)),
 		versus(moveWithPatch, move, classic(30_000)),
