@@ -15,13 +15,7 @@ import (
 // moveOnTrial moves a queue with a canary of two, and runs meanwhile during the wait.
 func (r *rig) moveOnTrial(source, destination string, meanwhile func()) outcome {
 	r.t.Helper()
-	call, done := r.call(source), false
-	call.Progress = func(counts protocol.Counts) {
-		if counts.Removed == 2 && !done {
-			done = true
-			meanwhile()
-		}
-	}
+	call := r.duringCanaryWait(source, meanwhile)
 	return r.outcome(r.messages.Move(r.t.Context(), call, protocol.MoveRequest{Selection: all, ToQueue: destination, Pacing: trialOf(2, time.Millisecond)}))
 }
 
@@ -141,13 +135,7 @@ func TestCanaryNoticesAFailureThatOnlyPassesThroughARetryQueue(t *testing.T) {
 	source, wait := r.filled(10, nil), r.Name("wait")
 	work := r.deadLetteringTo(wait)
 	r.Declare(wait, amqp.Table{"x-message-ttl": 3000, "x-dead-letter-exchange": "", "x-dead-letter-routing-key": work})
-	call, failed := r.call(source), false
-	call.Progress = func(counts protocol.Counts) {
-		if counts.Removed == 2 && !failed {
-			failed = true
-			r.Reject(work, 1)
-		}
-	}
+	call := r.duringCanaryWait(source, func() { r.Reject(work, 1) })
 
 	r.outcome(r.messages.Move(t.Context(), call, protocol.MoveRequest{
 		Selection: all, ToQueue: work, Pacing: trialOf(2, 10*time.Second),

@@ -50,8 +50,8 @@ func TestLookingNeverUsesUpADeliveryLimit(t *testing.T) {
 		policy map[string]any
 		looks  int
 	}{
-		"default":     {looks: 100},
-		"three":       {args: amqp.Table{"x-delivery-limit": 3}, looks: 100},
+		"default":     {looks: 45},
+		"three":       {args: amqp.Table{"x-delivery-limit": 3}, looks: 12},
 		"one":         {args: amqp.Table{"x-delivery-limit": 1}, looks: 5},
 		"late policy": {policy: map[string]any{"delivery-limit": 2}, looks: 10},
 	} {

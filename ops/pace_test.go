@@ -2,6 +2,7 @@ package ops
 
 import (
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -66,6 +67,17 @@ func trialOf(count int, wait time.Duration) protocol.Pacing {
 	return protocol.Pacing{Canary: &protocol.Canary{Count: count, Wait: protocol.Duration(wait)}}
 }
 
+// duringCanaryWait returns a call that runs meanwhile once its trial copies are sent, and before it looks for them.
+func (r *rig) duringCanaryWait(source string, meanwhile func()) Call {
+	call, once := r.call(source), sync.OnceFunc(meanwhile)
+	call.Progress = func(counts protocol.Counts) {
+		if counts.Waiting == protocol.WaitingCanary {
+			once()
+		}
+	}
+	return call
+}
+
 func TestCanaryThatBouncesStopsTheJob(t *testing.T) {
 	eachType(t, func(t *testing.T, r *rig) {
 		route := r.DeadLetters()
@@ -73,12 +85,7 @@ func TestCanaryThatBouncesStopsTheJob(t *testing.T) {
 		r.Publish(route.Exchange, route.Key, make([]amqp.Publishing, 200)...)
 		r.WaitDepth(route.DLQ, 200)
 		r.holding(50, 1<<20) // the bounced copies are out of reach without rotation
-		call := r.call(route.DLQ)
-		call.Progress = func(counts protocol.Counts) {
-			if held, _ := r.messages.Held(); counts.Removed == 3 && held == 0 {
-				r.WaitDepth(route.DLQ, 200)
-			}
-		}
+		call := r.duringCanaryWait(route.DLQ, func() { r.WaitDepth(route.DLQ, 200) })
 
 		requeued := r.outcome(r.messages.Requeue(t.Context(), call, protocol.RequeueRequest{Selection: all, Pacing: trialOf(3, time.Millisecond)}))
 
@@ -99,13 +106,7 @@ func TestCanaryIgnoresOtherArrivalsAndSendsEachMessageOnce(t *testing.T) {
 		}).want(0, 30)
 		r.wantNumbers(copied, numbers(30))
 
-		call, arrived := r.call(source), false
-		call.Progress = func(counts protocol.Counts) {
-			if counts.Removed == 4 && !arrived {
-				arrived = true
-				r.Publish("", source, testenv.Messages("unrelated")...)
-			}
-		}
+		call := r.duringCanaryWait(source, func() { r.Publish("", source, testenv.Messages("unrelated")...) })
 		r.outcome(r.messages.Move(t.Context(), call, protocol.MoveRequest{Selection: all, ToQueue: moved, Pacing: trialOf(4, time.Millisecond)})).want(40, 0)
 		r.wantNumbersInAnyOrder(moved, numbers(40))
 		r.WantBodies(source, "unrelated")

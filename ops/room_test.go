@@ -63,14 +63,10 @@ func TestCopiesCannotPushOutTheirOriginals(t *testing.T) {
 func TestRoomThatOthersHaveFilledIsNoticed(t *testing.T) {
 	eachType(t, func(t *testing.T, r *rig) {
 		source, destination := r.Queue("first", "second"), r.QueueWith(amqp.Table{"x-max-length": 3})
-		call, filled := r.call(source), false
-		call.Progress = func(counts protocol.Counts) {
-			if counts.Published == 1 && !filled {
-				filled = true
-				r.Publish("", destination, testenv.Messages("x", "y")...)
-				time.Sleep(200 * time.Millisecond)
-			}
-		}
+		call := r.duringCanaryWait(source, func() {
+			r.Publish("", destination, testenv.Messages("x", "y")...)
+			time.Sleep(200 * time.Millisecond) // The job trusts its own count of the queue for less than this.
+		})
 
 		r.outcome(r.messages.Move(t.Context(), call, protocol.MoveRequest{
 			Selection: all, ToQueue: destination, Pacing: trialOf(1, time.Millisecond),

@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"net/url"
+	"strings"
 	"sync"
 	"testing"
 
@@ -38,5 +40,20 @@ func TestLostLeaderIsNotTakenForAnUnreadableMessage(t *testing.T) {
 		if conn.Unreadable() != c.unreadable {
 			t.Errorf("%+v: unreadable is %v", c, !c.unreadable)
 		}
+	}
+}
+
+func TestAPortThatDoesNotSpeakAMQPIsNamedAsTheCause(t *testing.T) {
+	t.Parallel()
+	api, err := url.Parse(testenv.New(t).ManagementURL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	dialer, err := Settings{AmqpURL: "amqp://" + api.Host}.Dialer()
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := dialer.Dial(t.Context(), "", "test"); err == nil || !strings.Contains(err.Error(), "did not answer in AMQP") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -155,6 +155,9 @@ func explainDial(node node, vhost string, err error) *protocol.Error {
 	case refusal != nil && refusal.Code == amqp.AccessRefused:
 		return protocol.Errorf(protocol.CodeBrokerUnavailable, "RabbitMQ at %s refused the login of %s", address(uri), node.login).
 			WithHint("%s", loginHint(node.login))
+	case refusal != nil && refusal.Code == amqp.FrameError:
+		return protocol.Errorf(protocol.CodeBrokerUnavailable, "cannot reach RabbitMQ at %s: that port is open, but did not answer in AMQP", address(uri)).
+			WithHint("check the port in WARRENER_AMQP_URL, usually 5672 for amqp:// and 5671 for amqps://, and that the broker is running")
 	}
 	return protocol.Errorf(protocol.CodeBrokerUnavailable, "cannot reach RabbitMQ at %s: %v", address(uri), err).
 		WithHint("check that it is running, and WARRENER_AMQP_URL")

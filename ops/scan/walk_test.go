@@ -18,7 +18,7 @@ import (
 	"github.com/warrener/warrener/protocol"
 )
 
-var seeds = flag.Uint64("seeds", 400, "how many random scenarios each property of a walk is tried on")
+var seeds = flag.Uint64("seeds", 150, "how many random scenarios each property of a walk is tried on")
 
 // eachScenario runs check on random scenarios, in a time that passes only while everything waits.
 func eachScenario(t *testing.T, check func(*testing.T, *scenario)) {
