@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/warrener/warrener/ops/filter"
 	"github.com/warrener/warrener/protocol"
@@ -20,7 +21,8 @@ const (
 )
 
 var (
-	ruleName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]{0,63}$`)
+	// ruleName leaves the length out, since compiling a counted repeat of all letters would double every command's start-up time.
+	ruleName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]*$`)
 	// oneName matches a pattern that itself matches a single name.
 	oneName = regexp.MustCompile(`^\^([\w/-]+)\$$`)
 )
@@ -42,7 +44,7 @@ func (r *Rule) Check() error {
 	r.Name, r.MoveTo = strings.TrimSpace(r.Name), strings.TrimSpace(r.MoveTo)
 	final := r.MoveTo != "" || r.Delete
 	switch {
-	case !ruleName.MatchString(r.Name):
+	case !ruleName.MatchString(r.Name) || utf8.RuneCountInString(r.Name) > 64:
 		return errors.New("name must be 1 to 64 letters, digits, dots, hyphens or underscores")
 	case r.Where != nil && strings.TrimSpace(*r.Where) == "": // A template may have lost its value.
 		return errors.New("where is empty; leave the key out for a rule that covers every message")
