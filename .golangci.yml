@@ -26,6 +26,8 @@ linters:
             - { pkg: github.com/redis, desc: programs that import the client must not link Redis }
         front-ends:
           files: ["**/internal/cli/**", "**/internal/console/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/warrener/warrener/ops/filter] # The console writes filters for what is clicked.
           deny:
             - { pkg: github.com/warrener/warrener/agent, desc: front ends use the client }
             - { pkg: github.com/warrener/warrener/ops, desc: front ends use the client }

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -110,9 +111,14 @@ func (n Names) after(infix, queue string) string {
 	return prefix + queue
 }
 
+// AgentQueues are the queues of fixed names that an agent declares in its own vhost.
+func (n Names) AgentQueues() []string {
+	return []string{n.Commands(), n.Journal(), n.Plans(), n.Kinds(), n.Rules(), n.Replicas()}
+}
+
 // OwnsQueue reports whether queue is one that no message may be moved into or out of.
 func (n Names) OwnsQueue(queue string) bool {
-	return queue == n.Commands() || queue == n.Journal() || queue == n.Plans() || queue == n.Kinds() || queue == n.Rules() || strings.HasPrefix(queue, n.lockPrefix())
+	return strings.HasPrefix(queue, string(n)) && (strings.HasPrefix(queue, n.lockPrefix()) || slices.Contains(n.AgentQueues(), queue))
 }
 
 // Declares reports whether queue is one of the deployment's own, or one in which it keeps users' messages.

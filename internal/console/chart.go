@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/warrener/warrener/internal/reading"
+	"github.com/warrener/warrener/ops/filter"
 )
 
 // chart is failures over time.
@@ -53,7 +54,7 @@ func newChart(asked question, histogram reading.Histogram) *chart {
 		if bucket.Count > 0 {
 			const visible = 3 // per cent, so that a single failure still shows beside thousands
 			bar.Percent = max(percent(bucket.Count, c.Peak), visible)
-			bar.URL = asked.And(reading.Period(bucket.From, bucket.To), "Failed "+bar.Period).URL()
+			bar.URL = asked.And(filter.Period(bucket.From, bucket.To), "Failed "+bar.Period).URL()
 		}
 		c.Bars = append(c.Bars, bar)
 	}

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/warrener/warrener/internal/display"
-	"github.com/warrener/warrener/internal/reading"
+	"github.com/warrener/warrener/ops/filter"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -69,7 +69,7 @@ type messagePage struct {
 	Shown          display.Body
 	Deaths         []death
 	// Traces are the values that are long or have several lines, which get the page's whole width.
-	Traces   []reading.Field
+	Traces   []filter.Field
 	Sections []section
 }
 
@@ -164,7 +164,7 @@ var sections = []struct {
 	{"Failure", []string{"origin"}}, {"AMQP 1.0", []string{"amqp10"}},
 }
 
-func (p *messagePage) arrange(fields []reading.Field) {
+func (p *messagePage) arrange(fields []filter.Field) {
 	for _, known := range sections {
 		part := section{Title: known.title}
 		for _, field := range fields {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/warrener/warrener/internal/reading"
+	"github.com/warrener/warrener/ops/filter"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -103,7 +104,7 @@ func (q question) By(expression string) question {
 func (q question) Narrows() bool { return q.Typed != "" || len(q.Conditions) > 0 }
 
 // Searches reports whether the box holds plain text.
-func (q question) Searches() bool { return q.Typed != "" && !reading.IsFilter(q.Typed) }
+func (q question) Searches() bool { return q.Typed != "" && !filter.IsFilter(q.Typed) }
 
 // Words describe the selection, a line for each of its parts.
 func (q question) Words() (lines []string) {
@@ -126,7 +127,7 @@ func (q question) selection() (selection protocol.Selection, err error) {
 	for _, condition := range q.Conditions {
 		filters = append(filters, condition.Where)
 	}
-	selection.Where, err = reading.All(filters...)
+	selection.Where, err = filter.All(filters...)
 	return selection, cmp.Or(err, protocol.Validate(protocol.ScanRequest{Selection: selection}))
 }
 

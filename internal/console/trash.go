@@ -9,7 +9,7 @@ import (
 
 	"github.com/warrener/warrener/client"
 	"github.com/warrener/warrener/internal/display"
-	"github.com/warrener/warrener/internal/reading"
+	"github.com/warrener/warrener/ops/filter"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -90,7 +90,7 @@ func (c *console) showTrashed(ctx context.Context, query url.Values) (view, erro
 	page := trashedPage{trashView: kept, Typed: protocol.TrimSearch(query.Get("q"))}
 	limit = min(cmp.Or(limit, trashShown), mostTrashShown)
 	request := protocol.ListRequest{Scope: protocol.Scope{Vhost: kept.Vhost}, Selection: protocol.Selection{Limit: limit + 1}, MaxBody: trashBodyBytes}
-	if reading.IsFilter(page.Typed) {
+	if filter.IsFilter(page.Typed) {
 		request.Where = page.Typed
 	} else {
 		request.Search = page.Typed

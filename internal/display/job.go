@@ -9,11 +9,7 @@ import (
 	"github.com/warrener/warrener/protocol"
 )
 
-const (
-	// checksumDigits is the shortest start of a checksum that a command accepts.
-	checksumDigits = 16
-	checksumsShown = 3
-)
+const checksumsShown = 3
 
 // MethodOf is the row of a job's method. A job of a later release may have none here, and gets a plain one.
 func MethodOf(job protocol.Job) *protocol.Spec {
@@ -136,7 +132,7 @@ func Selection(selection protocol.Selection, checksums int) string {
 
 // shortChecksum can still be pasted into a command.
 func shortChecksum(checksum string) string {
-	return fmt.Sprintf("%.*s", checksumDigits, strings.TrimSpace(checksum))
+	return fmt.Sprintf("%.*s", protocol.MinChecksumDigits, strings.TrimSpace(checksum))
 }
 
 // Route is what a group's messages were published with. It is empty unless that is all that their origin records.

@@ -33,9 +33,6 @@ const (
 	kindExchange = "exchange"
 )
 
-// afterPrefix matches what follows a deployment's name in the names that it declares.
-var afterPrefix = regexp.MustCompile(`^((control|events|commands|journal|plans|kinds|rules)$|(lock|to|saved|aside|trash)\.)`)
-
 func (o Object) String() string { return fmt.Sprintf("%s %q in vhost %q", o.Kind, o.Name, o.Vhost) }
 
 // Inventory is what an uninstall would do.
@@ -95,37 +92,23 @@ func (s *Site) findObjects(ctx context.Context) (objects []Object, otherVhosts [
 		return nil, nil, err
 	}
 
-	// A deployment is known by its control exchange. One called warrener.saved has names that look like ours.
-	prefix := string(s.names) + "."
-	var otherPrefixes []string
-	otherVhosts = []string{}
-	for _, exchange := range exchanges {
-		name, isControl := strings.CutSuffix(exchange.Name, "control")
-		switch {
-		case !isControl || exchange.Type != amqp.ExchangeTopic:
-		case name == prefix && exchange.Vhost != s.Vhost():
-			otherVhosts = append(otherVhosts, exchange.Vhost)
-		case name != prefix && strings.HasPrefix(name, prefix) && strings.HasSuffix(name, "."):
-			otherPrefixes = append(otherPrefixes, name)
-		}
-	}
+	otherVhosts, otherNames := s.otherDeployments(exchanges)
 	mayBeOurs := func(vhost, name string) bool {
-		declaredBy := func(prefix string) bool {
-			rest, found := strings.CutPrefix(name, prefix)
-			return found && afterPrefix.MatchString(rest)
+		fits := func(names protocol.Names) bool {
+			return names.Declares(name) || names.OwnsExchange(name) || strings.HasPrefix(name, names.To(""))
 		}
-		return declaredBy(prefix) && !slices.Contains(otherVhosts, vhost) && !slices.ContainsFunc(otherPrefixes, declaredBy)
+		return fits(s.names) && !slices.Contains(otherVhosts, vhost) && !slices.ContainsFunc(otherNames, fits)
 	}
 
 	isLock := regexp.MustCompile(s.names.Pattern() + `lock\.[0-9a-f]{32}$`).MatchString
 	for _, queue := range queues {
 		object := Object{Vhost: queue.Vhost, Kind: kindQueue, Name: queue.Name, classic: queue.Type == mgmt.Classic}
-		object.forUsers = s.names.IsSaved(queue.Name) || s.names.IsTrash(queue.Name) || strings.HasPrefix(queue.Name, prefix+"aside.")
+		object.forUsers = s.names.Declares(queue.Name) && !s.names.OwnsQueue(queue.Name)
 		switch {
 		case !mayBeOurs(queue.Vhost, queue.Name):
 		case isLock(queue.Name) && queue.Exclusive:
 			return nil, nil, stillRunning("an agent or an operation is running: it holds the lock %q in vhost %q", queue.Name, queue.Vhost)
-		case object.forUsers, isLock(queue.Name), queue.Vhost == s.Vhost() && slices.Contains(s.controlQueues(), queue.Name):
+		case object.forUsers, isLock(queue.Name), queue.Vhost == s.Vhost() && slices.Contains(s.names.AgentQueues(), queue.Name):
 			objects = append(objects, object)
 		}
 	}
@@ -145,9 +128,21 @@ func (s *Site) findObjects(ctx context.Context) (objects []Object, otherVhosts [
 	return objects, otherVhosts, nil
 }
 
-func (s *Site) controlQueues() []string {
-	// The replicas' queue goes with the last of them, unless the broker crashed.
-	return []string{s.names.Commands(), s.names.Journal(), s.names.Plans(), s.names.Kinds(), s.names.Rules(), s.names.Replicas()}
+// otherDeployments finds, by their control exchanges, the vhosts that have an agent of our name set up,
+// and the deployments whose names could be taken for ours, as those of one called warrener.saved could.
+func (s *Site) otherDeployments(exchanges []protocol.Exchange) (vhosts []string, lookAlikes []protocol.Names) {
+	vhosts = []string{}
+	for _, exchange := range exchanges {
+		names := protocol.Names(exchange.Name[:max(strings.LastIndex(exchange.Name, "."), 0)])
+		switch {
+		case exchange.Name != names.Control() || exchange.Type != amqp.ExchangeTopic:
+		case names == s.names && exchange.Vhost != s.Vhost():
+			vhosts = append(vhosts, exchange.Vhost)
+		case strings.HasPrefix(string(names), string(s.names)+"."):
+			lookAlikes = append(lookAlikes, names)
+		}
+	}
+	return vhosts, lookAlikes
 }
 
 func (s *Site) ownsExchange(ctx context.Context, exchange protocol.Exchange) (bool, error) {

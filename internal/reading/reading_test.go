@@ -111,7 +111,7 @@ func TestEachFieldGroupAndBucketSelectsItsMessages(t *testing.T) {
 	}
 	r := readingOf(t, messages)
 	selects := func(conditions ...string) []string {
-		where, err := reading.All(conditions...)
+		where, err := filter.All(conditions...)
 		must(t, err)
 		checksums, err := r.Checksums(t.Context(), protocol.Selection{Where: where})
 		must(t, err)
@@ -140,7 +140,7 @@ func TestEachFieldGroupAndBucketSelectsItsMessages(t *testing.T) {
 	}
 	timed := 0
 	for _, bucket := range answer.Histogram.Buckets {
-		wantEqual(t, bucket.From.String(), len(selects(either, reading.Period(bucket.From, bucket.To))), bucket.Count)
+		wantEqual(t, bucket.From.String(), len(selects(either, filter.Period(bucket.From, bucket.To))), bucket.Count)
 		timed += bucket.Count
 	}
 	h := answer.Histogram
@@ -215,12 +215,12 @@ func TestTellsFiltersFromPlainText(t *testing.T) {
 		`body.id == 4711`, ` has(origin.time)`, `"x-error" in headers`, `size > 100`, `origin.queue = "a"`, `headers.x-error == "a"`,
 		`text.contains("a"`, `!search("a")`, `orgin.queue == "a"`, `body.flag == true && size<`, `Body.id == 1`,
 	} {
-		wantEqual(t, text, reading.IsFilter(text), true)
+		wantEqual(t, text, filter.IsFilter(text), true)
 	}
 	for _, text := range []string{
 		"", "4711", "timed out", "true", "body", "order.paid", "body.txt", `"id": 7`, `{"id":7}`, "<order>", "id=7", "dGVzdA==", "failed in orders",
 		"Shop.charge(Shop.java:12)", "https://shop.example/?a=1", "size limit (10) exceeded", "can't connect",
 	} {
-		wantEqual(t, text, reading.IsFilter(text), false)
+		wantEqual(t, text, filter.IsFilter(text), false)
 	}
 }

@@ -1,8 +1,6 @@
 package reading
 
 import (
-	"time"
-
 	"github.com/warrener/warrener/internal/config"
 	"github.com/warrener/warrener/ops/body"
 	"github.com/warrener/warrener/ops/filter"
@@ -30,21 +28,9 @@ func (s Setup) decoder() *body.Decoder { return body.NewDecoder(s.schemas) }
 
 func (s Setup) finder() *origin.Finder { return &origin.Finder{Teams: s.teams} }
 
-// Field is one plain value in a message, with the expressions that group and filter by it.
-type Field = filter.Field
-
 // Fields lists the values of a whole message that a filter can reach.
-func (s Setup) Fields(saved protocol.Message) []Field {
+func (s Setup) Fields(saved protocol.Message) []filter.Field {
 	var m message.Message
 	m.Restore(&saved, s.finder())
 	return filter.Fields(&m, s.decoder())
 }
-
-// IsFilter tells a filter, even a mistyped one, from plain text to search for.
-func IsFilter(text string) bool { return filter.IsFilter(text) }
-
-// All is the filter for the messages that meet every condition. Blank ones do not count.
-func All(conditions ...string) (string, error) { return filter.All(conditions...) }
-
-// Period is the filter for the messages that a Bucket with these bounds counts.
-func Period(from, to time.Time) string { return filter.Period(from, to) }
