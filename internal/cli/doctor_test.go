@@ -82,6 +82,7 @@ func TestDoctorWarnsOfWhatLosesDeadLettersAndOfNothingElse(t *testing.T) {
 	env.OperatorPolicy("bytes", "^bytes$", map[string]any{"max-length-bytes": 1000})
 	resting("quorum", amqp.Table{amqp.QueueTypeArg: testenv.Quorum})
 	resting("loop", amqp.Table{ttl: 60_000, dlx: "", "x-dead-letter-routing-key": "loop"})
+	resting("stream", amqp.Table{amqp.QueueTypeArg: "stream"})
 	deadLettersTo(env, "no-queue", "absent", nil)
 	env.Declare("no-binding", amqp.Table{dlx: env.Exchange(amqp.ExchangeTopic, nil)})
 	route := env.DeadLetters()
@@ -90,6 +91,10 @@ func TestDoctorWarnsOfWhatLosesDeadLettersAndOfNothingElse(t *testing.T) {
 	if env.Major() < 4 { // There is no default delivery limit.
 		want = slices.DeleteFunc(want, func(name string) bool { return name == "quorum" })
 	}
+	if !env.AtLeast(3, 12) {
+		want = append(want, "stream")
+	}
+	slices.Sort(want)
 
 	warnings, queues := warningsOf(t, administratorOf(env))
 

@@ -51,7 +51,7 @@ func advice(hint string) string {
 	return sentence(strings.Join(kept, "; "))
 }
 
-var ordinaryWord = regexp.MustCompile(`^[a-z]+[ ,:;]`)
+var ordinaryWord = regexp.MustCompile(`^([a-z]+|dead-letter)[ ,:;]`)
 
 // sentence capitalises a text, unless that would change a name at its start.
 func sentence(text string) string {

@@ -5,6 +5,7 @@ package display
 import (
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -62,6 +63,15 @@ func Messages(n int) string {
 
 // Size is a number of bytes in a fitting unit.
 func Size(bytes int) string { return humanize.IBytes(uint64(bytes)) }
+
+// Duration spells a length of time without the zeros that nobody types, as in 14d or 1h30m.
+func Duration(length time.Duration) string {
+	const day = 24 * time.Hour
+	if length > 0 && length%day == 0 {
+		return strconv.Itoa(int(length/day)) + "d"
+	}
+	return strings.Replace(strings.Replace(length.String(), "m0s", "m", 1), "h0m", "h", 1)
+}
 
 // Words turns a name of the protocol, such as no_origin, into plain words.
 func Words(snakeCase string) string { return strings.ReplaceAll(snakeCase, "_", " ") }

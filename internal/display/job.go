@@ -40,7 +40,7 @@ func Pacing(pacing *protocol.Pacing) (settings []string) {
 		return nil
 	}
 	if canary := pacing.Canary; canary != nil {
-		settings = append(settings, fmt.Sprintf("a trial of %s first, with %s to fail again", Messages(canary.Count), asConfigured(canary.Wait)))
+		settings = append(settings, fmt.Sprintf("a trial of %s first, with %s to fail again", Messages(canary.Count), Duration(time.Duration(canary.Wait))))
 	}
 	if pacing.Rate > 0 {
 		settings = append(settings, fmt.Sprintf("at most %s a second", strconv.FormatFloat(pacing.Rate, 'f', -1, 64)))
@@ -60,7 +60,7 @@ func Waiting(job protocol.Job) string {
 	case result == nil:
 	case result.Waiting == protocol.WaitingCanary && result.WaitingUntil != nil:
 		left := max(time.Until(result.WaitingUntil.Time).Round(time.Second), time.Second)
-		return fmt.Sprintf("another %s to see whether the trial of %s fails again", asConfigured(protocol.Duration(left)), Messages(result.Published))
+		return fmt.Sprintf("another %s to see whether the trial of %s fails again", Duration(left), Messages(result.Published))
 	case result.Waiting == protocol.WaitingDestination && job.Pacing != nil && job.Pacing.MaxDestinationDepth > 0:
 		return "for consumers to drain the destination, which is full or holds " + Messages(job.Pacing.MaxDestinationDepth)
 	case result.Waiting == protocol.WaitingDestination:

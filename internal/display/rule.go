@@ -12,14 +12,14 @@ import (
 func RuleDoes(rule protocol.Rule) string {
 	var steps, waits []string
 	for _, wait := range rule.Retry {
-		waits = append(waits, asConfigured(wait))
+		waits = append(waits, Duration(time.Duration(wait)))
 	}
 	if waits != nil {
 		steps = append(steps, "retry after "+strings.Join(waits, ", "))
 	}
 	after := ""
 	if rule.After > 0 {
-		after = " after " + asConfigured(rule.After)
+		after = " after " + Duration(time.Duration(rule.After))
 	}
 	switch {
 	case rule.Delete:
@@ -44,13 +44,4 @@ func RuleState(rule protocol.Rule) string {
 		parts = append(parts, "failing: "+rule.Error)
 	}
 	return strings.Join(parts, "; ")
-}
-
-// asConfigured spells a duration without the zeros that nobody types, as in 14d or 1h30m.
-func asConfigured(d protocol.Duration) string {
-	const day = 24 * time.Hour
-	if length := time.Duration(d); length > 0 && length%day == 0 {
-		return fmt.Sprintf("%dd", length/day)
-	}
-	return strings.Replace(strings.Replace(time.Duration(d).String(), "m0s", "m", 1), "h0m", "h", 1)
 }

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/warrener/warrener/internal/display"
 	"github.com/warrener/warrener/ops/mgmt"
 )
 
@@ -32,10 +33,10 @@ func droppingLimits(queue *mgmt.DefinedQueue) []limit {
 		limits = append(limits, limit{key: key, effect: fmt.Sprintf(format, value)})
 	}
 	if queue.DeliveryLimit != nil {
-		add("delivery-limit", "its delivery limit drops a message that is given back more than %d times, as a look may do", *queue.DeliveryLimit)
+		add("delivery-limit", "its delivery limit drops a message that other clients, such as the management UI, read and give back more than %d times", *queue.DeliveryLimit)
 	}
 	if queue.MessageTTL != nil {
-		add("message-ttl", "its message TTL drops each after %v", *queue.MessageTTL)
+		add("message-ttl", "its message TTL drops each after %v", display.Duration(*queue.MessageTTL))
 	}
 	if queue.DropsHead() && queue.MaxLength != nil && *queue.MaxLength < endless {
 		add("max-length", "its drop-head length limit drops the oldest beyond %d messages", *queue.MaxLength)
@@ -44,7 +45,7 @@ func droppingLimits(queue *mgmt.DefinedQueue) []limit {
 		add("max-length-bytes", "its drop-head length limit drops the oldest beyond %d bytes", *queue.MaxLengthBytes)
 	}
 	if queue.Expires != nil {
-		add("expires", "it is deleted with all that it holds after %v without use", *queue.Expires)
+		add("expires", "it is deleted with all that it holds after %v without use", display.Duration(*queue.Expires))
 	}
 	return limits
 }
@@ -52,12 +53,7 @@ func droppingLimits(queue *mgmt.DefinedQueue) []limit {
 // rejectingLimits are the length limits that a reject-publish queue has nearly reached. RabbitMQ discards
 // a dead letter that such a queue refuses, unless the queue that it comes from dead-letters at least once.
 func (v *survey) rejectingLimits(ctx context.Context, queue *mgmt.DefinedQueue) []limit {
-	var losers []string
-	for _, source := range v.sources[queue.Name] {
-		if !source.KeepsDeadLetters {
-			losers = append(losers, source.Name)
-		}
-	}
+	losers := v.atMostOnceSources(queue)
 	if !queue.RejectsPublish || losers == nil || queue.MaxLength == nil && queue.MaxLengthBytes == nil {
 		return nil
 	}
@@ -124,7 +120,7 @@ func (v *survey) explainLimits(queue *mgmt.DefinedQueue, limits []limit) Finding
 	}
 	return Finding{
 		Check: deadLettersCheck, Level: Warning, Queue: queue.Name, Mend: strings.Join(mends, "; "), Commands: commands,
-		Message: fmt.Sprintf("dead-letter queue %q loses messages: %s", queue.Name, strings.Join(causes, "; ")),
+		Message: fmt.Sprintf("dead-letter queue %q can lose messages: %s", queue.Name, strings.Join(causes, "; ")),
 	}
 }
 

@@ -157,6 +157,29 @@ func (v *survey) deadLetterQueues() []string {
 	return names
 }
 
+// atMostOnceSources are the queues whose dead letters are lost if this one does not take them.
+func (v *survey) atMostOnceSources(queue *mgmt.DefinedQueue) (names []string) {
+	for _, source := range v.sources[queue.Name] {
+		if !source.KeepsDeadLetters {
+			names = append(names, source.Name)
+		}
+	}
+	return names
+}
+
+// checkStream knows that before RabbitMQ 3.12 a stream ignores a message which comes with no publisher to confirm it to, as a dead letter does.
+func (v *survey) checkStream(stream *mgmt.DefinedQueue) []Finding {
+	losers := v.atMostOnceSources(stream)
+	if losers == nil || v.conn.AtLeast(3, 12) {
+		return nil
+	}
+	return []Finding{{
+		Check: deadLettersCheck, Level: Warning, Queue: stream.Name,
+		Message: fmt.Sprintf("stream %q never gets the dead letters of %s: RabbitMQ before 3.12 drops them on their way into a stream", stream.Name, someOf(losers)),
+		Mend:    "dead-letter to a classic or a quorum queue, or upgrade RabbitMQ",
+	}}
+}
+
 // isFedByDelay reports whether a queue is an application's work queue, to which delay queues pass what has waited.
 // A dead-letter queue can be declared in just the same way, but has no consumer.
 func (v *survey) isFedByDelay(queue *mgmt.DefinedQueue) bool {
@@ -181,6 +204,9 @@ func (v *survey) findings(ctx context.Context) []Finding {
 	findings, resting := slices.Clone(v.deadEnds), v.deadLetterQueues()
 	for _, name := range resting {
 		queue := v.queues[name]
+		if queue.Type == mgmt.Stream {
+			findings = append(findings, v.checkStream(queue)...)
+		}
 		if queue.Type == mgmt.Stream || !queue.PoliciesKnown {
 			continue
 		}
