@@ -125,7 +125,7 @@ func TestTheConsoleWorksWithoutAnAgent(t *testing.T) {
 		}
 		defer response.Body.Close()
 		page, _ = io.ReadAll(response.Body)
-		return !strings.Contains(string(page), "<progress")
+		return !strings.Contains(string(page), "data-reading")
 	})
 
 	outcome{t: t, stdout: string(page)}.says("in plain sight", "no agent")

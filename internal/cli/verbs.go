@@ -16,7 +16,7 @@ const (
 	groupLook   = "Look:"
 	groupAct    = "Act:"
 	groupJobs   = "Jobs, trash, rules and transports:"
-	groupSystem = "Run:"
+	groupSystem = "Run and check:"
 )
 
 // verbs builds those whose first word is first, since each costs start-up time. If there are none, it builds all.
@@ -72,7 +72,10 @@ func consoleVerb() *verb {
 				return err
 			}
 			site, _ := s.openSite() // it needs the management API, which a console with an agent can do without
-			return console.Run(s.ctx, connected, site, flags.Listen, s.Stdout)
+			return console.Run(s.ctx, connected, site, flags.Listen, func(address string) {
+				s.say("%s", address)
+				s.note("Open this address in a browser. Ctrl-C stops the console.")
+			})
 		},
 	}
 }

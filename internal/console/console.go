@@ -7,10 +7,9 @@ package console
 
 import (
 	"context"
-	"fmt"
-	"io"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/warrener/warrener/client"
@@ -24,12 +23,14 @@ type console struct {
 	readings readings
 	changes  changes
 	warnings *warnings
+	// previewing is how far the dry run under way has got. It is nil while there is none.
+	previewing atomic.Pointer[previewProgress]
 }
 
-// Run serves the console on listen until ctx ends. It prints the address to
-// open, token included, on stdout. The caller closes the client afterwards.
+// Run serves the console on listen until ctx ends. Once it listens, it calls ready with the address to
+// open, token included. The caller closes the client afterwards.
 // site gives the warnings about queues. If it is nil there are none.
-func Run(ctx context.Context, connected *client.Client, site *doctor.Site, listen string, stdout io.Writer) error {
+func Run(ctx context.Context, connected *client.Client, site *doctor.Site, listen string, ready func(address string)) error {
 	setup, err := reading.LoadSetup()
 	if err != nil {
 		return err
@@ -49,9 +50,7 @@ func Run(ctx context.Context, connected *client.Client, site *doctor.Site, liste
 
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
-	if _, err := fmt.Fprintln(stdout, gate.entrance()); err != nil {
-		return err
-	}
+	ready(gate.entrance())
 	select {
 	case err := <-failed:
 		return err
@@ -74,6 +73,7 @@ func (c *console) routes() http.Handler {
 	mux.Handle("POST /options", c.page(c.backToOptions))
 	mux.Handle("GET /preview", c.page(c.showPreview))
 	mux.Handle("POST /preview", c.page(c.runPreview))
+	mux.HandleFunc("GET /preview/progress", c.showPreviewProgress)
 	mux.Handle("POST /confirm", c.page(c.confirm))
 	mux.Handle("GET /jobs", c.page(c.showJobs))
 	mux.Handle("GET /job", c.page(c.showJob))

@@ -3,7 +3,6 @@ package console_test
 import (
 	"crypto/sha256"
 	"encoding/base64"
-	"io"
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
@@ -106,7 +105,7 @@ func TestATakenAddressIsRefusedWithAHint(t *testing.T) {
 	env := testenv.New(t)
 	taken := enter(t, env, env.AMQPURL).entrance.Host
 
-	err := console.Run(t.Context(), dial(t, env.AMQPURL), nil, taken, io.Discard)
+	err := console.Run(t.Context(), dial(t, env.AMQPURL), nil, taken, func(string) { t.Error("it is ready") })
 
 	if failure := protocol.AsError(err); !strings.Contains(failure.Message, taken) || !strings.Contains(failure.Hint, "--listen") {
 		t.Errorf("got %+v", failure)

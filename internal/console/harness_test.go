@@ -1,7 +1,6 @@
 package console_test
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"io"
@@ -45,20 +44,18 @@ func enter(t *testing.T, env *testenv.Env, amqpURL string) *visitor {
 	site, err := doctor.Open(client.Config{URL: amqpURL, ManagementURL: env.ManagementURL})
 	check(t, err)
 	ctx, stop := context.WithCancel(context.Background())
-	printed, stdout := io.Pipe()
-	ended := make(chan error, 1)
+	ready := make(chan string, 1)
 	go func() {
-		err := console.Run(ctx, connected, site, "127.0.0.1:0", stdout)
-		stdout.CloseWithError(err)
-		ended <- err
+		defer close(ready)
+		if err := console.Run(ctx, connected, site, "127.0.0.1:0", func(address string) { ready <- address }); err != nil {
+			t.Error(err)
+		}
 	}()
 	t.Cleanup(func() {
 		stop()
-		check(t, <-ended)
+		<-ready
 	})
-	line, err := bufio.NewReader(printed).ReadString('\n')
-	check(t, err)
-	entrance, err := url.Parse(strings.TrimSpace(line))
+	entrance, err := url.Parse(<-ready)
 	check(t, err)
 	jar, err := cookiejar.New(nil)
 	check(t, err)

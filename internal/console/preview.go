@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/warrener/warrener/client"
 	"github.com/warrener/warrener/internal/display"
 	"github.com/warrener/warrener/protocol"
 )
@@ -124,22 +125,26 @@ func (c *console) start(ctx context.Context, chosen change) (job string, err err
 	return started.Job, err
 }
 
+// sendUnlessBusy sends a dry run, and keeps its progress for the page that waits for it.
 func (c *console) sendUnlessBusy(ctx context.Context, chosen change, p parameters) (counts protocol.Counts, busy *protocol.Job, err error) {
 	queue := chosen.Asked.location
+	report := func(counts protocol.Counts) { c.previewing.Store(progressOf(queue, counts, p.Selection)) }
+	report(counts)
+	defer c.previewing.Store(nil)
 	busy, err = unlessBusy(queue, latestJobs(ctx, c.client, queue), func() (err error) {
-		counts, err = c.send(ctx, chosen, p)
+		counts, err = c.send(ctx, chosen, p, client.OnProgress(report))
 		return err
 	})
 	return counts, busy, err
 }
 
 // send has a change carried out. A 202 reply fills in only the job's id.
-func (c *console) send(ctx context.Context, chosen change, p parameters) (counts protocol.Counts, err error) {
+func (c *console) send(ctx context.Context, chosen change, p parameters, options ...client.Option) (counts protocol.Counts, err error) {
 	request, err := p.request(chosen.Method)
 	if err != nil {
 		return counts, err
 	}
-	reply, err := c.client.Send(ctx, chosen.Method, chosen.Asked.Queue, request)
+	reply, err := c.client.Send(ctx, chosen.Method, chosen.Asked.Queue, request, options...)
 	if reply.Body == nil {
 		return counts, err
 	}

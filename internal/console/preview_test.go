@@ -6,10 +6,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/warrener/warrener/internal/agenttest"
 	"github.com/warrener/warrener/internal/testenv"
 	"github.com/warrener/warrener/protocol"
 )
@@ -135,5 +137,25 @@ func TestTicksTakeThoseMessagesAndNoTwinOfThem(t *testing.T) {
 	}
 	if !slices.Equal(left, []string{"first", "second", "third"}) {
 		t.Errorf("the keys %q are left", left)
+	}
+}
+
+func TestAPreviewThatTakesLongSaysSo(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	agenttest.Start(t, env)
+	queue, proxy := env.Queue("a"), testenv.NewProxy(t, env.AMQPURL)
+	v := enter(t, env, proxy.URL)
+	action := v.get(v.queuePath(queue)).one("#actions .danger").AttrOr("href", "")
+
+	proxy.StallAll()
+	var asking sync.WaitGroup
+	asking.Go(func() { v.get(action) })
+	v.get("/preview/progress").until("waiting to read " + queue)
+	proxy.ResumeAll()
+	asking.Wait()
+
+	if after := v.get("/preview/progress").source; after != "null\n" {
+		t.Errorf("after the preview, its progress is %s", after)
 	}
 }
