@@ -26,6 +26,6 @@ func TestWithoutAnAgentTheQuestionAndTheResultNameTheOtherBroker(t *testing.T) {
 	term.await(`Move 2 messages from dlq in vhost ` + u.Vhost + ` on \S+ to queue ` + there + `\? \[y/N\]`)
 	term.pressAndExit("y\n", exitOK)
 
-	term.await(`Moved 2 of(?s:.*)2  to ` + there)
+	term.await(`Moved 2 of(?s:.*)2  to ` + there + `(?s:.*)To undo this`)
 	far.WantBodies("dlq", "a", "b")
 }

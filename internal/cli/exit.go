@@ -2,7 +2,9 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"strings"
 
@@ -57,6 +59,9 @@ func usageError(format string, args ...any) *protocol.Error {
 func ioError(err error) error {
 	if err == nil {
 		return nil
+	}
+	if _, aboutAFile := errors.AsType[*fs.PathError](err); aboutAFile {
+		return protocol.Errorf(archive.CodeIO, "cannot %v", err) // Its text begins with the verb, as in "open".
 	}
 	return protocol.Errorf(archive.CodeIO, "%v", err)
 }

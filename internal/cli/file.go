@@ -35,6 +35,9 @@ func (f fileFlag) path(spec *protocol.Spec, queue string) (string, error) {
 
 // askFile answers a list or a summary from the call's file, and prints that as it would a reply.
 func (s *session) askFile(c call) error {
+	if flag := s.flagForABroker(); flag != "" {
+		return usageError("--%s does not go with --file, which reads the whole file and asks no broker", flag).WithHint("leave --%s out", flag)
+	}
 	setup, err := reading.LoadSetup()
 	if err != nil {
 		return usageError("%v", err)
@@ -64,6 +67,22 @@ func (s *session) askFile(c call) error {
 	}
 	s.showNotices(*result.Tally())
 	return shortfall(c, *result.Tally())
+}
+
+// flagForABroker names a given flag that says where or how to read a queue, if there is one.
+func (s *session) flagForABroker() string {
+	switch {
+	case s.Broker != nil:
+		return "broker"
+	case s.Agent:
+		return "agent"
+	}
+	for _, flag := range []string{"vhost", "rotate", "force", "protocol"} {
+		if s.verb.parameters.isGiven(flag) {
+			return flag
+		}
+	}
+	return ""
 }
 
 // openPieces gives the messages of a folder, a file or a pipe. done lets go of it.

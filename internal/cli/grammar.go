@@ -137,13 +137,23 @@ func (s *session) parse(args []string) error {
 		return nil
 	case err != nil:
 		s.JSON = slices.Contains(args, "--json")
-		if len(parser.Model.Children) == 1 {
-			return usageError("%v", err).WithHint("see `warrener %s --help`", args[0])
-		}
-		return usageError("%v", err).WithHint("see `warrener --help`")
+		return explainUsage(parser.Model.Node, err)
 	case s.Timeout < 0:
 		return usageError("--timeout must not be negative")
 	}
 	s.verb = parsed.Selected().Target.Interface().(node).verb
 	return nil
+}
+
+// explainUsage adds the way on to an error of the parser, whose grammar has a single verb or family if the first word named one.
+func explainUsage(grammar *kong.Node, err error) error {
+	if len(grammar.Children) > 1 {
+		return usageError("%s", strings.Replace(err.Error(), "unexpected argument", "there is no command", 1)).WithHint("see `warrener --help`")
+	}
+	named := grammar.Children[0]
+	hint := fmt.Sprintf("see `warrener %s --help`", named.Name)
+	if single, ok := named.Target.Interface().(node); ok && single.verb.example != "" {
+		hint += ", which has this example:\n" + single.verb.example
+	}
+	return usageError("%v", err).WithHint("%s", hint)
 }

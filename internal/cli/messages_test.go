@@ -44,7 +44,7 @@ func TestEachGroupsCommandRequeuesThatGroupWhenPasted(t *testing.T) {
 	awkward := "can't \"pay\" `id` $(id) \\ \n\x1b[2J\u202e!"
 	elsewhere.Publish("", dlq, failed("a", work, awkward), failed("b", work, "timeout"), failed("c", work, awkward))
 
-	summary := u.run(exitOK, "summary", dlq, "--vhost", elsewhere.Vhost).says("3 messages", "█", "2 (67%)")
+	summary := u.run(exitOK, "summary", dlq, "--vhost", elsewhere.Vhost, "--protocol", "amqp-0-9-1").says("--protocol amqp-0-9-1", "3 messages", "█", "2 (67%)")
 	commands := regexp.MustCompile(`warrener requeue .*`).FindAllString(summary.stdout, -1)
 
 	for i, want := range [][]string{{"a", "c"}, {"b"}} {

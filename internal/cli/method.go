@@ -125,6 +125,8 @@ func groupOf(spec *protocol.Spec) string {
 	switch {
 	case strings.Contains(spec.Verb, " "):
 		return groupJobs
+	case spec.Status, spec == protocol.Describe.Spec:
+		return groupSystem
 	case spec.Changes:
 		return groupAct
 	}

@@ -113,6 +113,7 @@ var (
 		"wait":         "Print the job's id and leave it running.",
 		"vhost":        "The virtual host. Without it, a name is looked for in the URL's vhost, and a listing covers all.",
 		"force":        "Read the queue even if that has a cost for its messages. Without this, the refusal names the cost.",
+		"rotate":       "Read to the end of a queue that is too deep to hold at once, by republishing the messages that stay to its back.",
 		"canary.count": "Send this many first, and stop if any comes back.",
 		"canary.wait":  "How long the canaries get to fail again, such as 30s.",
 	}

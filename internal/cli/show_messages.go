@@ -59,18 +59,12 @@ func (s *session) showMessages(messages []protocol.Message) {
 func (s *session) showMessage(m protocol.Message) {
 	s.say("%s", m.Checksum)
 	if o := m.Origin; o != nil {
-		facts := []string{o.Queue, display.Words(o.Reason), display.Ago(o.Time)}
-		if o.Deaths > 1 {
-			facts = append(facts, display.Number(o.Deaths)+" times")
-		}
-		label := "failed"
-		if !o.Failed() {
-			label, facts[1] = "moved from", ""
-		}
-		s.field(label, strings.Join(slices.DeleteFunc(facts, func(fact string) bool { return fact == "" }), ", "), false)
+		label, facts := originFacts(o)
+		s.field(label, facts, false)
 		s.field("came from", o.Elsewhere, false)
 		s.field("error", o.Error, s.full)
 	}
+	s.field("id", m.Properties.MessageID, false)
 	s.field("key", m.RoutingKey, false)
 	if m.AMQP10 != nil && !s.full {
 		s.field("subject", m.AMQP10.Subject, false)
@@ -97,6 +91,25 @@ func (s *session) showMessage(m protocol.Message) {
 	if body.Part != "" {
 		s.field("", "("+body.Part+"; --max-body gives more text, and `warrener export` every byte)", true)
 	}
+}
+
+// originFacts says where, why, when and how often a message failed, as far as that is recorded.
+func originFacts(o *protocol.Origin) (label, text string) {
+	label, reason, times := "failed in", display.Words(o.Reason), ""
+	switch {
+	case !o.Failed():
+		label, reason = "moved from", ""
+	case o.Queue == "":
+		label = "failed"
+	}
+	if reason == "failed" { // The label says that.
+		reason = ""
+	}
+	if o.Deaths > 1 {
+		times = display.Number(o.Deaths) + " times"
+	}
+	facts := []string{o.Queue, reason, display.Ago(o.Time), times}
+	return label, strings.Join(slices.DeleteFunc(facts, func(fact string) bool { return fact == "" }), ", ")
 }
 
 func (s *session) showSummary(c call, result *protocol.SummaryResult) {
@@ -130,7 +143,7 @@ func (s *session) showSummary(c call, result *protocol.SummaryResult) {
 		if display.CanRequeue(group) {
 			next, replayable = protocol.MessagesRequeue.Verb, result.Stream
 		}
-		s.say("  %s", s.nextCommand(next, c.target, "vhost", protocol.VhostOf(c.request), "where", group.Where))
+		s.say("  %s", s.nextCommand(next, c.target, "vhost", protocol.VhostOf(c.request), "protocol", c.run().Protocol, "where", group.Where))
 	}
 	if other > 0 {
 		s.showBar(other, result, " in smaller groups; --max-groups shows more")

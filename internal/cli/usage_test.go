@@ -47,6 +47,8 @@ func TestAnEmptyOrDoubtfulSelectionIsRefusedBeforeConnecting(t *testing.T) {
 	} {
 		offline(t).run(exitUsage, append([]string{"delete", "orders", "--yes"}, c.args...)...).says(c.says)
 	}
+	offline(t).run(exitUsage, "peek", "orders").says("there is no command peek")
+	offline(t).run(exitUsage, "move", "orders", "parked").says("unexpected argument parked", "--to-queue")
 	offline(t).run(exitUsage, "delete", "", "--all", "--yes").says("the queue's name is empty")
 	offline(t).run(exitUsage, "move", "orders", "--all", "--yes").says("give one destination: --to-queue or --to-exchange")
 	offline(t).run(exitUsage, "requeue", "orders", "--all", "--canary-count", "3").says("--canary-wait")

@@ -167,7 +167,7 @@ func (q *openQueue) account(last *saved, job protocol.Job) {
 	checksums, own := last.confirmed[job.Job]
 	delete(last.confirmed, job.Job)
 	counts := *cmp.Or(job.Result, &protocol.Counts{})
-	added := counts.Destinations[q.Queue] > 0 && job.ToVhost == ""
+	added := display.SentTo(counts, q.Queue)
 	unsure := job.State == protocol.JobInterrupted || counts.InDoubt > 0
 	if !added && (job.Target != q.Queue || counts.Removed == 0 && !unsure) {
 		return

@@ -78,7 +78,7 @@ func Notices(counts protocol.Counts) []string {
 			Number(*counts.Fits)))
 	}
 	if counts.Rotated > 0 {
-		notices = append(notices, fmt.Sprintf("Reading the queue rotated %s: each was republished to the back of the same queue.",
+		notices = append(notices, fmt.Sprintf("Reading the queue rotated %s: each was republished to the back of the same queue, to keep it safe.",
 			Messages(counts.Rotated)))
 	}
 	if counts.Saved > 0 {

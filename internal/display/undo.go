@@ -2,7 +2,6 @@ package display
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/warrener/warrener/protocol"
@@ -41,6 +40,11 @@ func CanUndo(job protocol.Job) bool {
 	case result.UndoUntil != nil:
 		return time.Now().Before(result.UndoUntil.Time)
 	default:
-		return job.Method == protocol.MessagesMove.Name && result.Removed > 0 && !slices.Contains(LargestFirst(result.Destinations), job.Target)
+		return job.Method == protocol.MessagesMove.Name && result.Removed > 0 && !SentTo(*result, job.Target)
 	}
+}
+
+// SentTo reports whether a job sent messages to that queue of its own vhost, and not just to a namesake elsewhere.
+func SentTo(counts protocol.Counts, queue string) bool {
+	return counts.ToVhost == "" && counts.Destinations[queue] > 0
 }

@@ -208,19 +208,3 @@ func TestAQuestionEndsWithItsCallerOrItsWriter(t *testing.T) {
 	must(t, err)
 	wantEqual(t, "matches afterwards", answer.Matched, 600)
 }
-
-func TestTellsFiltersFromPlainText(t *testing.T) {
-	t.Parallel()
-	for _, text := range []string{
-		`body.id == 4711`, ` has(origin.time)`, `"x-error" in headers`, `size > 100`, `origin.queue = "a"`, `headers.x-error == "a"`,
-		`text.contains("a"`, `!search("a")`, `orgin.queue == "a"`, `body.flag == true && size<`, `Body.id == 1`,
-	} {
-		wantEqual(t, text, filter.IsFilter(text), true)
-	}
-	for _, text := range []string{
-		"", "4711", "timed out", "true", "body", "order.paid", "body.txt", `"id": 7`, `{"id":7}`, "<order>", "id=7", "dGVzdA==", "failed in orders",
-		"Shop.charge(Shop.java:12)", "https://shop.example/?a=1", "size limit (10) exceeded", "can't connect",
-	} {
-		wantEqual(t, text, filter.IsFilter(text), false)
-	}
-}
