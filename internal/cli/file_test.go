@@ -85,7 +85,7 @@ func TestAFileIsReadHoweverItWasSaved(t *testing.T) {
 	offline(t).run(exitOK, "summary", "--file", "-").says("standard input: 0 messages")
 	offline(t).run(exitUsage, "list", "orders.dlq", "--file", "-").says("not both")
 	offline(t).run(exitUsage, "list").says("--file")
-	offline(t).run(exitFailed, "list", "--file", "absent.jsonl").says("absent.jsonl: no such file")
+	offline(t).run(exitFailed, "list", "--file", "absent.jsonl").says("cannot read absent.jsonl: no such file")
 	for _, flag := range []string{"--vhost=a", "--rotate", "--force", "--protocol=amqp-1.0", "--broker=a", "--agent"} {
 		offline(t).run(exitUsage, "summary", "--file", "-", flag).says(strings.Split(flag, "=")[0] + " does not go with --file")
 	}

@@ -88,16 +88,15 @@ func (j jobView) Percent() int {
 	return 100 * done / max(of, 1)
 }
 
-// Left estimates the time to the end. It is 0 while there is nothing to go by, and for a job that goes at its consumers' pace.
+// Left estimates the time to the end. It is 0 while there is too little to go by, and for a job that goes at its consumers' pace.
 func (j jobView) Left() time.Duration {
+	const warmUp = 3 * time.Second // A job starts with a few messages, whose pace would make seconds look like an hour.
 	done, of := j.progress()
-	worked := display.Took(j.Job)
-	if pacing := j.Pacing; pacing != nil && pacing.MaxDestinationDepth > 0 {
-		return 0
-	} else if pacing != nil && pacing.Canary != nil {
+	worked, pacing := display.Took(j.Job), cmp.Or(j.Pacing, &protocol.Pacing{})
+	if pacing.Canary != nil {
 		worked -= time.Duration(pacing.Canary.Wait)
 	}
-	if done == 0 || worked <= 0 || j.Result.Waiting != "" {
+	if done == 0 || worked < warmUp || j.Result.Waiting != "" || pacing.MaxDestinationDepth > 0 {
 		return 0
 	}
 	return time.Duration(float64(worked) * float64(of-done) / float64(done)).Round(time.Second)
