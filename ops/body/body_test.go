@@ -120,20 +120,24 @@ func TestABodyIsReadAndWrittenAsItIsLabelled(t *testing.T) {
 
 func TestWhatIsNotAsItIsLabelledHasNeitherTextNorValue(t *testing.T) {
 	t.Parallel()
-	bomb := strings.Repeat(" ", MaxBytes+1)
+	const piece = 64 << 10 // Both formats allow a series of pieces, which is quicker to make than one.
+	bomb := func(method string) string {
+		return strings.Repeat(squeeze(method, strings.Repeat(" ", piece)), MaxBytes/piece+1)
+	}
 	for i, m := range []amqp.Delivery{
 		labelled("", "", squeeze("gzip", zurich)), labelled("", "", zurichLatin1),
 		labelled("", "gzip", zurich), labelled("", "gzip", squeeze("gzip", zurich)[:25]), labelled("", "zstd", zurich), labelled("", "zip", zurich),
 		labelled("", "br", "abc"), labelled("", "aes-256", "abc"), celery("application/x-lzma", "abc"),
 		labelled("text/plain; charset=klingon", "", "abc"), labelled("", "utf-16", "a\x00"), labelled("", "shift_jis", "\x81"),
-		labelled("", "gzip", squeeze("gzip", bomb)), labelled("", "zstd", squeeze("zstd", bomb)),
+		labelled("", "gzip", bomb("gzip")), labelled("", "zstd", bomb("zstd")),
 		labelled("", "gzip,gzip,gzip,gzip,gzip", squeeze("gzip", squeeze("gzip", squeeze("gzip", squeeze("gzip", squeeze("gzip", "")))))),
 		labelled("application/msgpack", "", "\xdd\xff\xff\xff\xff"), labelled("application/msgpack", "", "\xc6\xff\xff\xff\xff"),
 		labelled("application/msgpack", "", strings.Repeat("\x91", 100_000)+"\x01"), labelled("application/msgpack", "", "\xd4\x63\x00"),
 		labelled("application/msgpack", "", "\x81\x90\x01"), labelled("application/x-protobuf", "", "\x0a\xff\xff\xff\xff\x0f"),
 	} {
-		_, textErr := open(m).Text()
-		_, valueErr := open(m).Value()
+		opened := open(m)
+		_, textErr := opened.Text()
+		_, valueErr := opened.Value()
 		if !errors.Is(textErr, ErrUnreadable) || !errors.Is(valueErr, ErrUnreadable) {
 			t.Errorf("message %d gives %v and %v", i, textErr, valueErr)
 		}

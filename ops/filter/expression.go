@@ -81,6 +81,10 @@ var tokenPattern = lazyPattern(tokens)
 
 // markUnsigned adds the suffix u that CEL wants on a whole number from 2^63 up, so that any id can be pasted in.
 func markUnsigned(source string) string {
+	numbers := strings.FieldsFunc(source, func(r rune) bool { return r < '0' || r > '9' })
+	if !slices.ContainsFunc(numbers, isUnsigned) { // spares most expressions the regular expression, which is slow
+		return source
+	}
 	return tokenPattern().ReplaceAllStringFunc(source, func(token string) string {
 		if isUnsigned(token) {
 			return token + "u"

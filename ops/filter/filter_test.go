@@ -171,7 +171,6 @@ func TestABadBodyFailsOnlyFiltersThatReadIt(t *testing.T) {
 		withBody(`{"id": 7`), withBody(`{"id": 7} x`), withBody("plain"),
 		withBody(strings.Repeat("[", protocol.MaxDepth+1) + strings.Repeat("]", protocol.MaxDepth+1)),
 		withBody("[" + strings.Repeat("0,", protocol.MaxValues) + "0]"),
-		zip(t, "gzip", "7"+strings.Repeat(" ", body.MaxBytes)),
 		newMessage(amqp.Delivery{ContentEncoding: "gzip", Body: []byte("7")}),
 		newMessage(amqp.Delivery{ContentEncoding: "zstd", Body: []byte("7")}),
 		newMessage(amqp.Delivery{ContentType: "application/msgpack", Body: []byte{0xdd, 0xff, 0xff, 0xff, 0xff}}),

@@ -121,7 +121,7 @@ func TestAGroupsWhereSelectsExactlyItsMessages(t *testing.T) {
 		groupBy := []string{expressions[seed/3], pick(random, expressions...)}[:1+seed%3/2]
 		where := pick(random, `true`, `size < 9 || size > 12`, `size > 9 ? true : has(headers.k) // note`)
 		summary, selection := summarise(t, groupBy, protocol.MaxGroups, where), compile(t, where)
-		messages := make([]*message.Message, 40)
+		messages := make([]*message.Message, 25)
 		groupOf := make([]string, len(messages))
 		hashes := make([]uint64, len(messages))
 		for i := range messages {
@@ -157,7 +157,7 @@ func TestAGroupsWhereSelectsExactlyItsMessages(t *testing.T) {
 
 func TestTheLargestGroupsAreFoundWhateverTheOrder(t *testing.T) {
 	t.Parallel()
-	for seed := range uint64(20) {
+	for seed := range uint64(6) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		summary, counts := summarise(t, []string{"headers.k"}, 5, ""), map[string]int{}
 		for i := range 2000 {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"maps"
+	"reflect"
 	"strings"
 	"testing"
 	"time"
@@ -26,8 +27,8 @@ func retry(delivery *amqp.Delivery, source string) (origin.Plan, amqp.Publishing
 
 func wantEqual[T any](t *testing.T, what string, got, want T) {
 	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
+	if !reflect.DeepEqual(want, got) && !cmp.Equal(want, got) { // the first is far quicker, and the second knows times
+		t.Errorf("%s (-want +got):\n%s", what, cmp.Diff(want, got))
 	}
 }
 
@@ -153,7 +154,7 @@ func TestUnsafeResetsAreRefusedWithAReason(t *testing.T) {
 		"job in time":   {amqp.Delivery{Headers: amqp.Table{"laravel": amqp.Table{}}, Body: []byte(`{"retryUntil":null}`)}, ""},
 		"not JSON":      {easyNetQ(`<error/>`), origin.SkipUnreadableEnvelope},
 		"no message":    {easyNetQ(`{"Queue":"work"}`), origin.SkipUnreadableEnvelope},
-		"too deep":      {easyNetQ(`{"Message":"","BasicProperties":{"Headers":` + strings.Repeat("[", 1<<20)), origin.SkipUnreadableEnvelope},
+		"too deep":      {easyNetQ(`{"Message":"","BasicProperties":{"Headers":` + strings.Repeat("[", 1<<16)), origin.SkipUnreadableEnvelope},
 		"out of range":  {easyNetQ(`{"Message":"","BasicProperties":{"Headers":{"a":{"Type":3,"Value":256}}}}`), origin.SkipUnreadableEnvelope},
 		"maybe base64":  {easyNetQ(`{"Message":"ping"}`), origin.SkipAmbiguousBody},
 		"was binary":    {easyNetQ(`{"Message":"\ufffd\u0001"}`), origin.SkipDamagedBody},

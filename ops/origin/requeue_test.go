@@ -30,7 +30,13 @@ func newOperator(t *testing.T, env *testenv.Env, change ...func(*agent.Config)) 
 
 func call[Req, Res any](o operator, method protocol.Method[Req, Res], queue string, request Req) Res {
 	o.t.Helper()
-	o.WaitDepth(queue, 1)
+	return callOn(o, 1, method, queue, request)
+}
+
+// callOn first waits until the queue holds that many messages.
+func callOn[Req, Res any](o operator, messages int, method protocol.Method[Req, Res], queue string, request Req) Res {
+	o.t.Helper()
+	o.WaitDepth(queue, messages)
 	result, err := client.Call(o.t.Context(), o.client, method, queue, request)
 	if err != nil {
 		o.t.Fatal(err)
@@ -90,44 +96,57 @@ func (o operator) bound(queue, exchange, key string, args amqp.Table) {
 	o.Bind(queue, exchange, key, nil)
 }
 
-func TestEveryFormatIsRequeuedResetToItsQueue(t *testing.T) {
-	t.Parallel()
-	testenv.EachQueueType(t, func(t *testing.T, env *testenv.Env) {
-		o := newOperator(t, env)
-		for _, f := range formats() {
-			o.bound(f.source, f.source, f.key, nil)
-			o.bound(f.work, f.origin.Exchange, f.workKey, nil)
-			f.failed.DeliveryMode, f.retried.DeliveryMode = amqp.Persistent, amqp.Persistent
-			o.Publish(f.source, f.key, f.failed)
-			wantEqual(t, f.name+": origin", o.origin(f.source), f.origin)
-
-			o.requeue(f.source, protocol.RequeueRequest{})
-
-			delivery := o.take(f.work)
-			got := amqp.Publishing((&message.Message{Delivery: delivery}).Copy())
-			maps.DeleteFunc(got.Headers, func(header string, _ any) bool {
-				return header == protocol.HeaderRequeueCount || strings.HasPrefix(header, "x-warrener-")
-			})
-			wantEqual(t, f.name+": message", got, f.retried)
-			wantEqual(t, f.name+": key", delivery.RoutingKey, f.workKey)
-		}
-	})
+// fail puts a failed message of the format in its error queue, and declares its work queue.
+func (o operator) fail(f format) {
+	o.t.Helper()
+	o.bound(f.source, f.source, f.key, nil)
+	o.bound(f.work, f.origin.Exchange, f.workKey, nil)
+	f.failed.DeliveryMode = amqp.Persistent
+	o.Publish(f.source, f.key, f.failed)
 }
 
-func TestParkingTwiceKeepsEveryOrigin(t *testing.T) {
+func (o operator) wantRetried(f format) {
+	o.t.Helper()
+	delivery := o.take(f.work)
+	got := amqp.Publishing((&message.Message{Delivery: delivery}).Copy())
+	maps.DeleteFunc(got.Headers, func(header string, _ any) bool {
+		return strings.HasPrefix(header, "x-rmqmgmt-") || strings.HasPrefix(header, "x-warrener-")
+	})
+	f.retried.DeliveryMode = amqp.Persistent
+	wantEqual(o.t, f.name+": message", got, f.retried)
+	wantEqual(o.t, f.name+": key", delivery.RoutingKey, f.workKey)
+}
+
+func TestEveryFormatIsRequeuedResetToItsQueue(t *testing.T) {
+	t.Parallel()
+	env := testenv.New(t)
+	env.QueueType = testenv.Quorum // The next test has classic queues.
+	o := newOperator(t, env)
+	for _, f := range formats() {
+		o.fail(f)
+
+		o.requeue(f.source, protocol.RequeueRequest{})
+
+		o.wantRetried(f)
+	}
+}
+
+func TestParkingTwiceKeepsEveryOriginAndTheWayBack(t *testing.T) {
 	t.Parallel()
 	o := newOperator(t, testenv.New(t))
-	parked, shelved := o.Queue(), o.Queue()
-	for _, f := range formats() {
-		o.bound(f.source, f.source, f.key, nil)
-		o.Declare(f.work, nil)
-		o.Publish(f.source, f.key, f.failed)
-
+	parked, shelved, every := o.Queue(), o.Queue(), formats()
+	for _, f := range every {
+		o.fail(f)
 		o.move(f.source, parked)
-		o.move(parked, shelved)
+	}
+	callOn(o, len(every), protocol.MessagesMove, parked, protocol.MoveRequest{Selection: all, ToQueue: shelved})
 
-		wantEqual(t, f.name, o.origin(shelved), f.origin)
-		o.take(shelved)
+	listed := callOn(o, len(every), protocol.MessagesList, shelved, protocol.ListRequest{Selection: protocol.Selection{Limit: len(every)}})
+	callOn(o, len(every), protocol.MessagesRequeue, shelved, protocol.RequeueRequest{Selection: all})
+
+	for i, f := range every {
+		wantEqual(t, f.name, listed.Messages[i].Origin, &f.origin)
+		o.wantRetried(f)
 	}
 }
 

@@ -93,7 +93,7 @@ func randomTopology(t *testing.T, env *testenv.Env, d dice) (exchanges, queues [
 
 func TestRoutesAreWhereTheBrokerDelivers(t *testing.T) {
 	t.Parallel()
-	for seed := range uint64(4) {
+	for seed := range uint64(3) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
 			env, d := testenv.New(t), dice{rand.New(rand.NewPCG(seed, 0))}

@@ -117,13 +117,14 @@ func TestEveryDeadLetterExchangeIsFollowed(t *testing.T) {
 	env := testenv.New(t)
 	reader, call := newReader(t, env, "")
 	var want []string
-	for _, exchanges := range []int{10, 70} { // on both sides of the number that get a router each
+	dlx := env.Exchange("fanout", nil) // Each queue gets the dead letters of the one before, and no name gives that away.
+	env.Declare("first", amqp.Table{"x-dead-letter-exchange": dlx})
+	for _, exchanges := range []int{10, 66} { // on both sides of the number that get a router each
 		for len(want) < exchanges {
-			dlx, parked := env.Exchange("fanout", nil), fmt.Sprintf("parked-%02d", len(want))
-			env.QueueWith(amqp.Table{"x-dead-letter-exchange": dlx})
-			env.Declare(parked, nil)
-			env.Bind(parked, dlx, "", nil)
-			want = append(want, parked)
+			name, own := fmt.Sprintf("stage-%02d", len(want)), env.Exchange("fanout", nil)
+			env.Declare(name, amqp.Table{"x-dead-letter-exchange": own})
+			env.Bind(name, dlx, "", nil)
+			want, dlx = append(want, name), own
 		}
 		got, err := reader.Queues(t.Context(), call, protocol.QueuesRequest{ListingRequest: protocol.ListingRequest{Scope: protocol.Scope{Vhost: env.Vhost}}})
 		var marked []string
