@@ -7,6 +7,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -102,6 +103,15 @@ func TestBrokerWithTLSAndASmallMessageLimit(t *testing.T) {
 		must(t, err)
 		if _, err := untrusting.Dial(t.Context(), "", "test"); err == nil || !strings.Contains(err.Error(), "certificate") {
 			t.Errorf("without the authority: %v", err)
+		}
+	})
+
+	t.Run("a command over the limit is too_large, and not in doubt", func(t *testing.T) {
+		t.Parallel()
+		env := node.Env(t)
+		request := protocol.PublishRequest{ToQueue: env.Queue(), Messages: []protocol.Message{{Body: make([]byte, 1<<20)}}}
+		if _, err := client.Call(t.Context(), agenttest.Start(t, env).Client, protocol.MessagesPublish, "", request); !errors.Is(err, protocol.CodeTooLarge) {
+			t.Errorf("got %v", err)
 		}
 	})
 

@@ -99,12 +99,12 @@ func (r *rig) wireMessage() protocol.Message {
 	return protocol.Message{RoutingKey: target, Body: r.body(), Properties: protocol.Properties{DeliveryMode: 2}}
 }
 
-var publish = named("Publish, 1,000 a call", func(r *rig) {
+var publish = named("Publish, 1,000 or 4 MiB a call", func(r *rig) {
 	r.empty()
 	r.startAgent()
 	messages := slices.Repeat([]protocol.Message{r.wireMessage()}, r.messages)
 	r.timeAll(func() {
-		for batch := range slices.Chunk(messages, 1000) {
+		for batch := range slices.Chunk(messages, min(1000, 4<<20/r.size)) {
 			call(r, protocol.MessagesPublish, "", protocol.PublishRequest{Messages: batch, ToQueue: target})
 		}
 	})

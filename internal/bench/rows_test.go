@@ -91,6 +91,9 @@ func matrix() (rows []row) {
 	for _, sized := range []load{classic(30_000).sized(100), classic(1000).sized(64 << 10), classic(24).sized(4 << 20)} {
 		rows = append(rows,
 			versus(export, bareRead, sized),
+			versus(export, bareRead, sized.inMsgpack()),
+			versus(publish, barePublisher(1), sized),
+			versus(publish, barePublisher(1), sized.inMsgpack()),
 			versus(cliExport, bareRead, sized),
 			versus(cliImport, barePublisher(1), sized),
 			versus(directExport, move, sized),
