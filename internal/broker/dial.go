@@ -156,7 +156,7 @@ func explainDial(node node, vhost string, err error) *protocol.Error {
 		return protocol.Errorf(protocol.CodeBrokerUnavailable, "RabbitMQ at %s refused the login of %s", address(uri), node.login).
 			WithHint("%s", loginHint(node.login))
 	case refusal != nil && refusal.Code == amqp.FrameError:
-		return protocol.Errorf(protocol.CodeBrokerUnavailable, "cannot reach RabbitMQ at %s: that port is open, but did not answer in AMQP", address(uri)).
+		return protocol.Errorf(protocol.CodeBrokerUnavailable, "cannot reach RabbitMQ at %s: that port is open, but did not answer in AMQP (%s)", address(uri), refusal.Reason).
 			WithHint("check the port in WARRENER_AMQP_URL, usually 5672 for amqp:// and 5671 for amqps://, and that the broker is running")
 	}
 	return protocol.Errorf(protocol.CodeBrokerUnavailable, "cannot reach RabbitMQ at %s: %v", address(uri), err).
