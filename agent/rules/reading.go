@@ -107,8 +107,7 @@ func sight(m *message.Message, vhost string, rule *config.Rule) sighting {
 		failed: origin.LatestFailure(m.Origin(), m.Headers), arrived: m.Finder.Arrival(&m.Delivery, m.Queue),
 	}
 	// A message is known by what a requeue would send, since each failure may put a new envelope around that.
-	out := m.Copy()
-	retry := m.Finder.Retry(&m.Delivery, m.Queue, (*amqp.Publishing)(&out))
+	out, retry := m.Retry()
 	s.traits, s.requeues, s.moves = out.Traits(), counter(out, protocol.HeaderRequeueCount), counter(out, protocol.HeaderMoveCount)
 	if home, skip := m.Finder.Home(retry, out.Headers); skip == "" {
 		s.home = placeOf(vhost, home)
