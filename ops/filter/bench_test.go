@@ -81,6 +81,23 @@ func BenchmarkBody(b *testing.B) {
 	}
 }
 
+func BenchmarkSearch(b *testing.B) {
+	for name, city := range map[string]string{"ASCII": "Zurich", "UTF-8": "Zürich", "escaped": `Z\u00fcrich`} {
+		b.Run(name, func(b *testing.B) {
+			filter, order := compile(b, `search("absent")`), kibibyteOrder()
+			order.Body = fmt.Appendf(nil, "[%s{}]", strings.Repeat(`{"sku": "AB-1234", "quantity": 2, "city": "`+city+`"},`, 1200))
+			b.SetBytes(int64(len(order.Body)))
+			twin := slices.Clone(order.Body)
+			for b.Loop() {
+				order.Body, twin = twin, order.Body
+				if match, err := filter.Match(context.Background(), &order); match || err != nil {
+					b.Fatal(match, err)
+				}
+			}
+		})
+	}
+}
+
 func BenchmarkCompile(b *testing.B) {
 	b.Run("where", func(b *testing.B) {
 		for b.Loop() {
