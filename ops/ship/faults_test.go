@@ -110,6 +110,29 @@ func TestShutdownHandsOverWithoutDuplicates(t *testing.T) {
 	r.WantBodies(r.queue, items...)
 }
 
+func TestPauseKeepsTheListUntilASlowBrokerHasConfirmed(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, testenv.New(t))
+	r.confirmGrace = 0
+	items := numbered(0, 600)
+	r.push(items...)
+	proxy := r.stallMidway()
+	agent := r.start()
+	waitStalled(t, proxy)
+	must(t, r.keys.setPaused(t.Context(), true))
+	leaseEnd := func() string { return r.redis.HGet(t.Context(), r.keys.state(), "expires").Val() }
+	for range 2 { // The first renewal ends the term, if no step has.
+		before := leaseEnd()
+		testenv.Eventually(t, "the lease is renewed", func() bool { return leaseEnd() > before })
+	}
+
+	proxy.ResumeAll()
+	_, err := agent.Resume(t.Context(), r.queue)
+	must(t, err)
+	agent.waitShipped(len(items))
+	r.WantBodies(r.queue, items...)
+}
+
 func TestLostRedisRepliesNeitherLoseNorDuplicate(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, testenv.New(t))

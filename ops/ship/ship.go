@@ -30,7 +30,7 @@ type timing struct {
 	// beat is the time between two looks at a list or a queue. An owner renews its lease every other beat.
 	beat  time.Duration
 	lease time.Duration
-	// confirmGrace is how long a term that is ending waits for outstanding confirms.
+	// confirmGrace is how long a shutdown waits for outstanding confirms.
 	confirmGrace time.Duration
 }
 

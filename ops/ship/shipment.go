@@ -25,14 +25,16 @@ type shipment struct {
 }
 
 // ship runs until ctx ends or something fails, and then calls end with the cause.
-func (t *transport) ship(ctx context.Context, end context.CancelCauseFunc, current *term) {
+// It goes on to wait for the outstanding confirms, since an item without one is sent again. Only the end of service cuts that short.
+func (t *transport) ship(service, ctx context.Context, end context.CancelCauseFunc, current *term) {
 	conn, err := t.service.dialer.Dial(ctx, "", "ship "+t.queue)
 	if err != nil {
 		end(err)
 		return
 	}
 	defer conn.Close()
-	defer conn.AbortAfter(ctx, t.service.confirmGrace)()
+	defer conn.AbortAfter(ctx, broker.StallTimeout)()
+	defer conn.AbortAfter(service, t.service.confirmGrace)()
 
 	s := &shipment{transport: t, term: current, feed: newFeed(t, current), destination: newDestination(t, conn)}
 	err = s.destination.refresh(ctx)
@@ -81,6 +83,7 @@ func (s *shipment) run(ctx context.Context, conn *broker.Conn) error {
 			if conn.Blocked() {
 				s.moved = time.Now()
 			} else if s.publisher.Pending() > 0 && time.Since(s.moved) > broker.StallTimeout {
+				conn.Abort()
 				err = errors.New("RabbitMQ has stopped confirming messages")
 			}
 		case <-conn.Done():

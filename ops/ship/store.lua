@@ -100,8 +100,8 @@ function anyone.claim(token, lease)
 end
 
 function fenced.renew(lease, problem)
+  set('expires', now + lease) -- also in a pause, while the owner waits for its last confirms
   if saved.paused then return {'yield'} end
-  set('expires', now + lease)
   if problem ~= '' and redis.call('LLEN', flight) > 0 then note_problem(problem) end
   return {'ok'}
 end

@@ -103,8 +103,8 @@ func (t *transport) attempt(ctx context.Context) error {
 }
 
 // serve claims the list, ships it, and says what ended that.
-func (t *transport) serve(ctx context.Context) error {
-	ctx, end := context.WithCancelCause(ctx)
+func (t *transport) serve(service context.Context) error {
+	ctx, end := context.WithCancelCause(service)
 	defer end(nil)
 	current := &term{token: t.token}
 	current.safeUntil.Store(new(time.Now().Add(t.service.lease)))
@@ -115,15 +115,19 @@ func (t *transport) serve(ctx context.Context) error {
 	current.progress.done = oldest
 	t.unreleased, t.token = current, newToken(t.service.instance)
 
+	// The lease is kept until the last confirm has come, or another replica would send those items again.
+	leased, letGo := context.WithCancel(service)
 	var keeping sync.WaitGroup
-	keeping.Go(func() { end(t.keep(ctx, current)) })
-	t.ship(ctx, end, current)
+	keeping.Go(func() { t.keep(leased, end, current) })
+	t.ship(service, ctx, end, current)
+	letGo()
 	keeping.Wait()
 	return context.Cause(ctx)
 }
 
 // keep renews the lease, however long RabbitMQ takes, and tells the other replicas what holds the term up.
-func (t *transport) keep(ctx context.Context, current *term) error {
+// A renewal that fails ends the term.
+func (t *transport) keep(ctx context.Context, end context.CancelCauseFunc, current *term) {
 	var reported error
 	for pause.For(ctx, 2*t.service.beat) == nil {
 		var hindrance error
@@ -141,11 +145,11 @@ func (t *transport) keep(ctx context.Context, current *term) error {
 		reported = hindrance
 		until := time.Now().Add(t.service.lease)
 		if err := t.store.renew(ctx, current.token, t.service.lease, hindrance); err != nil {
-			return err
+			end(err)
+			continue
 		}
 		current.safeUntil.Store(&until)
 	}
-	return nil
 }
 
 func (t *transport) release(ctx context.Context, problem error) error {
