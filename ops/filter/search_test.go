@@ -93,10 +93,11 @@ func TestFoldingInStretchesIsFoldingAllAtOnce(t *testing.T) {
 	t.Parallel()
 	random, s := rand.New(rand.NewPCG(1, 0)), newSearch("")
 	for range 2000 {
-		var text string
-		for range random.IntN(12) {
-			text += pick(random, "A", "@[`{", "Plain ASCII", "Ü", "ẞ", "\u212a", "ΐ", "ЖУК", "注", "\xff", "\xe2\x84")
+		parts := make([]string, random.IntN(12))
+		for i := range parts {
+			parts[i] = pick(random, "A", "@[`{", "Plain ASCII", "Ü", "ẞ", "\u212a", "ΐ", "ЖУК", "注", "\xff", "\xe2\x84")
 		}
+		text := strings.Join(parts, "")
 		if got, want := string(s.fold(text)), cases.Fold().String(text); got != want {
 			t.Fatalf("%q gives %q, want %q", text, got, want)
 		}
