@@ -108,7 +108,8 @@ func (r *ExportReader) Read(text []byte, m *Message) (whole bool, err error) {
 	wire.Types = r.types
 	// Without requeue, the origin has yet to be worked out, from the whole message.
 	whole = r.Parts == nil || wire.Requeue == "" || wire.AMQP10 != nil
-	if !whole && !(line.Headers.split && r.misspelt) {
+	allHeaders := whole || line.Headers.split && r.misspelt
+	if !allHeaders {
 		headers = r.neededHeaders(text)
 	}
 	if len(headers) > 0 {

@@ -3,6 +3,7 @@ package archive
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"iter"
 	"sync"
@@ -97,7 +98,7 @@ func (p *Piece) Each(reader *protocol.ExportReader, use func(m *protocol.Message
 		}
 		if saved.Err != nil {
 			placed := *protocol.AsError(saved.Err)
-			placed.Message = saved.Place.String() + ": " + placed.Message
+			placed.Message = fmt.Sprintf("%s: %s", saved.Place, placed.Message)
 			return &placed
 		}
 		use(&saved.Message, saved.partial)
