@@ -118,7 +118,7 @@ func (r *ExportReader) Read(text []byte, m *Message) (whole bool, err error) {
 		}
 	}
 	if whole || r.Parts.Body() {
-		wire.Body = unquote(body)
+		wire.Body = appendUnquoted([]byte{}, body)
 	}
 	return whole, wire.restore(m)
 }

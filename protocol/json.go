@@ -90,20 +90,12 @@ func (r *untypedReader) text(dec *jsontext.Decoder) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if bytes.IndexByte(quoted, '\\') < 0 && utf8.Valid(quoted) {
-		return string(quoted[1 : len(quoted)-1]), nil
+	if utf8.Valid(quoted) {
+		r.unquoted = appendUnquoted(r.unquoted[:0], quoted)
+	} else {
+		r.unquoted, _ = jsontext.AppendUnquote(r.unquoted[:0], quoted) // what is not UTF-8 becomes U+FFFD
 	}
-	r.unquoted, _ = jsontext.AppendUnquote(r.unquoted[:0], quoted) // what is not UTF-8 becomes U+FFFD
 	return string(r.unquoted), nil
-}
-
-// unquote gives the text of a JSON string that is known to be valid.
-func unquote(quoted []byte) []byte {
-	if bytes.IndexByte(quoted, '\\') < 0 {
-		return bytes.Clone(quoted[1 : len(quoted)-1])
-	}
-	text, _ := jsontext.AppendUnquote(nil, quoted)
-	return text
 }
 
 func (r *untypedReader) list(dec *jsontext.Decoder) ([]any, error) {

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Bodies are most of an export's bytes, and the JSON library copies each and then quotes it a byte at a time.
@@ -110,6 +111,42 @@ func appendEscaped(out, text []byte, size int) []byte {
 
 // escapeLetter is what follows the backslash, for the bytes that have a short escape.
 var escapeLetter = [256]byte{'"': '"', '\\': '\\', '\n': 'n', '\r': 'r', '\t': 't'}
+
+// appendUnquoted adds the text of a JSON string that is known to be valid. A body
+// that is JSON itself has an escaped quote every few bytes, which the library is slow to undo.
+func appendUnquoted(out, quoted []byte) []byte {
+	text := quoted[1 : len(quoted)-1]
+	if bytes.IndexByte(text, '\\') < 0 {
+		return append(out, text...)
+	}
+	end := len(out)
+	out = slices.Grow(out, len(text))[:end+len(text)]
+	for len(text) > 0 {
+		if len(text) >= 8 {
+			word := binary.LittleEndian.Uint64(text)
+			binary.LittleEndian.PutUint64(out[end:], word)
+			plain := bits.TrailingZeros64(zeros(word^('\\'*eachByte))) / 8
+			text, end = text[plain:], end+plain
+			if plain == 8 {
+				continue
+			}
+		}
+		switch {
+		case text[0] != '\\':
+			out[end], text = text[0], text[1:]
+		case escapedByte[text[1]] != 0:
+			out[end], text = escapedByte[text[1]], text[2:]
+		default: // The library knows the rarer escapes, and takes over from the first of them.
+			out, _ = jsontext.AppendUnquote(out[:end], slices.Concat([]byte{'"'}, text, []byte{'"'}))
+			return out
+		}
+		end++
+	}
+	return out[:end]
+}
+
+// escapedByte is the reverse of escapeLetter.
+var escapedByte = [256]byte{'"': '"', '\\': '\\', 'n': '\n', 'r': '\r', 't': '\t'}
 
 // The functions below take eight bytes as one word, and set the high bit in each byte that they find.
 const eachByte, highBits = 0x0101010101010101, 0x8080808080808080

@@ -98,6 +98,11 @@ func TestAPageHasTheSameJSONValuesAsAList(t *testing.T) {
 	}
 	page, pageErr := JSON.Marshal(Page{Messages: messages})
 	list, listErr := JSON.Marshal(map[string]any{"messages": messages})
+	var read Page
+	sameBody := func(a, b Message) bool { return bytes.Equal(a.Body, b.Body) }
+	if err := JSON.Decode(page, &read); err != nil || !slices.EqualFunc(read.Messages, messages, sameBody) {
+		t.Errorf("the bodies are not read back as they were: %v", err)
+	}
 	var got, want any
 	if err := errors.Join(pageErr, listErr, json.Unmarshal(page, &got), json.Unmarshal(list, &want)); err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("%v\n%s", err, cmp.Diff(want, got))
