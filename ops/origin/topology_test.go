@@ -30,7 +30,7 @@ func (v *vhost) Queues(prefix string) (queues []origin.Queue) {
 	v.asked++
 	for _, name := range slices.Sorted(maps.Keys(v.queues)) {
 		if strings.HasPrefix(name, prefix) {
-			queues = append(queues, origin.Queue{Name: name, Consumed: name == "delayed-payments"})
+			queues = append(queues, origin.Queue{Name: name, Consumed: name == "delayed-work"})
 		}
 	}
 	return queues
@@ -57,6 +57,9 @@ func shop() *vhost {
 			"retry.5s.work": to("shop", "k"), "retry.1m.work": to("", "work"), "retry.1h.work": to("", "parked"), "retry.1h.audit": to("", "parked"),
 			"delay-1": to("", "work"), "delay-2": to("", "audit"), "delay-3": to("", "parked"),
 			"backoff1": to("", "backoff2"), "backoff2": to("", "parked"), "shard1.retry": to("", "work"), "shard2.retry": to("", "parked"),
+			"delayed-work": to("", "parked"), "retry.v1": to("", "audit"), "retry.v2": to("", "parked"), "shard2": {},
+			"shard.1": {}, "retry.shard.1": to("", "shard.1"), "retry.shard.2": to("", "parked"),
+			"wait1": to("", "work"), "wait2": to("", "parked"), "shard.1.wait.1": to("", "shard.1"), "shard.1.wait.2": to("", "parked"),
 		},
 		bindings: map[[2]string][]string{
 			{"shop", "k"}: {"work"}, {"shop", "both"}: {"audit", "work"}, {"dlx", "k"}: {"holding"},
@@ -150,8 +153,10 @@ func TestARequeueNeverGoesToAWaitQueue(t *testing.T) {
 func TestTheOtherStepsOfALadderShowWhatItsLastStepWaitsFor(t *testing.T) {
 	all := fates{}
 	for last, want := range map[string]string{
-		"retry.1h.work": "work", "delayed-payments": "delayed-payments",
-		"work.retry.last": "", "retry.1h.audit": "", "delay-3": "", "backoff2": "", "shard2.retry": "",
+		"retry.1h.work": "work", "wait2": "work", "shard.1.wait.2": "shard.1",
+		// Nothing shows that these wait for another queue, and the first has consumers.
+		"delayed-work": "delayed-work", "delayed-payments": "delayed-payments", "retry.v2": "retry.v2",
+		"work.retry.last": "", "retry.1h.audit": "", "delay-3": "", "backoff2": "", "shard2.retry": "", "retry.shard.2": "",
 	} {
 		test := all[last]
 		test.found, test.want = found{"parked", "", "parked", deaths(died(last, "expired", "", last))}, cmp.Or(want, protocol.SkippedAmbiguousOrigin)

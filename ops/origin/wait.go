@@ -85,30 +85,59 @@ func (e evidence) pastLastStep(deaths []death, dead failure) failure {
 		if leadsToErrors(queue.Name, exchange, key, work) {
 			continue
 		}
-		agreed = agreed && len(work) == 1 && ladderOf(work[0]) != ladder && (!found.waited || found.queue == work[0])
+		agreed = agreed && len(work) == 1 && ladderOf(work[0]) != ladder && (!found.waited || found.queue == work[0]) &&
+			!numberedAfter(queue.Name, work[0], last.queue)
 		if !found.waited {
 			found = afterWait(deaths, exchange, key, work)
 		}
 	}
-	if !found.waited || !agreed {
+	switch {
+	case found.waited && agreed:
+		return found
+	case found.waited, e.namedAfterAnother(last.queue):
 		return dead.unplaced()
 	}
-	return found
+	// Only a word in its name speaks of a wait. It may well do the work, and have had no consumer for too long.
+	return unlessItWouldBlock(last, dead)
+}
+
+// namedAfterAnother reports whether a queue's name begins or ends with another's, as jobs.wait and retry.jobs do.
+func (e evidence) namedAfterAnother(queue string) bool {
+	for at := 1; at < len(queue); at++ {
+		if e.hasQueue(queue[:at]) || e.hasQueue(queue[at:]) {
+			return true
+		}
+	}
+	return false
+}
+
+// numberedAfter reports whether a wait queue shares a number with its work queue that the queue last lacks.
+// So retry.shard.1, which leads to shard.1, is no earlier step of retry.shard.2.
+func numberedAfter(wait, work, last string) bool {
+	numbers := func(name string) []string {
+		return strings.FieldsFunc(name, func(r rune) bool { return r < '0' || r > '9' })
+	}
+	return slices.ContainsFunc(numbers(work), func(number string) bool {
+		return slices.Contains(numbers(wait), number) && !slices.Contains(numbers(last), number)
+	})
 }
 
 // ladder is what the names of a series of wait queues share, on both sides of a step's number or delay.
 type ladder struct{ before, after string }
 
-// ladderOf is jobs.wait. for jobs.wait.3 and jobs.wait.30s. A number before the word that names a wait, as in
-// shard2.retry, tells work apart and not steps, so such a queue is a ladder of its own.
+// ladderOf is jobs.wait. for jobs.wait.3 and jobs.wait.30s. A number tells work apart and not steps if it comes before the word
+// that names a wait, as in shard2.retry, or belongs to another word, as in retry.tenant2. Such a queue is a ladder of its own.
 func ladderOf(queue string) ladder {
-	const digits, units = "0123456789", "abcdefghijklmnopqrstuvwxyz"
+	const digits, letters = "0123456789", "abcdefghijklmnopqrstuvwxyz"
 	end := strings.LastIndexAny(queue, digits) + 1
 	before := strings.TrimRight(queue[:end], digits)
-	if !IsWaitQueue(before) {
+	lower := strings.ToLower(before)
+	inOtherWord := strings.TrimRight(lower, letters) != lower &&
+		!slices.ContainsFunc(waitWords[:], func(word string) bool { return strings.HasSuffix(lower, word) })
+	if !IsWaitQueue(before) || inOtherWord {
 		return ladder{before: queue}
 	}
-	return ladder{before, strings.TrimLeft(queue[end:], units)}
+	return ladder{before, strings.TrimLeft(queue[end:], letters)}
 }
 
 // unlessItWouldBlock is dead, where only names say that the queue of that death does the work. A requeue gives no TTL back,
