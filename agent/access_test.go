@@ -167,7 +167,9 @@ func TestUndoingAMoveTakesTheRightToPublishToItsSource(t *testing.T) {
 	mover := user(`|^amq\.fanout$`)
 	job := decode[protocol.Counts](mover.call("messages.move", source, `{"all": true, "to_exchange": "amq.fanout"}`).want("200")).Job
 
-	mover.call("jobs.undo", job, "").want("forbidden")
+	if refusal := string(mover.call("jobs.undo", job, "").want("forbidden").Body); !strings.Contains(refusal, "publish to its source") {
+		t.Errorf("the refusal does not say why: %s", refusal)
+	}
 	user(`|^amq\.`).call("jobs.undo", " "+strings.ToUpper(job), "").want("200")
 
 	env.WantBodies(source, "a")

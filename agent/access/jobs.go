@@ -59,8 +59,10 @@ func (c *Caller) MayCancel(job protocol.Job) error { return c.discreetly(job, c.
 func (c *Caller) MayUndo(job protocol.Job, fromTrash bool) error {
 	refusal := c.MayRun(job)
 	if refusal == nil && !fromTrash && job.Method == protocol.MessagesMove.Name {
-		refusal = c.MayPublish(job.Vhost, "", job.Source())
-		if refusal == nil && len(c.hiddenQueues(job)) > 0 {
+		if err := c.MayPublish(job.Vhost, "", job.Source()); err != nil {
+			cause := protocol.AsError(err)
+			refusal = protocol.Errorf(cause.Code, "undoing a move takes the right to publish to its source, and %s", cause.Message).WithHint("%s", cause.Hint)
+		} else if len(c.hiddenQueues(job)) > 0 {
 			return c.refuseJob(job.Job)
 		}
 	}
