@@ -64,12 +64,10 @@ func Decode(encoded []byte, broker Version) Message {
 			view.Headers[name] = field
 		}
 	}
+	view.Exchange, view.RoutingKey = s.setByBroker(exchangeAnnotation), s.setByBroker(routingKeyAnnotation)
 	s.annotations.pairs(func(key, item value) {
 		switch name := key.text(); name {
-		case exchangeAnnotation:
-			view.Exchange = item.text()
-		case routingKeyAnnotation:
-			view.RoutingKey = item.text()
+		case exchangeAnnotation, routingKeyAnnotation: // These are no headers.
 		case typeAnnotation:
 			view.Type = item.text()
 		default:
@@ -87,6 +85,18 @@ func Decode(encoded []byte, broker Version) Message {
 		m.Envelope, m.BreaksAMQP091 = s.envelope(), s.mayBreakAMQP091()
 	}
 	return m
+}
+
+// setByBroker is the text of the first annotation whose key is that symbol. RabbitMQ overwrites
+// only that one, or adds it, so any other of the same name is what the sender wrote.
+func (s *sections) setByBroker(name string) string {
+	var first value
+	s.annotations.pairs(func(key, item value) {
+		if first == nil && key.kind() == codeSymbol && string(key.content()) == name {
+			first = item
+		}
+	})
+	return first.text()
 }
 
 func annotationAsHeader(name string, item value) (header string, field any, shown bool) {

@@ -86,6 +86,19 @@ func TestHidingTheUserKeepsTheIdentityAndTheOtherProperties(t *testing.T) {
 	}
 }
 
+func TestTheExchangeAndKeyAreTheBrokersWhateverTheSenderWrote(t *testing.T) {
+	t.Parallel()
+	var annotations compound
+	for _, name := range []string{exchangeAnnotation, routingKeyAnnotation} {
+		annotations.add(encodeField(name), encodeField("sender's"), symbol(name), encodeField("broker's"), symbol(name), encodeField("sender's"))
+	}
+	head := annotations.appendTo(appendDescriptor(nil, sectionAnnotations), codeMap)
+
+	if view := Decode(append(head, encoded(t, sample())...), newest{}).View; view.Exchange != "broker's" || view.RoutingKey != "broker's" {
+		t.Errorf("the exchange is the %s and the key the %s", view.Exchange, view.RoutingKey)
+	}
+}
+
 func TestADamagedMessageOrEnvelopeCausesNoPanic(t *testing.T) {
 	t.Parallel()
 	random := rand.New(rand.NewPCG(1, 1))
