@@ -66,7 +66,10 @@ type members struct {
 }
 
 func (m *members) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
-	if !m.split || dec.PeekKind() != '{' {
+	switch kind := dec.PeekKind(); {
+	case kind != '{' && kind != 'n':
+		return errNoObject
+	case kind == 'n' || !m.split:
 		return m.span.UnmarshalJSONFrom(dec)
 	}
 	_, err := dec.ReadToken()
@@ -88,6 +91,7 @@ func (m *members) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 var (
 	onlyKnownFields = jsonv2.RejectUnknownMembers(true)
 	errNoExport     = errors.New("the version or the body is missing")
+	errNoObject     = errors.New("it is no object")
 )
 
 // Read sets m, which does not refer to text afterwards. It reports whether it decoded every part.

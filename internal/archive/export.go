@@ -3,7 +3,6 @@ package archive
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -35,28 +34,27 @@ func Write(to *bufio.Writer, m protocol.Message) error {
 	return err
 }
 
-// whyNoExport words for a person why the reader of exports has refused an object.
-func whyNoExport(fields object, refusal error) error {
+// fromExport is the slow way to read an object that the reader of exports has refused. Its errors are worded for a person.
+func fromExport(fields object, refusal error) (m protocol.Message, _ error) {
 	const key, known = protocol.ExportVersionKey, protocol.ExportVersion
 	number, _ := fields[key].(json.Number)
 	version, err := number.Float64()
 	_, hasBody := fields["body"].(string)
 	switch {
 	case err != nil:
-		return malformed("it has no number in %q, and is no message of another tool", key).
+		return m, malformed("it has no number in %q, and is no message of another tool", key).
 			WithHint("to a message written by hand, add \"%s\":%d\n%s", key, known, knownFormats)
 	case version != known:
-		return malformed("its %q is %v, and this release reads %d", key, version, known).WithHint("import it with the release that wrote it")
+		return m, malformed("its %q is %v, and this release reads %d", key, version, known).WithHint("import it with the release that wrote it")
 	case !hasBody:
-		return malformed(`"body" must be a string`).WithHint("JSON in a body is written as text; with jq, use tojson")
+		return m, malformed(`"body" must be a string`).WithHint("JSON in a body is written as text; with jq, use tojson")
 	}
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](refusal); ok { // parseObject has found every other such fault
-		return malformed(`%.80q has a \u escape that is only half of a character`, syntax.JSONPointer).
+		return m, malformed(`%.80q has a \u escape that is only half of a character`, syntax.JSONPointer).
 			WithHint(`give a body that is not UTF-8 with "body_encoding":"base64"`)
 	}
 	delete(fields, key)
-	_, err = bind(fields)
-	return cmp.Or[error](err, malformed("%v", refusal))
+	return bind(fields)
 }
 
 // bind reads fields that are named as in an export.

@@ -169,7 +169,8 @@ func fromOtherJSON(encoded []byte, refusal error) (protocol.Message, Loss, error
 	case has(fields, "RoutingKey"):
 		return fromRabtap(fields)
 	}
-	return protocol.Message{}, "", whyNoExport(fields, refusal)
+	m, err := fromExport(fields, refusal)
+	return m, "", err
 }
 
 func parseObject(encoded []byte) (object, error) {

@@ -98,6 +98,26 @@ func TestMessagesOfAnyLengthAreReadWhole(t *testing.T) {
 	wantBodies(t, inFile(strings.Join(lines, "\r\n")), bodies...)
 }
 
+func TestBase64MayBeWrapped(t *testing.T) {
+	wantBodies(t, inFile(`{"warrener_export":1,"amqp10":{"sections":"AFN1\nUAE="},"body_encoding":"base64","body":"YQ\n=="}`), "a")
+}
+
+type noParts struct{}
+
+func (noParts) Body() bool              { return false }
+func (noParts) Headers() bool           { return false }
+func (noParts) Header(_, _ []byte) bool { return false }
+
+func TestHeadersThatAreNoObjectAreRefusedEvenIfNoneIsNeeded(t *testing.T) {
+	const line = `{"warrener_export":1,"requeue":"ok","body":"","headers":%s}` + "\n"
+	for piece := range inFile(fmt.Sprintf(line+line, "null", `"{}"`)) {
+		err := piece.Each(&protocol.ExportReader{Parts: noParts{}}, func(*protocol.Message, []byte) {})
+		if err == nil || protocol.AsError(err).Message != "line 2: headers must be an object" {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
 // endless repeats a text, and counts what has been taken.
 type endless struct {
 	text  string
