@@ -48,6 +48,29 @@ func (w *walk) awaitDelayed() {
 	}
 }
 
+// mayBeOvertaken reports whether a new message could have gone ahead of an old one, and been examined in its place.
+func (w *walk) mayBeOvertaken() bool { return w.highestClass > min(w.lowestClass, 0) }
+
+// known is how many messages the queue has at the end, if nobody else has added or taken any.
+func (w *walk) known() int {
+	return w.counts.Kept + w.counts.InDoubt - w.counts.Saved + w.counts.Destinations[w.source.Name]
+}
+
+// noteHiddenArrivals comes before the release. After that, a queue that drops its head
+// is back at its limit, and its length no longer shows that messages have arrived.
+func (w *walk) noteHiddenArrivals() {
+	if !w.source.DropsHead() || !w.mayBeOvertaken() {
+		return
+	}
+	state, err := w.reader.Count(w.source.Name)
+	present := state.Messages + int(w.unacked.messages)
+	if w.aside != nil {
+		present += w.aside.holds
+	}
+	full := w.source.MaxLength != nil && int64(state.Messages) >= *w.source.MaxLength
+	w.hiddenArrivals = err != nil || present > w.known() || full
+}
+
 // conclude fills in the counts that describe the end of the walk.
 func (w *walk) conclude() {
 	if w.streaming() {
@@ -70,8 +93,7 @@ func (w *walk) reasonToDoubt() string {
 	if delay := w.source.DelayedRetry; delay != nil && (w.selector.Wanted == nil || w.rotating || time.Since(w.began) < delay.Max) {
 		return protocol.StoppedDelayedRetry
 	}
-	known := w.counts.Kept + w.counts.InDoubt - w.counts.Saved + w.counts.Destinations[w.source.Name]
-	if w.counts.Remaining != nil && *w.counts.Remaining <= known {
+	if w.counts.Remaining != nil && *w.counts.Remaining <= w.known() && !w.hiddenArrivals {
 		return ""
 	}
 	// The queue has messages that the walk did not see. Usually they are simply new.
@@ -79,7 +101,7 @@ func (w *walk) reasonToDoubt() string {
 	case w.source.Type == mgmt.Quorum && w.seen < w.depth:
 		// The leader may have handed them out, while the replica that delivers them was behind.
 		return protocol.StoppedIdle
-	case w.highestClass > min(w.lowestClass, 0):
+	case w.mayBeOvertaken():
 		return protocol.StoppedOvertaken
 	}
 	return ""

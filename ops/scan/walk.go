@@ -66,6 +66,8 @@ type lap struct {
 	unrotatable map[protocol.Checksum]int
 	// lowestClass and highestClass bound the priority classes of the messages examined.
 	lowestClass, highestClass int
+	// hiddenArrivals says that messages may have arrived without making the queue longer.
+	hiddenArrivals bool
 
 	rotating bool // it has begun to rotate for the budget, and so goes on to the end
 	yielding bool // it has held messages too long for its pace, and is giving them back
@@ -111,6 +113,7 @@ func (w *walk) run() (protocol.Counts, error) {
 	} else {
 		w.readQueue()
 		w.protectHeld()
+		w.noteHiddenArrivals()
 	}
 	w.closePublishers()
 	w.release()
