@@ -58,10 +58,10 @@ func (w *walk) awaitPace() bool {
 // sleep waits for delay or a part of it, with nothing left unsent.
 func (w *walk) sleep(delay time.Duration) error {
 	w.flush()
-	_ = pause.For(w.ctx, min(delay, progressEvery)) // watch notices if the context has ended.
+	interrupted := pause.For(w.ctx, min(delay, progressEvery))
 	w.collect()
 	w.watch()
-	if w.halted {
+	if w.halted || interrupted != nil {
 		return cmp.Or(context.Cause(w.ctx), w.err)
 	}
 	return w.reader.Err()
