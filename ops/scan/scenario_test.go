@@ -172,9 +172,10 @@ func (s *scenario) chance(oneIn int) bool { return s.random.IntN(oneIn) == 0 }
 
 func oneOf[T any](s *rand.Rand, choices ...T) T { return choices[s.IntN(len(choices))] }
 
-// allowsSample reports whether a queue is one in which AMQP 1.0 messages are promised to stay whole with nothing configured.
-func allowsSample(q *modelQueue) bool {
-	return !q.AutoDelete && q.DelayedRetry == nil && (q.DeliveryLimit == nil || *q.DeliveryLimit > 3)
+// allowsSample reports whether a queue is one in which AMQP 1.0 messages are promised to stay whole. calm says that nobody
+// else uses it and a walk can hold it all. Otherwise a message may have to be drawn more often than a limit of 4 allows.
+func allowsSample(q *modelQueue, calm bool) bool {
+	return !q.AutoDelete && q.DelayedRetry == nil && (q.DeliveryLimit == nil || *q.DeliveryLimit > 4 || *q.DeliveryLimit == 4 && calm)
 }
 
 // randomScenario has a queue of any type, version and settings, which others may be using.
@@ -203,7 +204,12 @@ func randomScenario(seed uint64) *scenario {
 		s.scanner.budget = newBudget(amount{1000, 1 << 30})
 	}
 	s.speaksAMQP10 = s.speaksAMQP10 && !s.chance(10)
-	if s.speaksAMQP10 && allowsSample(q) {
+	if s.chance(5) {
+		q.otherConsumers = 1
+	}
+	s.arrivals = oneOf(choose, 0, 0, 0, 30)
+	calm := s.scanner.budget.each == amount{1000, 1 << 30} && s.arrivals+q.otherConsumers == 0
+	if s.speaksAMQP10 && allowsSample(q, calm) {
 		s.oneInAMQP10 = oneOf(choose, 0, 0, 0, 1, 3, 20)
 	}
 	if q.quorum() && s.AtLeast(4, 0) && s.chance(4) {
@@ -223,13 +229,8 @@ func randomScenario(seed uint64) *scenario {
 			s.publish(priority())
 		}
 	}
-	if s.chance(5) {
-		q.otherConsumers = 1
-	}
-	s.arrivals = oneOf(choose, 0, 0, 0, 30)
 	// A sample alone is not promised to find them where others use the queue, or a walk cannot hold it all.
-	ample := s.scanner.budget.each == amount{1000, 1 << 30}
-	if s.oneInAMQP10 > 0 && (!ample || s.arrivals+q.otherConsumers > 0) {
+	if s.oneInAMQP10 > 0 && !calm {
 		s.protocol = protocol.ProtocolAMQP10
 	}
 	s.destinationIsFar = seed%3 == 0
