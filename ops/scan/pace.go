@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/warrener/warrener/internal/pause"
+	"github.com/warrener/warrener/ops/mgmt"
+	"github.com/warrener/warrener/protocol"
 )
 
 func (w *walk) paced() bool { return w.Pace != nil && w.Pace.Ahead() > 0 }
@@ -76,6 +78,10 @@ func (w *walk) letGo() {
 	}
 	w.republishHeld(rotating, func(e *entry) bool {
 		w.rotating = w.rotating || e.counted
+		// It cannot be rotated, and a quorum queue would deliver it again after each release, until its deliveries are used up.
+		if e.partial && e.counted && w.source.Type == mgmt.Quorum {
+			w.halt(Stop(protocol.StoppedHoldTime))
+		}
 		return true
 	})
 	if w.halted {

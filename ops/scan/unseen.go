@@ -56,19 +56,22 @@ func (w *walk) known() int {
 	return w.counts.Kept + w.counts.InDoubt - w.counts.Saved + w.counts.Destinations[w.source.Name]
 }
 
-// noteHiddenArrivals comes before the release. After that, a queue that drops its head
-// is back at its limit, and its length no longer shows that messages have arrived.
-func (w *walk) noteHiddenArrivals() {
-	if !w.source.DropsHead() || !w.mayBeOvertaken() {
-		return
+// hasHiddenArrivals reports new messages that the queue's length at the end will not show. It comes before the release.
+func (w *walk) hasHiddenArrivals() bool {
+	if w.counts.Scanned > w.counts.Total {
+		return true // They were drawn too, and so count as kept.
 	}
+	if !w.source.DropsHead() {
+		return false
+	}
+	// The release will bring the queue back to its limit.
 	state, err := w.reader.Count(w.source.Name)
 	present := state.Messages + int(w.unacked.messages)
 	if w.aside != nil {
 		present += w.aside.holds
 	}
 	full := w.source.MaxLength != nil && int64(state.Messages) >= *w.source.MaxLength
-	w.hiddenArrivals = err != nil || present > w.known() || full
+	return err != nil || present > w.known() || full
 }
 
 // conclude fills in the counts that describe the end of the walk.

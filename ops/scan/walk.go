@@ -113,7 +113,7 @@ func (w *walk) run() (protocol.Counts, error) {
 	} else {
 		w.readQueue()
 		w.protectHeld()
-		w.noteHiddenArrivals()
+		w.hiddenArrivals = w.mayBeOvertaken() && w.hasHiddenArrivals()
 	}
 	w.closePublishers()
 	w.release()

@@ -20,10 +20,17 @@ import (
 
 var seeds = flag.Uint64("seeds", 150, "how many random scenarios each property of a walk is tried on")
 
+// rareSeeds give cases that few scenarios have: a paced job among messages that it cannot see whole, and arrivals that overtake unnoticed.
+var rareSeeds = []uint64{721, 1284, 1664, 18134}
+
 // eachScenario runs check on random scenarios, in a time that passes only while everything waits.
 func eachScenario(t *testing.T, check func(*testing.T, *scenario)) {
 	t.Parallel()
+	all := slices.Clone(rareSeeds)
 	for seed := range *seeds {
+		all = append(all, seed)
+	}
+	for _, seed := range all {
 		if !t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				s := randomScenario(seed)
