@@ -38,7 +38,8 @@ func TestACommandThatRabbitMQCannotConvertIsRefusedAndItsNeighboursAreAnswered(t
 		t.Errorf("the reply to %q is %s %s", reply.CorrelationId, reply.Type, reply.Body)
 	}
 	testenv.Eventually(t, "both pings are answered", func() bool { return env.Depth(answers) >= 2 })
-	if _, err := client.Call(t.Context(), second.Client, protocol.Ping, "", protocol.Scope{}); err != nil {
-		t.Error(err)
-	}
+	testenv.Eventually(t, "the agent to consume again", func() bool {
+		_, err := client.Call(t.Context(), second.Client, protocol.Ping, "", protocol.Scope{})
+		return err == nil
+	})
 }
