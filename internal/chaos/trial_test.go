@@ -142,7 +142,8 @@ func (t *trial) interrupt(way testenv.Direction, messages int, begin func()) (la
 	}
 	offset := earliestGate + t.random.Int64N(int64(messages*wireSize-earliestGate))
 	t.Logf("%d messages on %s queues, with the gate at byte %d in direction %d", t.messages, t.env.QueueType, offset, way)
-	arm := func(conn *testenv.ProxyConn) { conn.StallAfter(way, offset) }
+	var first sync.Once // A second connection that reached the byte would stay stalled for good.
+	arm := func(conn *testenv.ProxyConn) { conn.After(way, offset, func() { first.Do(conn.Stall) }) }
 	t.broker.OnAccept(arm)
 	for _, conn := range t.named("ship", 0) {
 		arm(conn)

@@ -54,10 +54,10 @@ func (c *ProxyConn) Stall() { c.update(func() { c.stalled = true }) }
 func (c *ProxyConn) Resume() { c.update(func() { c.stalled = false }) }
 
 // CutAfter forwards n more bytes in a direction and cuts when another comes.
-func (c *ProxyConn) CutAfter(direction Direction, n int64) { c.setTrap(direction, n, c.Cut) }
+func (c *ProxyConn) CutAfter(direction Direction, n int64) { c.After(direction, n, c.Cut) }
 
 // StallAfter forwards n more bytes in a direction and stalls when another comes.
-func (c *ProxyConn) StallAfter(direction Direction, n int64) { c.setTrap(direction, n, c.Stall) }
+func (c *ProxyConn) StallAfter(direction Direction, n int64) { c.After(direction, n, c.Stall) }
 
 // IsCut reports whether the connection has ended.
 func (c *ProxyConn) IsCut() (cut bool) {
@@ -83,7 +83,8 @@ func (c *ProxyConn) OpenedWith(text string) (found bool) {
 	return found
 }
 
-func (c *ProxyConn) setTrap(direction Direction, n int64, spring func()) {
+// After forwards n more bytes in a direction and calls spring when another comes.
+func (c *ProxyConn) After(direction Direction, n int64, spring func()) {
 	c.update(func() { c.traps[direction] = trap{c.forwarded[direction] + n, spring} })
 }
 
