@@ -10,7 +10,6 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrener/warrener/internal/broker"
-	"github.com/warrener/warrener/internal/pause"
 	"github.com/warrener/warrener/ops/capacity"
 	"github.com/warrener/warrener/ops/destination"
 	"github.com/warrener/warrener/ops/message"
@@ -26,10 +25,6 @@ const clientsPatience = 2 * time.Second
 
 // permissionAge is how long a passed check of permissions stands for later walks.
 const permissionAge = time.Minute
-
-// registrationTime is how long a node may take to write the name of a new quorum queue to disk.
-// If it crashes sooner, it comes back with that queue empty, whatever it had confirmed.
-const registrationTime = 3500 * time.Millisecond
 
 var errUnpublishable = errors.New("its headers or its size are past the broker's limits")
 
@@ -114,14 +109,7 @@ func (v vhost) declare(ctx context.Context, queue string, arguments amqp.Table, 
 		arguments = maps.Clone(arguments)
 		arguments["x-dead-letter-exchange"] = exchange
 	}
-	err := v.request(ctx, func(channel *amqp.Channel) error {
-		_, err := channel.QueueDeclare(queue, true, false, false, false, arguments)
-		return err
-	})
-	if err != nil || arguments[amqp.QueueTypeArg] != amqp.QueueTypeQuorum {
-		return err
-	}
-	return pause.For(ctx, registrationTime)
+	return v.request(ctx, func(channel *amqp.Channel) error { return broker.DeclareSafe(channel, v.link.Names, queue, arguments) })
 }
 
 func (v vhost) remove(ctx context.Context, queue string) error {

@@ -97,16 +97,15 @@ func (b *Bin) open(ctx context.Context) error {
 	}
 	started := time.Now().Truncate(time.Millisecond)
 	b.Until = started.Add(b.ttl)
+	b.declared = true // Even an error may leave the queue there.
 	err = conn.Request(func(channel *amqp.Channel) error {
-		_, err := channel.QueueDeclare(b.Name, true, false, false, false, b.arguments(conn, started))
-		return err
+		return broker.DeclareSafe(channel, b.link.Names, b.Name, b.arguments(conn, started))
 	})
 	if broker.Refused(err, amqp.PreconditionFailed) { // as at the vhost's limit of queues
 		return cannotMake(protocol.Errorf(protocol.CodeUnsupportedQueue, "%v", err))
 	} else if err != nil {
 		return cannotMake(broker.Explain(err))
 	}
-	b.declared = true
 	b.link.KeepNewAlive(b.Name, b.ttl)
 	asking.Go(func() (err error) {
 		b.settings, err = b.link.Management.Queue(ctx, b.link.Vhost, b.Name)
