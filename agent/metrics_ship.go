@@ -7,7 +7,7 @@ import (
 )
 
 // shipCollector reads the transports' figures at each scrape.
-type shipCollector struct{ service *ship.Service }
+type shipCollector struct{ service ship.Service }
 
 func shipDesc(name, help string) *prometheus.Desc {
 	return prometheus.NewDesc(name, help, []string{"queue"}, nil)

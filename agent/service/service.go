@@ -29,7 +29,7 @@ type Config struct {
 	Management *mgmt.Client
 	Guard      *access.Guard
 	Messages   *ops.Messages
-	Ship       *ship.Service
+	Ship       ship.Service
 	Jobs       *jobs.Jobs
 	Stages     *shutdown.Stages
 	Log        *slog.Logger

@@ -57,7 +57,7 @@ func newRigOn(t *testing.T, env *testenv.Env, redisURL string) *rig {
 }
 
 type replica struct {
-	*Service
+	*shipper
 	t *testing.T
 	// cancel begins a shutdown, and stop also waits for its end.
 	cancel, stop func()
@@ -71,9 +71,10 @@ func (r *rig) start() *replica {
 	must(r.t, err)
 	instance := r.Name(r.host)
 	locks := lock.New(dialer, management, protocol.DefaultNames, lock.Patience)
-	service, err := New(r.settings, dialer, management, locks, protocol.DefaultNames, instance,
+	made, err := New(r.settings, dialer, management, locks, protocol.DefaultNames, instance,
 		slog.New(slog.NewTextHandler(r.t.Output(), nil)).With("replica", instance))
 	must(r.t, err)
+	service := made.(*shipper)
 	service.timing = timing{beat: 200 * time.Millisecond, lease: lease, confirmGrace: r.confirmGrace}
 	for _, transport := range service.transports {
 		transport.address, err = r.settings.address(protocol.DefaultNames, r.host, transport.queue)

@@ -41,7 +41,24 @@ type Locker interface {
 }
 
 // Service runs every configured transport.
-type Service struct {
+//
+// It is an interface so that no other package can reach go-redis's types through it. The compiler
+// would generate that library's many hundred methods anew in each such package, at four seconds apiece.
+type Service interface {
+	// Run ships until ctx ends, then takes a few seconds at most to hand its lists back. Call it once.
+	// Without transports it returns at once.
+	Run(ctx context.Context)
+	// Status reports on every transport. One whose Redis does not answer is failing, with the counts last seen.
+	Status(ctx context.Context) (protocol.ShipResult, error)
+	// Pause stops a transport on every replica until Resume. It gives items in flight a moment to land.
+	Pause(ctx context.Context, name string) (protocol.Transport, error)
+	// Resume undoes Pause.
+	Resume(ctx context.Context, name string) (protocol.Transport, error)
+	// Stats does no I/O.
+	Stats() []Stats
+}
+
+type shipper struct {
 	dialer     *broker.Dialer
 	management *mgmt.Client
 	locks      Locker
@@ -57,8 +74,8 @@ type Service struct {
 // New checks the settings and connects to nothing. Without a Redis URL the Service has no transports.
 func New(settings Settings, dialer *broker.Dialer, management *mgmt.Client, locks Locker, names protocol.Names,
 	instance string, log *slog.Logger,
-) (*Service, error) {
-	s := &Service{
+) (Service, error) {
+	s := &shipper{
 		dialer: dialer, management: management, locks: locks, names: names, instance: instance,
 		timing: timing{beat: time.Second, lease: 6 * time.Second, confirmGrace: 3 * time.Second},
 	}
@@ -95,9 +112,7 @@ func New(settings Settings, dialer *broker.Dialer, management *mgmt.Client, lock
 	return s, nil
 }
 
-// Run ships until ctx ends, then takes a few seconds at most to hand its lists back. Call it once.
-// Without transports it returns at once.
-func (s *Service) Run(ctx context.Context) {
+func (s *shipper) Run(ctx context.Context) {
 	if len(s.transports) == 0 {
 		return
 	}
@@ -117,8 +132,7 @@ func (s *Service) Run(ctx context.Context) {
 	hangUp()
 }
 
-// Status reports on every transport. One whose Redis does not answer is failing, with the counts last seen.
-func (s *Service) Status(ctx context.Context) (protocol.ShipResult, error) {
+func (s *shipper) Status(ctx context.Context) (protocol.ShipResult, error) {
 	result := protocol.ShipResult{Transports: make([]protocol.Transport, len(s.transports))}
 	var asking sync.WaitGroup
 	for i, t := range s.transports {
@@ -128,8 +142,7 @@ func (s *Service) Status(ctx context.Context) (protocol.ShipResult, error) {
 	return result, nil
 }
 
-// Pause stops a transport on every replica until Resume. It gives items in flight a moment to land.
-func (s *Service) Pause(ctx context.Context, name string) (protocol.Transport, error) {
+func (s *shipper) Pause(ctx context.Context, name string) (protocol.Transport, error) {
 	t, err := s.setPaused(ctx, name, true)
 	if err != nil {
 		return protocol.Transport{}, err
@@ -143,8 +156,7 @@ func (s *Service) Pause(ctx context.Context, name string) (protocol.Transport, e
 	}
 }
 
-// Resume undoes Pause.
-func (s *Service) Resume(ctx context.Context, name string) (protocol.Transport, error) {
+func (s *shipper) Resume(ctx context.Context, name string) (protocol.Transport, error) {
 	t, err := s.setPaused(ctx, name, false)
 	if err != nil {
 		return protocol.Transport{}, err
@@ -156,7 +168,7 @@ func (s *Service) Resume(ctx context.Context, name string) (protocol.Transport, 
 	return t.look(ctx).describe(t.queue), nil
 }
 
-func (s *Service) setPaused(ctx context.Context, name string, paused bool) (*transport, error) {
+func (s *shipper) setPaused(ctx context.Context, name string, paused bool) (*transport, error) {
 	ctx, cancel := context.WithTimeout(ctx, answerTime)
 	defer cancel()
 	known := make([]string, len(s.transports))
@@ -183,8 +195,7 @@ type Stats struct {
 	Shipped, Failures, Oversize int64
 }
 
-// Stats does no I/O.
-func (s *Service) Stats() []Stats {
+func (s *shipper) Stats() []Stats {
 	stats := make([]Stats, len(s.transports))
 	for i, t := range s.transports {
 		seen := t.seen.Load()

@@ -20,7 +20,7 @@ var errBlocked = errors.New("a memory or disk alarm in RabbitMQ blocks publishin
 // transport is this replica's part in shipping one list.
 type transport struct {
 	address
-	service *Service
+	service *shipper
 	store   store
 	log     *slog.Logger
 	resumed chan struct{}
@@ -35,7 +35,7 @@ type transport struct {
 	shipped, failures, oversize atomic.Int64
 }
 
-func newTransport(s *Service, a address, log *slog.Logger) *transport {
+func newTransport(s *shipper, a address, log *slog.Logger) *transport {
 	t := &transport{
 		address: a, service: s, store: store{s.connect, a.queue},
 		log: log.With("transport", a.queue), resumed: make(chan struct{}, 1), token: newToken(s.instance),
