@@ -11,6 +11,7 @@ import (
 	"github.com/warrener/warrener/agent/jobs"
 	"github.com/warrener/warrener/agent/shutdown"
 	"github.com/warrener/warrener/ops"
+	"github.com/warrener/warrener/ops/ship"
 	"github.com/warrener/warrener/protocol"
 )
 
@@ -22,7 +23,11 @@ func newService(t *testing.T) *Service {
 	}
 	index, stages, log := jobs.NewIndex(), shutdown.New(), slog.New(slog.DiscardHandler)
 	t.Cleanup(stages.End)
-	return New(Config{Vhost: "/", Guard: guard, Stages: stages, Log: log, Jobs: jobs.New(jobs.Config{
+	transports, err := ship.New(ship.Settings{}, nil, nil, nil, protocol.DefaultNames, "test", log)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return New(Config{Vhost: "/", Guard: guard, Ship: transports, Stages: stages, Log: log, Jobs: jobs.New(jobs.Config{
 		History: jobs.History{Index: index, Store: jobs.NewMemory(index)}, Stages: stages, Announce: func(protocol.Job) {}, Log: log,
 	})})
 }
