@@ -8,14 +8,17 @@ import (
 	"github.com/warrener/warrener/protocol"
 )
 
-// scratchLease is when the broker removes a scratch queue that a crash left behind.
+// RegistrationTime is how long a node may keep the name of a new quorum queue only in memory.
+// If it crashes in that time, it comes back with the queue empty, whatever it had confirmed.
+const RegistrationTime = 3500 * time.Millisecond
+
+// scratchLease is how long the broker keeps a scratch queue that a crash left behind.
 const scratchLease = time.Minute
 
-// DeclareSafe declares a durable queue that is about to get the only copies of messages.
+// DeclareSafe declares a durable queue that is about to get the only copies of messages. The queue may exist even after an error.
 //
-// A node keeps the name of a new quorum queue in memory for up to three seconds. If it crashes in that time, it comes back
-// with the queue empty, whatever it had confirmed. But it writes those names to disk before it looks one up, which it does
-// for each further quorum queue. So a scratch queue is declared after this one, and deleted again.
+// It spares the caller a wait of RegistrationTime. Declaring another quorum queue makes ra, RabbitMQ's Raft library, write the
+// earlier names to disk, as seen on 3.10.8 and 4.2.5. So it declares a scratch queue after this one, and deletes it again.
 func DeclareSafe(channel *amqp.Channel, names protocol.Names, queue string, arguments amqp.Table) error {
 	_, err := channel.QueueDeclare(queue, true, false, false, false, arguments)
 	if err != nil || arguments[amqp.QueueTypeArg] != amqp.QueueTypeQuorum {

@@ -10,6 +10,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/warrener/warrener/internal/broker"
+	"github.com/warrener/warrener/internal/pause"
 	"github.com/warrener/warrener/ops/capacity"
 	"github.com/warrener/warrener/ops/mgmt"
 	"github.com/warrener/warrener/ops/route"
@@ -52,6 +53,12 @@ func (d *destination) refresh(ctx context.Context) error {
 	}
 	if err := d.inspect(ctx); err != nil {
 		return err
+	}
+	// Redis forgets each item that is confirmed, so a new quorum queue must first be able to outlive a crash.
+	if d.limits.Type == mgmt.Quorum {
+		if err := pause.For(ctx, time.Until(d.queueMade.Add(broker.RegistrationTime))); err != nil {
+			return err
+		}
 	}
 	d.checked = time.Now()
 	return nil
@@ -100,6 +107,7 @@ func (d *destination) declare() error {
 		if _, err := channel.QueueDeclare(d.queue, true, false, false, false, nil); err != nil {
 			return err
 		}
+		d.queueMade = time.Now()
 		return bind(channel)
 	})
 }

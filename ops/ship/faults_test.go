@@ -1,6 +1,7 @@
 package ship
 
 import (
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -163,6 +164,20 @@ func TestLostRedisRepliesNeitherLoseNorDuplicate(t *testing.T) {
 		agent.waitShipped(len(items))
 	}
 	r.WantBodies(r.queue, items...)
+}
+
+func TestAQuorumQueueThatShippingHasJustDeclaredOutlivesACrash(t *testing.T) {
+	t.Parallel()
+	node := testenv.StartBroker(t)
+	r := newRig(t, node.Env(t))
+	r.API(http.MethodPut, "vhosts/"+r.Vhost, map[string]string{"default_queue_type": "quorum"})
+	r.push("a", "b")
+	agent := r.start()
+	agent.waitShipped(2)
+	node.Kill()
+	agent.stop()
+	node.Restart()
+	r.WaitDepth(r.queue, 2)
 }
 
 func TestKilledRedisLosesNothing(t *testing.T) {

@@ -30,6 +30,8 @@ type transport struct {
 	// singles is how many messages are yet to go one at a time. A queue that
 	// refuses one message may take the next, which would overtake it.
 	singles int
+	// queueMade is when this replica last had to declare the queue.
+	queueMade time.Time
 
 	seen                        atomic.Pointer[state]
 	shipped, failures, oversize atomic.Int64
