@@ -212,6 +212,22 @@ func TestAPriorityQueueDeeperThanTheBudgetIsWalkedToItsEnd(t *testing.T) {
 	}
 }
 
+func TestAnAsideQueueThatCouldNotBeMadeSafeIsRemoved(t *testing.T) {
+	r := oneType(t, testenv.Classic)
+	queue := r.priorities()
+	r.holding(200, 1<<30)
+	r.API(http.MethodPut, "vhost-limits/"+r.Vhost+"/max-queues", map[string]int{"value": 2})
+
+	if got := r.summary(queue, protocol.Run{Rotate: true}); got.err != nil || got.Complete {
+		t.Errorf("got %+v, %v", got.Counts, got.err)
+	}
+
+	r.WaitDepth(queue, 1000)
+	if queues := string(r.API(http.MethodGet, "queues/"+r.Vhost+"?columns=name", nil)); strings.Contains(queues, "aside") {
+		t.Errorf("a queue was left behind: %s", queues)
+	}
+}
+
 func TestMessagesSetAsideComeBackByThemselvesAfterACrash(t *testing.T) {
 	t.Parallel()
 	env := testenv.New(t)

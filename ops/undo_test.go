@@ -194,6 +194,10 @@ func TestADeleteThatTheTrashCouldNotKeepIsRefusedAndNamesPermanent(t *testing.T)
 		}
 		r.API(http.MethodPut, "vhost-limits/"+r.Vhost+"/max-queues", map[string]int{"value": 1})
 		refused(protocol.CodeUnsupportedQueue, false)
+		if r.QueueType == testenv.Quorum { // There is room for the trash, but none for the scratch queue that follows it.
+			r.API(http.MethodPut, "vhost-limits/"+r.Vhost+"/max-queues", map[string]int{"value": 2})
+			refused(protocol.CodeUnsupportedQueue, false)
+		}
 		r.API(http.MethodDelete, "vhost-limits/"+r.Vhost+"/max-queues", nil)
 		if left := r.trashQueues(); left != nil {
 			t.Errorf("the refusals left %q", left)

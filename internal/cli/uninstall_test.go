@@ -39,8 +39,9 @@ func TestUninstallRemovesWhatACrashOfTheBrokerLeft(t *testing.T) {
 	login := env.NewUser("management", ".*", ".*", ".*")
 	before := namesIn(t, env)
 	env.Declare(protocol.DefaultNames.Replicas(), nil)
+	env.Declare(protocol.DefaultNames.Scratch("trash"), amqp.Table{amqp.QueueTypeArg: amqp.QueueTypeQuorum})
 
-	runWith(t, client.Config{URL: login.AMQPURL, ManagementURL: login.ManagementURL}, exitOK, "uninstall", "--yes").says("Removed 1 of 1")
+	runWith(t, client.Config{URL: login.AMQPURL, ManagementURL: login.ManagementURL}, exitOK, "uninstall", "--yes").says("Removed 2 of 2")
 
 	testenv.Eventually(t, "the definitions to be as before", func() bool { return slices.Equal(before, namesIn(t, env)) })
 }

@@ -100,7 +100,7 @@ func (s *Site) findObjects(ctx context.Context) (objects []Object, otherVhosts [
 		return fits(s.names) && !slices.Contains(otherVhosts, vhost) && !slices.ContainsFunc(otherNames, fits)
 	}
 
-	isLock := regexp.MustCompile(s.names.Pattern() + `lock\.[0-9a-f]{32}$`).MatchString
+	isLock := regexp.MustCompile(s.names.Pattern() + `lock\.(scratch\.)?[0-9a-f]{32}$`).MatchString
 	for _, queue := range queues {
 		object := Object{Vhost: queue.Vhost, Kind: kindQueue, Name: queue.Name, classic: queue.Type == mgmt.Classic}
 		object.forUsers = s.names.Declares(queue.Name) && !s.names.OwnsQueue(queue.Name)

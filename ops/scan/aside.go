@@ -32,8 +32,8 @@ func (w *walk) canSetAside() bool {
 	if w.aside != nil {
 		return w.aside.usable
 	}
-	w.aside = &asideQueue{}
 	name := w.home.names().Aside(w.source.Name, w.Mark)
+	w.aside = &asideQueue{Queue: mgmt.Queue{Name: name}} // Even a failed declaration may leave a queue to remove.
 	// Only a quorum queue that rejects when it is full keeps a dead letter until its destination has confirmed it.
 	err := w.home.declare(w.grace, name, amqp.Table{
 		amqp.QueueTypeArg: amqp.QueueTypeQuorum, amqp.QueueOverflowArg: amqp.QueueOverflowRejectPublish, "x-dead-letter-strategy": "at-least-once",
@@ -57,7 +57,7 @@ func (w *walk) copyForAside(m *message.Message) (*broker.Message, error) {
 // bringBack returns what was set aside, with a walk of its own. The queue is deleted only if
 // every copy is accounted for, since one that is being dead-lettered does not show in its count.
 func (w *walk) bringBack() {
-	if w.aside == nil || w.aside.Name == "" {
+	if w.aside == nil {
 		return
 	}
 	protocolOfCopies := protocol.ProtocolAMQP091

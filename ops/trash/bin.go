@@ -102,7 +102,7 @@ func (b *Bin) open(ctx context.Context) error {
 		return broker.DeclareSafe(channel, b.link.Names, b.Name, b.arguments(conn, started))
 	})
 	if broker.Refused(err, amqp.PreconditionFailed) { // as at the vhost's limit of queues
-		return cannotMake(protocol.Errorf(protocol.CodeUnsupportedQueue, "%v", err))
+		return cannotMake(protocol.Errorf(protocol.CodeUnsupportedQueue, "%v", err).WithHint("if the vhost is at its max-queues limit, raise that"))
 	} else if err != nil {
 		return cannotMake(broker.Explain(err))
 	}
