@@ -46,6 +46,9 @@ func (a *alarm) consider(ctx context.Context, now *state) {
 	case a.unrecorded && !now.announced():
 		next = mailFailing + rand.Text()
 	case a.due(now):
+		if errors.Is(a.lock(ctx), protocol.CodeQueueBusy) {
+			return // Its holder may have sent the mail while Redis was away, and has yet to record that.
+		}
 		next = mailFailing + rand.Text()
 		a.bid = next
 	case now.announced() && now.Problem == "" && now.Owner != "":
@@ -84,14 +87,19 @@ func (a *alarm) honourBid(now *state) {
 
 // elected picks the sender without Redis: whoever gets a lock in RabbitMQ, or failing that the last known owner.
 func (a *alarm) elected(ctx context.Context, last *state) bool {
+	err := a.lock(ctx)
+	return err == nil || !errors.Is(err, protocol.CodeQueueBusy) && (last.Owner == "" || last.owner() == a.service.instance)
+}
+
+// lock fails with queue_busy if another replica has the lock. A replica that gets it keeps it until Redis knows of its mail.
+func (a *alarm) lock(ctx context.Context) (err error) {
+	if a.giveUpLock != nil {
+		return nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, managementTime)
 	defer cancel()
-	unlock, err := a.service.locks.TryLock(ctx, "ship mail\n"+a.queue)
-	if err == nil {
-		a.giveUpLock = unlock
-		return true
-	}
-	return !errors.Is(err, protocol.CodeQueueBusy) && (last.Owner == "" || last.owner() == a.service.instance)
+	a.giveUpLock, err = a.service.locks.TryLock(ctx, "ship mail\n"+a.queue)
+	return err
 }
 
 func (a *alarm) unlock() {

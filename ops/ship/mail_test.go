@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"mime"
 	"net"
+	"net/http"
 	"net/mail"
 	"net/textproto"
 	"slices"
@@ -91,6 +92,17 @@ func subject(t *testing.T, message *mail.Message) string {
 	return decoded
 }
 
+// waitMailConsidered waits until the replica has seen a failure that is old enough for a mail, and has acted on it.
+func (p *replica) waitMailConsidered() {
+	p.t.Helper()
+	var seen *state
+	testenv.Eventually(p.t, "the replica knows that a mail is due", func() bool {
+		seen = p.transports[0].seen.Load()
+		return seen.Problem != "" && seen.failingFor() >= p.mailer.after
+	})
+	testenv.Eventually(p.t, "it has acted on that", func() bool { return p.transports[0].seen.Load() != seen })
+}
+
 func TestReplicasSendOneMailOnFailureAndOneOnRecovery(t *testing.T) {
 	t.Parallel()
 	for _, failing := range []string{"RabbitMQ", "Redis"} {
@@ -111,15 +123,14 @@ func TestReplicasSendOneMailOnFailureAndOneOnRecovery(t *testing.T) {
 				proxy.CutAll()
 				box.wait(t, 2*outage+1)
 				for _, p := range replicas {
-					var seen *state
-					testenv.Eventually(t, "the replica knows that a mail is due", func() bool {
-						seen = p.transports[0].seen.Load()
-						return seen.Problem != "" && seen.failingFor() >= r.settings.MailAfter
-					})
-					testenv.Eventually(t, "it has acted on that", func() bool { return p.transports[0].seen.Load() != seen })
+					p.waitMailConsidered()
 				}
 				proxy.Refuse(false)
 				box.wait(t, 2*outage+2)
+				// A busy broker may take longer to free the lock than this test's outages take to be due.
+				testenv.Eventually(t, "the sender's lock is gone", func() bool {
+					return !strings.Contains(string(r.API(http.MethodGet, "queues/"+r.Vhost+"?columns=name", nil)), ".lock.")
+				})
 				want = append(want, "warrener: transport "+r.queue+" is failing", "warrener: transport "+r.queue+" has recovered")
 			}
 			var got []string
@@ -133,6 +144,27 @@ func TestReplicasSendOneMailOnFailureAndOneOnRecovery(t *testing.T) {
 				t.Errorf("got %q, want %q", got, want)
 			}
 		})
+	}
+}
+
+func TestAMailThatRedisDoesNotKnowOfIsNotRepeatedByAReplicaThatReachesRedis(t *testing.T) {
+	t.Parallel()
+	r, box := newRig(t, testenv.New(t)), newMailbox(t)
+	r.mailTo(box.url)
+	connected := r.start()
+	proxy := testenv.NewProxy(t, r.settings.RedisURL)
+	r.settings.RedisURL = proxy.URL
+	proxy.Refuse(true)
+	r.start()
+	box.wait(t, 1)
+
+	must(t, r.redis.Set(t.Context(), r.keys.source(), "no list", 0).Err())
+	connected.waitMailConsidered()
+	must(t, r.redis.Del(t.Context(), r.keys.source()).Err())
+	proxy.Refuse(false)
+
+	if second := subject(t, box.wait(t, 2)[1]); !strings.HasSuffix(second, "has recovered") {
+		t.Errorf("the second mail is %q", second)
 	}
 }
 
