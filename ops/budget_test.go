@@ -207,8 +207,8 @@ func TestAPriorityQueueDeeperThanTheBudgetIsWalkedToItsEnd(t *testing.T) {
 		t.Error("the kept messages have changed")
 	}
 	r.wantNumbers(queue, numbers(990))
-	if queues := string(r.API(http.MethodGet, "queues/"+r.Vhost+"?columns=name", nil)); strings.Contains(queues, "aside") {
-		t.Errorf("a queue was left behind: %s", queues)
+	if left := r.QueuesContaining("aside"); len(left) > 0 {
+		t.Errorf("a queue was left behind: %q", left)
 	}
 }
 
@@ -223,8 +223,8 @@ func TestAnAsideQueueThatCouldNotBeMadeSafeIsRemoved(t *testing.T) {
 	}
 
 	r.WaitDepth(queue, 1000)
-	if queues := string(r.API(http.MethodGet, "queues/"+r.Vhost+"?columns=name", nil)); strings.Contains(queues, "aside") {
-		t.Errorf("a queue was left behind: %s", queues)
+	if left := r.QueuesContaining("aside"); len(left) > 0 {
+		t.Errorf("a queue was left behind: %q", left)
 	}
 }
 
@@ -246,7 +246,7 @@ func TestMessagesSetAsideComeBackByThemselvesAfterACrash(t *testing.T) {
 	// The first page fills among the messages of priority 0, by when the others have been set aside.
 	_, err := crashing.messages.Export(t.Context(), call, protocol.ScanRequest{Run: protocol.Run{Rotate: true}})
 
-	if !errors.Is(err, protocol.CodeBrokerUnavailable) || !strings.Contains(string(r.API(http.MethodGet, "queues/"+r.Vhost, nil)), "aside") {
+	if !errors.Is(err, protocol.CodeBrokerUnavailable) || len(r.QueuesContaining("aside")) == 0 {
 		t.Fatalf("nothing was aside at the crash: %v", err)
 	}
 	testenv.Eventually(t, "every message to be back unchanged", func() bool {

@@ -27,6 +27,19 @@ func (e *Env) API(method, path string, body any) []byte {
 	return reply
 }
 
+// QueuesContaining gives the names of the vhost's queues that have part in them.
+func (e *Env) QueuesContaining(part string) (names []string) {
+	e.t.Helper()
+	var queues []struct{ Name string }
+	must(e.t, json.Unmarshal(e.API(http.MethodGet, "queues/"+e.Vhost+"?columns=name", nil), &queues), "list the queues")
+	for _, queue := range queues {
+		if strings.Contains(queue.Name, part) {
+			names = append(names, queue.Name)
+		}
+	}
+	return names
+}
+
 // Policy sets a policy on the queues whose names match pattern.
 func (e *Env) Policy(name, pattern string, definition map[string]any) {
 	e.t.Helper()

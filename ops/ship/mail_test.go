@@ -4,7 +4,6 @@ import (
 	"encoding/base64"
 	"mime"
 	"net"
-	"net/http"
 	"net/mail"
 	"net/textproto"
 	"slices"
@@ -128,9 +127,7 @@ func TestReplicasSendOneMailOnFailureAndOneOnRecovery(t *testing.T) {
 				proxy.Refuse(false)
 				box.wait(t, 2*outage+2)
 				// A busy broker may take longer to free the lock than this test's outages take to be due.
-				testenv.Eventually(t, "the sender's lock is gone", func() bool {
-					return !strings.Contains(string(r.API(http.MethodGet, "queues/"+r.Vhost+"?columns=name", nil)), ".lock.")
-				})
+				testenv.Eventually(t, "the sender's lock is gone", func() bool { return len(r.QueuesContaining(".lock.")) == 0 })
 				want = append(want, "warrener: transport "+r.queue+" is failing", "warrener: transport "+r.queue+" has recovered")
 			}
 			var got []string
