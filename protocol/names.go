@@ -68,7 +68,7 @@ func (n Names) Lock(key string) string { return n.lockPrefix() + digest(key) }
 // Replicas is the empty queue from which every running agent consumes.
 func (n Names) Replicas() string { return n.lockPrefix() + "replicas" }
 
-// Scratch is an empty queue that exists for a moment while queue is being declared.
+// Scratch is an empty queue that is declared just after queue and deleted at once, which makes RabbitMQ record queue on disk.
 func (n Names) Scratch(queue string) string { return n.lockPrefix() + "scratch." + digest(queue) }
 
 func (n Names) lockPrefix() string { return string(n) + ".lock." }

@@ -100,15 +100,15 @@ func (s *Site) findObjects(ctx context.Context) (objects []Object, otherVhosts [
 		return fits(s.names) && !slices.Contains(otherVhosts, vhost) && !slices.ContainsFunc(otherNames, fits)
 	}
 
-	isLock := regexp.MustCompile(s.names.Pattern() + `lock\.(scratch\.)?[0-9a-f]{32}$`).MatchString
+	isLockOrScratch := regexp.MustCompile(s.names.Pattern() + `lock\.(scratch\.)?[0-9a-f]{32}$`).MatchString
 	for _, queue := range queues {
 		object := Object{Vhost: queue.Vhost, Kind: kindQueue, Name: queue.Name, classic: queue.Type == mgmt.Classic}
 		object.forUsers = s.names.Declares(queue.Name) && !s.names.OwnsQueue(queue.Name)
 		switch {
 		case !mayBeOurs(queue.Vhost, queue.Name):
-		case isLock(queue.Name) && queue.Exclusive:
+		case isLockOrScratch(queue.Name) && queue.Exclusive:
 			return nil, nil, stillRunning("an agent or an operation is running: it holds the lock %q in vhost %q", queue.Name, queue.Vhost)
-		case object.forUsers, isLock(queue.Name), queue.Vhost == s.Vhost() && slices.Contains(s.names.AgentQueues(), queue.Name):
+		case object.forUsers, isLockOrScratch(queue.Name), queue.Vhost == s.Vhost() && slices.Contains(s.names.AgentQueues(), queue.Name):
 			objects = append(objects, object)
 		}
 	}

@@ -55,6 +55,7 @@ func (d *destination) refresh(ctx context.Context) error {
 		return err
 	}
 	// Redis forgets each item that is confirmed, so a new quorum queue must first be able to outlive a crash.
+	// broker.DeclareSafe cannot see to that, because the vhost chooses the queue's type and it is known only now.
 	if d.limits.Type == mgmt.Quorum {
 		if err := pause.For(ctx, time.Until(d.queueMade.Add(broker.RegistrationTime))); err != nil {
 			return err
